@@ -1,0 +1,37 @@
+# Real servers and linters are installed here, outside the checkout. See docs/testing.md.
+export BINLOGD_TEST_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/binlogd-test
+
+SERVERS   := mysql-5.7 mysql-8.0 mysql-8.4 mysql-9.6 mariadb sysbench
+LINTER    := golangci-lint-2.12.2
+INSTALL   := scripts/install-tools.sh "$(BINLOGD_TEST_CACHE)"
+FUZZTIME  ?= 10s
+BENCH     ?= .
+TESTFLAGS ?=
+
+.PHONY: build test test-long lint fuzz bench servers
+
+build:
+	CGO_ENABLED=0 go build -trimpath -o bin/binlogd ./cmd/binlogd
+
+# The integration tests build binlogd in a subprocess, which Go's test cache cannot see: hence -count=1.
+test: servers
+	go test -count=1 -timeout 20m $(TESTFLAGS) ./...
+
+test-long: servers
+	BINLOGD_TEST_LONG=1 go test -count=1 -timeout 2h $(TESTFLAGS) ./...
+
+lint:
+	@unformatted=$$(gofmt -l .) && [ -z "$$unformatted" ] || { echo "gofmt would change: $$unformatted"; exit 1; }
+	go vet ./...
+	@$(INSTALL) $(LINTER)
+	"$(BINLOGD_TEST_CACHE)/$(LINTER)/bin/golangci-lint" run
+
+fuzz:
+	scripts/fuzz.sh $(FUZZTIME)
+
+bench: servers
+	go test -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 1h $(TESTFLAGS) ./integration/bench
+
+# A server that cannot be installed only makes its tests skip, except in CI.
+servers:
+	@$(INSTALL) $(SERVERS) || [ "$$CI" != true ]

@@ -1,0 +1,129 @@
+#!/usr/bin/env bash
+# Installs the programs that the tests and linters need, each into its own folder of a cache.
+# It needs no root, starts no service and changes nothing outside the cache.
+#
+#   install-tools.sh CACHE TOOL...
+#
+# Afterwards CACHE/TOOL/bin holds the tool's programs and CACHE/TOOL/.installed marks it whole.
+# A tool that cannot be installed is reported, the rest are still tried, and the exit status is 1.
+set -uo pipefail
+
+from_conda() {
+	local prefix=$1
+	shift
+	if ! command -v micromamba >/dev/null; then
+		echo "micromamba is not on PATH; see https://mamba.readthedocs.io for how to install it"
+		return 1
+	fi
+	micromamba create --yes --no-rc --root-prefix "$cache/micromamba" --prefix "$prefix" \
+		--override-channels --channel conda-forge "$@"
+}
+
+# private_apt keeps its lists and downloads in the cache. The machine's own configuration is
+# read for its mirrors and proxies, but its hooks are dropped: they write to system folders.
+private_apt() {
+	apt-get --config-file "$apt_dir/apt.conf" "$@"
+}
+
+prepare_apt() {
+	[ -z "${apt_dir:-}" ] || return 0
+	apt_dir=$cache/apt
+	mkdir -p "$apt_dir/lists/partial"
+	cat >"$apt_dir/apt.conf" <<-CONF
+		#clear APT::Update::Pre-Invoke;
+		#clear APT::Update::Post-Invoke;
+		#clear APT::Update::Post-Invoke-Success;
+		Dir::State::Lists "$apt_dir/lists";
+		Dir::Cache "$apt_dir";
+		Debug::NoLocking "true";
+		APT::Sandbox::User "$(id -un)";
+	CONF
+	# One unreachable third-party source must not stop us: a package that is really missing fails below.
+	private_apt update || true
+}
+
+# from_debian unpacks the packages, and those of their dependencies that the machine lacks.
+from_debian() {
+	local prefix=$1 deb
+	shift
+	if ! command -v apt-get >/dev/null; then
+		echo "apt-get is not on PATH; this tool comes from Debian's packages: $*"
+		return 1
+	fi
+	prepare_apt
+	mkdir -p "$prefix/debs/partial" "$prefix/root" "$prefix/bin"
+	private_apt install --yes --download-only --reinstall --no-install-recommends \
+		--option "Dir::Cache::Archives=$prefix/debs" "$@" || return 1
+	for deb in "$prefix"/debs/*.deb; do
+		dpkg-deb --extract "$deb" "$prefix/root" || return 1
+	done
+	rm -rf "$prefix/debs"
+}
+
+# launcher writes bin/NAME, which runs an unpacked program with the libraries unpacked beside it.
+launcher() {
+	local prefix=$1 program=$2 root=$1/root script
+	script=$prefix/bin/$(basename "$program")
+	cat >"$script" <<-SCRIPT
+		#!/bin/sh
+		export LD_LIBRARY_PATH="$root/usr/lib/$(uname -m)-linux-gnu:$root/lib/$(uname -m)-linux-gnu"
+		export LUA_PATH="$root/usr/share/sysbench/?.lua;;"
+		exec "$root/$program" "\$@"
+	SCRIPT
+	chmod +x "$script"
+}
+
+install_mariadb() {
+	local prefix=$1 program
+	from_debian "$prefix" mariadb-server mariadb-server-core mariadb-client mariadb-client-core || return 1
+	for program in sbin/mariadbd bin/mariadb bin/mariadb-{admin,binlog,dump,install-db}; do
+		launcher "$prefix" "usr/$program"
+	done
+	"$prefix/bin/mariadbd" --version
+}
+
+install_sysbench() {
+	from_debian "$1" sysbench && launcher "$1" usr/bin/sysbench && "$1/bin/sysbench" --version
+}
+
+install_tool() {
+	local prefix=$cache/$1
+	case $1 in
+	mysql-5.7) from_conda "$prefix" mysql=5.7.20 ;;
+	mysql-8.0) from_conda "$prefix" mysql-server=8.0.33 mysql-client=8.0.33 ;;
+	mysql-8.4) from_conda "$prefix" mysql-server=8.4.2 mysql-client=8.4.2 ;;
+	mysql-9.6) from_conda "$prefix" mysql-server=9.6.0 mysql-client=9.6.0 ;;
+	mariadb) install_mariadb "$prefix" ;;
+	sysbench) install_sysbench "$prefix" ;;
+	golangci-lint-*) from_conda "$prefix" "golangci-lint=${1#golangci-lint-}" ;;
+	*) echo "unknown tool" && return 1 ;;
+	esac
+}
+
+if [ $# -lt 2 ]; then
+	echo "usage: $0 CACHE TOOL..." >&2
+	exit 2
+fi
+mkdir -p "$1" && cache=$(cd "$1" && pwd) || exit 1
+shift
+
+status=0
+for tool in "$@"; do
+	[ ! -e "$cache/$tool/.installed" ] || continue
+	# Two checkouts may share the cache. The lock is held until this script exits.
+	if [ -z "${locked:-}" ] && command -v flock >/dev/null; then
+		exec 9>"$cache/install.lock" && flock 9 && locked=yes
+		[ ! -e "$cache/$tool/.installed" ] || continue
+	fi
+	echo "installing $tool into $cache" >&2
+	rm -rf "${cache:?}/${tool:?}"
+	if install_tool "$tool" >"$cache/install.log" 2>&1; then
+		touch "$cache/$tool/.installed"
+	else
+		echo "could not install $tool:" >&2
+		tail -n 15 "$cache/install.log" >&2
+		status=1
+	fi
+done
+[ -z "${apt_dir:-}" ] || rm -rf "$apt_dir"
+exit $status
