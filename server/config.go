@@ -1,0 +1,108 @@
+package server
+
+import (
+	"time"
+
+	"github.com/sirupsen/logrus"
+)
+
+// Config describes a server. Only Accounts must be set.
+type Config struct {
+	// Listen is the TCP address, as host:port. Empty means a free port on 127.0.0.1.
+	Listen string
+
+	// Accounts lists who may log in. There must be at least one.
+	Accounts []Account
+
+	// TLS is always offered; this says with which certificate and on what terms.
+	TLS TLS
+
+	// ServerID and ServerUUID identify the server to its replicas and must differ
+	// from theirs. Each is drawn at random if unset, so a caller that wants to keep
+	// its identity across restarts stores its own.
+	ServerID   uint32
+	ServerUUID string
+
+	// GTIDMode is the gtid_mode to announce: ON, ON_PERMISSIVE, OFF_PERMISSIVE or
+	// OFF, in any letter case. Empty means what the archive shows.
+	GTIDMode string
+
+	// AllowSameServerID lets a replica be sent events that carry its own server id.
+	// It drops them silently, which is right only in a replication ring.
+	AllowSameServerID bool
+
+	// Limits bounds what one client, and all together, may take.
+	Limits Limits
+
+	// Log receives who connects, what they ask for and why they leave. Nil discards it.
+	Log logrus.FieldLogger
+}
+
+// An Account is a name that may log in. It has either a Password or Hashes.
+type Account struct {
+	// Name is matched exactly, letter case included.
+	Name string
+
+	// Password serves both mysql_native_password and caching_sha2_password.
+	Password string
+
+	// Hashes holds values of mysql.user.authentication_string, at most one for each
+	// method: "*" and 40 hexadecimal digits for mysql_native_password, "$A$…" for
+	// caching_sha2_password. The latter contains unprintable bytes, so either may
+	// also be given in hexadecimal, as HEX() or SHOW CREATE USER prints it.
+	Hashes []string
+
+	// Networks lists where the account may connect from, as addresses ("10.0.0.7")
+	// or prefixes ("10.0.0.0/8"). Empty means anywhere.
+	Networks []string
+}
+
+// TLS sets the terms of encrypted connections.
+type TLS struct {
+	// CertFile and KeyFile name the server's certificate chain and key, in PEM.
+	// Without them the server makes a self-signed certificate when it starts.
+	CertFile string
+	KeyFile  string
+
+	// ClientCAFile names certificate authorities, in PEM. If it is set, every
+	// client must use TLS and show a certificate that one of them signed.
+	ClientCAFile string
+
+	// Require refuses logins that do not use TLS.
+	Require bool
+
+	// Legacy also accepts TLS 1.0 and 1.1 and RSA key exchange, which is all that
+	// clients as old as MySQL 5.7.20 speak.
+	Legacy bool
+}
+
+// Limits bounds what clients may take. A zero field means its default.
+type Limits struct {
+	// Connections is how many may be open at once, logged in or not. Default 4096.
+	Connections int
+
+	// FailedLogins is how many one address may cause in a minute before it is
+	// turned away. Default 60.
+	FailedLogins int
+
+	// LoginPacketBytes is the largest packet accepted before login. Default 128 KiB.
+	LoginPacketBytes int
+
+	// PacketBytes is the largest packet accepted after login. It does not limit
+	// the events that are sent. Default 16 MiB.
+	PacketBytes int
+
+	// StatementBytes is the longest SQL text in one query. Default 1 MiB.
+	StatementBytes int
+
+	// LoginTimeout is the time from connecting to being logged in. Default 10 seconds.
+	LoginTimeout time.Duration
+
+	// IdleTimeout is how long a client that is not being sent a stream may stay
+	// silent. Default 8 hours.
+	IdleTimeout time.Duration
+
+	// WriteTimeout is how long a client may accept none of the bytes that wait for
+	// it. Default 1 hour.
+	WriteTimeout time.Duration
+}
