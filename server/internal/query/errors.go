@@ -1,0 +1,53 @@
+package query
+
+import (
+	"errors"
+
+	"github.com/dolthub/vitess/go/mysql"
+)
+
+// Limits on what one client can make the server hold or compute.
+const (
+	// MaxStatementBytes is the length of the longest statement that is read.
+	MaxStatementBytes = 256 << 10
+
+	maxTokens         = 16384
+	maxDepth          = 256
+	maxPatternBytes   = 256
+	maxEvaluatedBytes = 16 << 20
+	maxVariables      = 1024
+	maxVariableBytes  = 4 << 20
+)
+
+// Error numbers that vitess has no name for.
+const (
+	erWrongParamCount = 1582
+)
+
+// sqlStates holds the states that real servers send in place of HY000.
+var sqlStates = map[int]string{
+	mysql.ERBadFieldError:   mysql.SSBadFieldError,
+	mysql.ERDataOutOfRange:  mysql.SSDataOutOfRange,
+	mysql.EREmptyQuery:      mysql.SSClientError,
+	mysql.ERNotSupportedYet: mysql.SSClientError,
+	mysql.ERParseError:      mysql.SSClientError,
+	erWrongParamCount:       mysql.SSClientError,
+}
+
+func refuse(code int, format string, args ...any) *mysql.SQLError {
+	return mysql.NewSQLError(code, sqlStates[code], format, args...)
+}
+
+func unserved(what string) error {
+	return refuse(mysql.ERNotSupportedYet, "binlogd does not serve %.80s. It has binary logs and no tables, and answers "+
+		"SELECT of variables and functions, SET, SHOW VARIABLES, SHOW MASTER STATUS, SHOW BINARY LOGS, SHOW REPLICAS and KILL", what)
+}
+
+func isUnserved(err error) bool {
+	refusal, ok := errors.AsType[*mysql.SQLError](err)
+	return ok && refusal.Num == mysql.ERNotSupportedYet
+}
+
+func overLimit(limit int, what string) error {
+	return refuse(mysql.EROutOfResources, "binlogd allows at most %d %s", limit, what)
+}

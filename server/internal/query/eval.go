@@ -1,0 +1,141 @@
+package query
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/dolthub/vitess/go/mysql"
+	"github.com/dolthub/vitess/go/sqltypes"
+	"github.com/dolthub/vitess/go/vt/sqlparser"
+)
+
+// eval works out an expression that is nested depth deep. Every value on the way
+// is charged to the statement, which bounds both its memory and its time.
+func (st *statement) eval(ctx context.Context, expr sqlparser.Expr, depth int) (value, error) {
+	if depth > maxDepth {
+		return sqltypes.NULL, overLimit(maxDepth, "levels in an expression")
+	}
+	operands, apply := st.operation(ctx, expr)
+	args := make([]value, len(operands))
+	for i, operand := range operands {
+		var err error
+		if args[i], err = st.eval(ctx, operand, depth+1); err != nil {
+			return sqltypes.NULL, err
+		}
+	}
+	v, err := apply(args)
+	if err != nil {
+		return sqltypes.NULL, err
+	}
+	return v, st.charge(v.Len() + 1)
+}
+
+func (st *statement) charge(bytes int) error {
+	if st.budget -= bytes; st.budget < 0 {
+		return overLimit(maxEvaluatedBytes, "bytes of values in a statement")
+	}
+	return nil
+}
+
+// An operator gives an expression's value from those of its operands.
+type operator func(args []value) (value, error)
+
+// operation takes an expression apart into its operands and what to do with them.
+func (st *statement) operation(ctx context.Context, expr sqlparser.Expr) (sqlparser.Exprs, operator) {
+	switch e := expr.(type) {
+	case *sqlparser.SQLVal:
+		return nil, fixed(literal(e))
+	case sqlparser.BoolVal:
+		return nil, fixed(boolean(bool(e)), nil)
+	case *sqlparser.NullVal:
+		return nil, fixed(sqltypes.NULL, nil)
+	case *sqlparser.ColName:
+		return nil, fixed(st.lookUp(e))
+	case *sqlparser.FuncExpr:
+		return st.call(ctx, e)
+	case *sqlparser.ParenExpr:
+		return sqlparser.Exprs{e.Expr}, unchanged
+	case *sqlparser.CollateExpr:
+		return sqlparser.Exprs{e.Expr}, unchanged
+	case *sqlparser.UnaryExpr:
+		return unary(e)
+	case *sqlparser.BinaryExpr:
+		return sqlparser.Exprs{e.Left, e.Right}, arithmetic(e.Operator)
+	case *sqlparser.ComparisonExpr:
+		return st.comparison(e)
+	case *sqlparser.IsExpr:
+		return sqlparser.Exprs{e.Expr}, is(e.Operator)
+	case *sqlparser.AndExpr:
+		return sqlparser.Exprs{e.Left, e.Right}, and
+	case *sqlparser.OrExpr:
+		return sqlparser.Exprs{e.Left, e.Right}, or
+	case *sqlparser.NotExpr:
+		return sqlparser.Exprs{e.Expr}, not
+	}
+	return nil, failing(unserved("this kind of expression"))
+}
+
+func fixed(v value, err error) operator {
+	return func([]value) (value, error) { return v, err }
+}
+
+func failing(err error) operator { return fixed(sqltypes.NULL, err) }
+
+func unchanged(args []value) (value, error) { return args[0], nil }
+
+// strict makes an operator that gives NULL if any operand is NULL.
+func strict(apply operator) operator {
+	return func(args []value) (value, error) {
+		if slices.ContainsFunc(args, value.IsNull) {
+			return sqltypes.NULL, nil
+		}
+		return apply(args)
+	}
+}
+
+func literal(e *sqlparser.SQLVal) (value, error) {
+	switch e.Type {
+	case sqlparser.StrVal:
+		return text(string(e.Val)), nil
+	case sqlparser.IntVal:
+		if v, err := sqltypes.NewIntegral(string(e.Val)); err == nil {
+			return v, nil
+		}
+		return sqltypes.MakeTrusted(sqltypes.Decimal, e.Val), nil
+	case sqlparser.FloatVal:
+		return sqltypes.MakeTrusted(sqltypes.Decimal, e.Val), nil
+	}
+	return sqltypes.NULL, unserved("this kind of literal")
+}
+
+// lookUp reads @user, @@system, @@scope.system or a column of SHOW VARIABLES.
+func (st *statement) lookUp(column *sqlparser.ColName) (value, error) {
+	bare, scope, _, err := sqlparser.VarScopeForColName(column)
+	if err != nil {
+		return sqltypes.NULL, refuse(mysql.ERParseError, "You have an error in your SQL syntax near '%.64s'", fullName(column))
+	}
+	name := strings.ToLower(fullName(bare))
+	switch scope {
+	case sqlparser.SetScope_User:
+		return st.assigned["@"+name], nil
+	case sqlparser.SetScope_None:
+		if i := slices.Index([]string{"variable_name", "value"}, name); i >= 0 && st.row != nil {
+			return st.row[i], nil
+		}
+		return sqltypes.NULL, refuse(mysql.ERBadFieldError, "Unknown column '%.64s'", fullName(column))
+	}
+	found, ok := st.variable(name, scope == sqlparser.SetScope_Session)
+	if !ok {
+		return sqltypes.NULL, refuse(mysql.ERUnknownSystemVariable, "Unknown system variable '%.64s'", fullName(bare))
+	}
+	return found.value, nil
+}
+
+// fullName undoes the parser's split of a name at its dot.
+func fullName(column *sqlparser.ColName) string {
+	if column.Qualifier.IsEmpty() {
+		return column.Name.String()
+	}
+	return column.Qualifier.Name.String() + "." + column.Name.String()
+}

@@ -1,0 +1,168 @@
+package query
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/dolthub/vitess/go/mysql"
+	"github.com/dolthub/vitess/go/sqltypes"
+	"github.com/dolthub/vitess/go/vt/sqlparser"
+	"github.com/sirupsen/logrus"
+)
+
+// Server is what a session knows of the server that it runs in. Every field but
+// GTIDMode is required, and the functions are called from many sessions at once.
+type Server struct {
+	Archive  any // the archive that binlogstore.Open returns
+	ID       uint32
+	UUID     string
+	Port     int
+	GTIDMode string // overrides the archive's, unless empty
+
+	// Replicas lists the connections that have registered as replicas.
+	Replicas func() []Replica
+	// Kill ends connection id on behalf of the account user. It returns
+	// [ErrNoSuchConnection] or [ErrNotOwner] if it does not.
+	Kill func(user string, id uint32) error
+}
+
+// The refusals of [Server.Kill].
+var (
+	ErrNoSuchConnection = errors.New("no such connection")
+	ErrNotOwner         = errors.New("the connection belongs to another account")
+)
+
+// A Replica is one row of SHOW REPLICAS.
+type Replica struct {
+	ServerID uint32
+	Host     string
+	Port     uint16
+	UUID     string // empty if the replica gave none
+}
+
+// Client is the logged-in connection that a session belongs to.
+type Client struct {
+	ID   uint32 // the connection id, as in the greeting
+	User string
+	Host string             // without the port
+	Log  logrus.FieldLogger // takes one line for each statement that is not served
+}
+
+// A Session holds one connection's variables. It belongs to one goroutine.
+type Session struct {
+	server   Server
+	client   Client
+	database value
+	assigned assignments
+}
+
+// NewSession starts the session of a client that has just logged in.
+func NewSession(server Server, client Client) *Session {
+	return &Session{server: server, client: client, assigned: assignments{}}
+}
+
+// Execute answers one statement. An error is always a bare [*mysql.SQLError],
+// and leaves the session usable.
+func (s *Session) Execute(ctx context.Context, sql string) (*sqltypes.Result, error) {
+	result, err := s.execute(ctx, sql)
+	if err == nil {
+		return result, nil
+	}
+	if refusal, ok := errors.AsType[*mysql.SQLError](err); ok {
+		return nil, refusal
+	}
+	return nil, refuse(mysql.ERUnknownError, "%v", err)
+}
+
+// UserVariable gives the text of @name, whatever its letter case. It reports
+// false if the variable is NULL or was never set.
+func (s *Session) UserVariable(name string) (string, bool) {
+	v := s.assigned["@"+strings.ToLower(name)]
+	return v.ToString(), !v.IsNull()
+}
+
+// UseDatabase records the default database, from the login or COM_INIT_DB.
+// Any name will do: it only shows in DATABASE().
+func (s *Session) UseDatabase(name string) {
+	s.database = sqltypes.NULL
+	if name != "" {
+		s.database = text(name)
+	}
+}
+
+// Reset forgets the session's variables, as COM_RESET_CONNECTION asks.
+func (s *Session) Reset() { clear(s.assigned) }
+
+func (s *Session) execute(ctx context.Context, sql string) (*sqltypes.Result, error) {
+	words, err := tokenize(sql)
+	if err != nil {
+		return nil, err
+	}
+	st := s.newStatement(sql)
+	result, err := st.run(ctx, words)
+	if isUnserved(err) {
+		s.client.Log.WithField("statement", words.outline()).Info("statement not served")
+	}
+	return result, err
+}
+
+// A statement is one execution. It sees the archive as it was at its start, so
+// that the values in one answer agree with each other.
+type statement struct {
+	*Session
+	sql      string
+	archive  snapshot
+	budget   int                 // bytes that expressions may still produce
+	row      []value             // the name and value that a WHERE is being tried on
+	ofServer map[string]variable // filled on first use
+}
+
+func (s *Session) newStatement(sql string) *statement {
+	return &statement{Session: s, sql: sql, archive: s.server.snapshot(), budget: maxEvaluatedBytes}
+}
+
+func (st *statement) run(ctx context.Context, words tokens) (*sqltypes.Result, error) {
+	switch {
+	case words.are("show master status", "show binary log status", "show binlog status"):
+		return st.showLogStatus(), nil
+	case words.are("show binary logs", "show master logs"):
+		return st.showBinaryLogs(ctx)
+	case words.are("show replicas"):
+		return st.showReplicas(), nil
+	case words.are("show slave hosts", "show replica hosts"):
+		return st.showSlaveHosts(), nil
+	case words.are("show warnings", "show errors"):
+		return table([]string{"Level", "Code", "Message"}), nil
+	case words.are("show databases", "show schemas"):
+		return table([]string{"Database"}), nil
+	case words.are("show tables"):
+		return table([]string{"Tables_in_" + st.database.ToString()}), nil
+	case words.are("begin", "start transaction", "commit", "rollback"):
+		return done(), nil // drivers with autocommit off wrap even reads in these
+	case words.startWith("kill"):
+		return st.kill(words[1:])
+	case words.startWith("use") && len(words) == 2:
+		st.UseDatabase(words[1].text)
+		return done(), nil
+	case words.startWith("select", "set", "show variables", "show global variables", "show session variables"):
+		return st.runParsed(ctx)
+	}
+	return nil, unserved("this statement")
+}
+
+func (st *statement) runParsed(ctx context.Context) (*sqltypes.Result, error) {
+	tree, err := parse(st.sql)
+	if err != nil {
+		return nil, err
+	}
+	switch tree := tree.(type) {
+	case *sqlparser.Select:
+		return st.selectRow(ctx, tree)
+	case *sqlparser.Set:
+		return st.set(ctx, tree)
+	case *sqlparser.Show:
+		return st.showVariables(ctx, tree)
+	}
+	return nil, unserved("this statement")
+}

@@ -1,0 +1,82 @@
+package query
+
+import (
+	"context"
+	"maps"
+	"strings"
+
+	"github.com/dolthub/vitess/go/mysql"
+	"github.com/dolthub/vitess/go/sqltypes"
+	"github.com/dolthub/vitess/go/vt/sqlparser"
+)
+
+// assignments are what a session has SET, by lower-case name. A user variable's
+// name starts with @.
+type assignments map[string]value
+
+// set remembers any session setting, known or not, since many drivers hang up
+// when one is refused. None changes how binlogd behaves. As on a real server,
+// all values are worked out before any is assigned.
+func (st *statement) set(ctx context.Context, tree *sqlparser.Set) (*sqltypes.Result, error) {
+	next := maps.Clone(st.assigned)
+	for _, assignment := range tree.Exprs {
+		if err := st.assign(ctx, next, assignment); err != nil {
+			return nil, err
+		}
+	}
+	if err := next.checkSize(); err != nil {
+		return nil, err
+	}
+	st.assigned = next
+	return done(), nil
+}
+
+func (st *statement) assign(ctx context.Context, into assignments, assignment *sqlparser.SetVarExpr) (err error) {
+	name := strings.ToLower(fullName(assignment.Name))
+	switch assignment.Scope {
+	case sqlparser.SetScope_User:
+		into["@"+name], err = st.eval(ctx, assignment.Expr, 0)
+		return err
+	case sqlparser.SetScope_None, sqlparser.SetScope_Session:
+		return st.assignSetting(ctx, into, name, assignment.Expr)
+	}
+	return refuse(mysql.EROptionPreventsStatement, "binlogd's global variables cannot be set: they come from its archive and its configuration")
+}
+
+func (st *statement) assignSetting(ctx context.Context, into assignments, name string, expr sqlparser.Expr) error {
+	if _, ofServer := st.serverVariables()[name]; ofServer {
+		return refuse(mysql.ERIncorrectGlobalLocalVar, "Variable '%s' is a read only variable", name)
+	}
+	names := []string{name}
+	if name == "names" || name == "charset" {
+		names = []string{"character_set_client", "character_set_connection", "character_set_results"}
+	}
+	if _, isDefault := expr.(*sqlparser.Default); isDefault {
+		for _, name := range names {
+			delete(into, name)
+		}
+		return nil
+	}
+	if word, ok := expr.(*sqlparser.ColName); ok && !strings.HasPrefix(fullName(word), "@") {
+		expr = sqlparser.NewStrVal([]byte(fullName(word))) // as in sql_mode = ANSI
+	}
+	v, err := st.eval(ctx, expr, 0)
+	for _, name := range names {
+		into[name] = v
+	}
+	return err
+}
+
+func (a assignments) checkSize() error {
+	if len(a) > maxVariables {
+		return overLimit(maxVariables, "variables in a session")
+	}
+	size := 0
+	for name, v := range a {
+		size += len(name) + v.Len()
+	}
+	if size > maxVariableBytes {
+		return overLimit(maxVariableBytes, "bytes in a session's variables")
+	}
+	return nil
+}

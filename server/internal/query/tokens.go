@@ -1,0 +1,112 @@
+package query
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/dolthub/vitess/go/mysql"
+	"github.com/dolthub/vitess/go/vt/sqlparser"
+)
+
+type token struct {
+	kind int
+	text string
+}
+
+// tokens are the words of a statement, without comments and closing semicolons.
+type tokens []token
+
+// tokenize also enforces the limits on size, so it comes before [parse].
+func tokenize(sql string) (words tokens, err error) {
+	if err := checkSize(sql); err != nil {
+		return nil, err
+	}
+	defer recoverAsSyntaxError(&err)
+	tokenizer := sqlparser.NewStringTokenizer(sql)
+	for range maxTokens {
+		switch kind, spelling := tokenizer.Scan(); {
+		case kind == 0:
+			return words.trimmed()
+		case kind == sqlparser.COMMENT:
+		case spelling == nil && kind <= '~':
+			words = append(words, token{kind, string(rune(kind))})
+		default:
+			words = append(words, token{kind, string(spelling)})
+		}
+	}
+	return nil, overLimit(maxTokens, "tokens in a statement")
+}
+
+func checkSize(sql string) error {
+	if len(sql) > MaxStatementBytes {
+		return overLimit(MaxStatementBytes, "bytes in a statement")
+	}
+	// The tokenizer recurses through runs of NOT and of adjacent strings before
+	// it yields a token, so those are bounded by what separates them.
+	separators := 0
+	for _, separator := range []string{" ", "\t", "\r", "\n", "'", `"`} {
+		separators += strings.Count(sql, separator)
+	}
+	if separators > maxTokens {
+		return overLimit(maxTokens, "spaces and quotes in a statement")
+	}
+	return nil
+}
+
+func (t tokens) trimmed() (tokens, error) {
+	for len(t) > 0 && t[len(t)-1].kind == ';' {
+		t = t[:len(t)-1]
+	}
+	if len(t) == 0 {
+		return nil, refuse(mysql.EREmptyQuery, "Query was empty")
+	}
+	return t, nil
+}
+
+// are reports whether the words are just those of one of the phrases.
+func (t tokens) are(phrases ...string) bool {
+	return slices.ContainsFunc(phrases, func(phrase string) bool {
+		return slices.EqualFunc(t, strings.Fields(phrase), token.is)
+	})
+}
+
+// startWith reports whether the first words are those of one of the phrases.
+func (t tokens) startWith(phrases ...string) bool {
+	return slices.ContainsFunc(phrases, func(phrase string) bool {
+		return t[:min(len(t), strings.Count(phrase, " ")+1)].are(phrase)
+	})
+}
+
+func (t token) is(word string) bool {
+	return t.kind != sqlparser.STRING && strings.EqualFold(t.text, word)
+}
+
+// outline is the start of the statement, for the log. Strings are left out: a
+// statement typed into the wrong window may hold a password.
+func (t tokens) outline() string {
+	const maxWords, maxWordBytes = 24, 64
+	var words []string
+	for _, word := range t[:min(len(t), maxWords)] {
+		if word.kind == sqlparser.STRING || word.kind == sqlparser.LEX_ERROR {
+			word.text = "?"
+		}
+		words = append(words, word.text[:min(len(word.text), maxWordBytes)])
+	}
+	return strings.Join(words, " ")
+}
+
+func parse(sql string) (tree sqlparser.Statement, err error) {
+	defer recoverAsSyntaxError(&err)
+	if tree, err = sqlparser.Parse(sql); err != nil {
+		lines := strings.Split(strings.TrimSpace(err.Error()), "\n") // the first may be an RPC code
+		return nil, refuse(mysql.ERParseError, "You have an error in your SQL syntax: %.200s", lines[min(1, len(lines)-1)])
+	}
+	return tree, nil
+}
+
+// recoverAsSyntaxError guards calls into vitess, which panics on some odd statements.
+func recoverAsSyntaxError(err *error) {
+	if recover() != nil {
+		*err = refuse(mysql.ERParseError, "You have an error in your SQL syntax, or binlogd cannot parse it")
+	}
+}

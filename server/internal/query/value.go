@@ -1,0 +1,65 @@
+package query
+
+import (
+	"math/big"
+	"regexp"
+	"strings"
+
+	"github.com/dolthub/vitess/go/mysql"
+	"github.com/dolthub/vitess/go/sqltypes"
+	querypb "github.com/dolthub/vitess/go/vt/proto/query"
+)
+
+// A value is a string, a number or, as the zero value, NULL.
+type value = sqltypes.Value
+
+func text(s string) value { return sqltypes.NewVarChar(s) }
+
+func integer(n int64) value { return sqltypes.NewInt64(n) }
+
+func boolean(b bool) value {
+	if b {
+		return integer(1)
+	}
+	return integer(0)
+}
+
+// A number's digits are bounded so that arithmetic on it takes constant time.
+var leadingNumber = regexp.MustCompile(`^[-+]?\d{1,65}(\.\d{1,30})?([eE][-+]?\d{1,2})?`)
+
+// number reads v as MySQL does: by its leading digits, and as 0 if it has none.
+func number(v value) *big.Rat {
+	if n, ok := new(big.Rat).SetString(leadingNumber.FindString(strings.TrimSpace(v.ToString()))); ok {
+		return n
+	}
+	return new(big.Rat)
+}
+
+func isTrue(v value) bool { return number(v).Sign() != 0 }
+
+func isFalse(v value) bool { return !v.IsNull() && !isTrue(v) }
+
+// compare orders two strings whatever their letter case, and all else as numbers.
+func compare(a, b value) int {
+	if a.IsQuoted() && b.IsQuoted() {
+		return strings.Compare(strings.ToLower(a.ToString()), strings.ToLower(b.ToString()))
+	}
+	return number(a).Cmp(number(b))
+}
+
+// done is the answer to a statement that has no rows.
+func done() *sqltypes.Result { return &sqltypes.Result{} }
+
+// table makes a result set. A column takes the type of its first value.
+func table(titles []string, rows ...[]value) *sqltypes.Result {
+	const textLength, numberLength = 1 << 16, 21
+	result := &sqltypes.Result{Rows: rows}
+	for i, title := range titles {
+		field := &querypb.Field{Name: title, Type: sqltypes.VarChar, Charset: mysql.CharacterSetUtf8, ColumnLength: textLength}
+		if len(rows) > 0 && !rows[0][i].IsNull() && !rows[0][i].IsQuoted() {
+			field.Type, field.Charset, field.ColumnLength = rows[0][i].Type(), mysql.CharacterSetBinary, numberLength
+		}
+		result.Fields = append(result.Fields, field)
+	}
+	return result
+}
