@@ -1,0 +1,22 @@
+package codec
+
+import "encoding/binary"
+
+// AppendPrefixed appends field after its length as a varint.
+func AppendPrefixed[T string | []byte](dst []byte, field T) []byte {
+	return append(binary.AppendUvarint(dst, uint64(len(field))), field...)
+}
+
+// AppendLenenc appends n as the client protocol's length-encoded integer.
+func AppendLenenc(dst []byte, n uint64) []byte {
+	switch {
+	case n < 0xfb:
+		return append(dst, byte(n))
+	case n < 1<<16:
+		return append(dst, 0xfc, byte(n), byte(n>>8))
+	case n < 1<<24:
+		return append(dst, 0xfd, byte(n), byte(n>>8), byte(n>>16))
+	default:
+		return binary.LittleEndian.AppendUint64(append(dst, 0xfe), n)
+	}
+}

@@ -1,0 +1,159 @@
+package binlog
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"slices"
+	"strings"
+
+	"github.com/binlogd/binlogd/internal/codec"
+	"github.com/binlogd/binlogd/protocol/gtid"
+)
+
+// The body of a Format_description event:
+//
+//	version:2  server version:50  created:4  header size:1  one post-header size for each type
+//	checksum algorithm:1  CRC-32:4     (since MySQL 5.6.1 and MariaDB 5.3)
+const (
+	serverVersionSize = 50
+	createdOffset     = HeaderSize + 2 + serverVersionSize
+
+	checksumCRC32 = 1
+)
+
+// ErrChecksum is the error for an event that does not match its checksum.
+var ErrChecksum = errors.New("checksum mismatch")
+
+// A Format is what a Format_description event says of the events after it.
+// The zero Format has no checksums.
+type Format struct {
+	ServerVersion string
+	// Checksum is whether events end in a CRC-32.
+	Checksum bool
+
+	postHeaderSizes string
+}
+
+// ParseFormat decodes a Format_description event and verifies its checksum.
+func ParseFormat(e Event) (Format, error) {
+	if len(e) < HeaderSize || e.Type() != TypeFormatDescription {
+		return Format{}, errors.New("not a Format_description event")
+	}
+	r := codec.NewReader(e[HeaderSize:])
+	version := r.Uint16()
+	serverVersion, _, _ := bytes.Cut(r.Bytes(serverVersionSize), []byte{0})
+	r.Uint32() // created
+	headerSize := r.Uint8()
+	f := Format{ServerVersion: string(serverVersion), postHeaderSizes: string(r.Rest())}
+	switch {
+	case r.Err() != nil:
+		return Format{}, fmt.Errorf("bad Format_description: %w", r.Err())
+	case version != 4 || headerSize != HeaderSize:
+		return Format{}, fmt.Errorf("bad Format_description: format version %d with %d-byte headers", version, headerSize)
+	case !f.AtLeast(5, 0, 0):
+		return Format{}, fmt.Errorf("bad Format_description: server version %q", f.ServerVersion)
+	case f.AtLeast(5, 6, 1) || f.Flavor() == gtid.MariaDB && f.AtLeast(5, 3, 0):
+		return f.withChecksumFields(e)
+	case f.endsInChecksumFields():
+		// A damaged version would otherwise turn all checking off.
+		return Format{}, fmt.Errorf("bad Format_description: server version %q knows no checksums, yet the event has one", f.ServerVersion)
+	default:
+		return f, nil
+	}
+}
+
+// endsInChecksumFields uses the post-header size that the event gives for its
+// own type, which is its body without the checksum fields.
+func (f Format) endsInChecksumFields() bool {
+	body := 2 + serverVersionSize + 4 + 1 + len(f.postHeaderSizes)
+	return f.postHeaderSize(TypeFormatDescription) == body-1-ChecksumSize
+}
+
+func (f Format) withChecksumFields(e Event) (Format, error) {
+	sizes := len(f.postHeaderSizes) - 1 - ChecksumSize
+	if sizes < 0 {
+		return Format{}, fmt.Errorf("bad Format_description: %w", codec.ErrShort)
+	}
+	algorithm := f.postHeaderSizes[sizes]
+	if algorithm > checksumCRC32 {
+		return Format{}, fmt.Errorf("bad Format_description: unknown checksum algorithm %d", algorithm)
+	}
+	f.postHeaderSizes, f.Checksum = f.postHeaderSizes[:sizes], algorithm == checksumCRC32
+
+	// Without checksums the field may be stale. It still tells a log that has
+	// none from one whose algorithm byte was damaged.
+	checked := slices.Clone(e)
+	checked.SetFlags(e.Flags() &^ FlagInUse)
+	checked[len(e)-ChecksumSize-1] = checksumCRC32
+	if hasValidChecksum(checked) != f.Checksum {
+		return Format{}, fmt.Errorf("bad Format_description: %w", ErrChecksum)
+	}
+	return f, nil
+}
+
+// Flavor returns the family of the server that wrote the log.
+func (f Format) Flavor() gtid.Flavor {
+	if version := strings.ToLower(f.ServerVersion); strings.Contains(version, "mariadb") || strings.Contains(version, "-maria-") {
+		return gtid.MariaDB
+	}
+	return gtid.MySQL
+}
+
+// AtLeast reports whether the server's version is major.minor.patch or later.
+func (f Format) AtLeast(major, minor, patch int) bool {
+	var version [3]int
+	_, _ = fmt.Sscanf(f.ServerVersion, "%d.%d.%d", &version[0], &version[1], &version[2]) // a missing part is 0
+	return slices.Compare(version[:], []int{major, minor, patch}) >= 0
+}
+
+func (f Format) postHeaderSize(t Type) int {
+	if t == 0 || int(t) > len(f.postHeaderSizes) {
+		return 0
+	}
+	return int(f.postHeaderSizes[t-1])
+}
+
+// MinEventSize returns the size of an event with an empty body.
+func (f Format) MinEventSize() int {
+	if f.Checksum {
+		return HeaderSize + ChecksumSize
+	}
+	return HeaderSize
+}
+
+// Body returns what lies between e's header and its checksum. Of an event that
+// is cut short it returns as much of that as is there.
+func (f Format) Body(e Event) []byte {
+	end := min(len(e), e.Size()+HeaderSize-f.MinEventSize())
+	return e[HeaderSize:max(end, HeaderSize)]
+}
+
+// Verify returns ErrChecksum if the whole event e does not match its checksum.
+// A Format_description is verified by ParseFormat instead.
+func (f Format) Verify(e Event) error {
+	if f.Checksum && !hasValidChecksum(e) {
+		return ErrChecksum
+	}
+	return nil
+}
+
+// Seal recomputes the checksum of the whole event e, if it has one.
+func (f Format) Seal(e Event) {
+	if f.Checksum {
+		end := len(e) - ChecksumSize
+		binary.LittleEndian.PutUint32(e[end:], crc32.ChecksumIEEE(e[:end]))
+	}
+}
+
+func hasValidChecksum(e Event) bool {
+	end := len(e) - ChecksumSize
+	return end >= HeaderSize && crc32.ChecksumIEEE(e[:end]) == binary.LittleEndian.Uint32(e[end:])
+}
+
+// ClearCreated zeroes the creation time of the Format_description e. A time
+// there means that the server has just started, and makes a replica drop its
+// temporary tables. The checksum is left stale.
+func ClearCreated(e Event) { clear(e[createdOffset : createdOffset+4]) }

@@ -1,0 +1,43 @@
+package binlog
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+// A Position is a byte offset in a named binlog file.
+type Position struct {
+	File   string
+	Offset int64
+}
+
+// ParsePosition reads FILE:OFFSET, as String prints it.
+func ParsePosition(text string) (Position, error) {
+	text = strings.TrimSpace(text)
+	colon := strings.LastIndexByte(text, ':')
+	offset, err := strconv.ParseUint(strings.TrimSpace(text[colon+1:]), 10, 63)
+	if colon < 1 || err != nil {
+		return Position{}, fmt.Errorf("%.80q is not a position; write FILE:OFFSET, as in binlog.000042:1337", text)
+	}
+	return Position{File: strings.TrimSpace(text[:colon]), Offset: int64(offset)}, nil
+}
+
+// String returns FILE:OFFSET, or "" for the zero Position.
+func (p Position) String() string {
+	if p == (Position{}) {
+		return ""
+	}
+	return p.File + ":" + strconv.FormatInt(p.Offset, 10)
+}
+
+// MarshalText implements encoding.TextMarshaler.
+func (p Position) MarshalText() ([]byte, error) { return []byte(p.String()), nil }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (p *Position) UnmarshalText(text []byte) (err error) {
+	if *p = (Position{}); len(text) > 0 {
+		*p, err = ParsePosition(string(text))
+	}
+	return err
+}

@@ -1,0 +1,126 @@
+package gtid
+
+import (
+	"cmp"
+	"slices"
+	"sort"
+)
+
+// A tip is the last transaction that one server logged in one domain.
+type tip struct {
+	domain, server uint32
+	number         uint64
+}
+
+func tipOf(g GTID) tip { return tip{g.Domain, g.Server, g.Number} }
+
+func (t tip) gtid() GTID {
+	return GTID{Flavor: MariaDB, Domain: t.domain, Server: t.server, Number: t.number}
+}
+
+// tips is a MariaDB set, as in gtid_binlog_state: sorted by domain, and within
+// a domain in log order. Outside strict mode that need not be the order of the
+// numbers.
+type tips []tip
+
+// tipsFrom turns a list in log order into a set, in place.
+func tipsFrom(list []tip) tips {
+	last := make(map[[2]uint32]int, len(list))
+	for i, t := range list {
+		last[[2]uint32{t.domain, t.server}] = i
+	}
+	set := tips(list[:0])
+	for i, t := range list {
+		if last[[2]uint32{t.domain, t.server}] == i {
+			set = append(set, t)
+		}
+	}
+	slices.SortStableFunc(set, func(a, b tip) int { return cmp.Compare(a.domain, b.domain) })
+	return set
+}
+
+// bounds returns the part of s that belongs to a domain.
+func (s tips) bounds(domain uint32) (from, to int) {
+	from = sort.Search(len(s), func(i int) bool { return s[i].domain >= domain })
+	to = sort.Search(len(s), func(i int) bool { return s[i].domain > domain })
+	return from, to
+}
+
+func (s tips) find(domain, server uint32) (int, bool) {
+	from, to := s.bounds(domain)
+	for i := to - 1; i >= from; i-- {
+		if s[i].server == server {
+			return i, true
+		}
+	}
+	return 0, false
+}
+
+func (s tips) add(t tip) tips {
+	if i, found := s.find(t.domain, t.server); found {
+		s = slices.Delete(s, i, i+1)
+	}
+	_, to := s.bounds(t.domain)
+	return slices.Insert(s, to, t)
+}
+
+func (s tips) cover(t tip) bool {
+	if i, found := s.find(t.domain, t.server); found {
+		return s[i].number >= t.number
+	}
+	from, to := s.bounds(t.domain)
+	return from < to && s[to-1].number > t.number
+}
+
+func (s tips) lack(t tip) bool { return !s.cover(t) }
+
+func (s tips) texts() []string {
+	texts := make([]string, len(s))
+	for i, t := range s {
+		texts[i] = t.gtid().String()
+	}
+	return texts
+}
+
+// Tips returns the MariaDB GTIDs that s prints: the last from each server in
+// each domain, by domain and then in log order.
+func (s Set) Tips() []GTID {
+	gtids := make([]GTID, len(s.mariadb))
+	for i, t := range s.mariadb {
+		gtids[i] = t.gtid()
+	}
+	return gtids
+}
+
+// Position returns s in the form in which a replica states what it has. For
+// MariaDB that is the last GTID of each domain, as in gtid_binlog_pos; for
+// MySQL it is s.
+func (s Set) Position() Set {
+	position := Set{mysql: slices.Clone(s.mysql)}
+	for i, t := range s.mariadb {
+		if i+1 == len(s.mariadb) || s.mariadb[i+1].domain != t.domain {
+			position.mariadb = append(position.mariadb, t)
+		}
+	}
+	return position
+}
+
+// LastInDomain returns the last MariaDB GTID of a domain.
+func (s Set) LastInDomain(domain uint32) (GTID, bool) {
+	from, to := s.mariadb.bounds(domain)
+	if from == to {
+		return GTID{}, false
+	}
+	return s.mariadb[to-1].gtid(), true
+}
+
+// Reached reports whether s has come as far as g. It differs from Contains
+// only for MariaDB, where it asks for g or a later GTID from g's own server,
+// as a primary does before it believes that g is part of its history.
+func (s Set) Reached(g GTID) bool {
+	if g.Flavor != MariaDB {
+		return s.Contains(g)
+	}
+	i, found := s.mariadb.find(g.Domain, g.Server)
+	return found && s.mariadb[i].number >= g.Number
+}

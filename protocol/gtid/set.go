@@ -1,0 +1,128 @@
+package gtid
+
+import (
+	"slices"
+	"strings"
+)
+
+// A Set is a history of transactions. The zero Set is empty and takes GTIDs of
+// either flavour.
+//
+// Only Add and AddSet change a Set, and they do so in place: Clone one that
+// may have been copied before adding to it.
+type Set struct {
+	mysql   intervals
+	mariadb tips
+}
+
+// SetOf returns the set of the given transactions, in that order.
+func SetOf(gtids ...GTID) Set {
+	var s Set
+	for _, g := range gtids {
+		s.Add(g)
+	}
+	return s
+}
+
+// Flavor returns the flavour of the GTIDs in s, or zero if s is empty.
+func (s Set) Flavor() Flavor {
+	switch {
+	case len(s.mariadb) > 0:
+		return MariaDB
+	case len(s.mysql) > 0:
+		return MySQL
+	default:
+		return 0
+	}
+}
+
+// IsEmpty reports whether s holds no transaction.
+func (s Set) IsEmpty() bool { return s.Flavor() == 0 }
+
+// Clone returns a copy that shares no memory with s.
+func (s Set) Clone() Set {
+	return Set{mysql: slices.Clone(s.mysql), mariadb: slices.Clone(s.mariadb)}
+}
+
+// Add records g as the newest transaction. The zero GTID changes nothing.
+func (s *Set) Add(g GTID) {
+	switch g.Flavor {
+	case MySQL:
+		s.mysql = s.mysql.add(intervalOf(g))
+	case MariaDB:
+		s.mariadb = s.mariadb.add(tipOf(g))
+	}
+}
+
+// AddSet records the transactions of later as following those of s.
+func (s *Set) AddSet(later Set) {
+	s.mysql = s.mysql.addAll(later.mysql)
+	for _, t := range later.mariadb {
+		s.mariadb = s.mariadb.add(t)
+	}
+}
+
+// Union returns the transactions of s followed by those of later.
+func (s Set) Union(later Set) Set {
+	union := s.Clone()
+	union.AddSet(later)
+	return union
+}
+
+// Contains reports whether s holds g. A MariaDB set holds what is at or before
+// its last GTID from g's domain and server or, if it names no such server,
+// what has a lower number than the last of the domain.
+func (s Set) Contains(g GTID) bool {
+	switch g.Flavor {
+	case MySQL:
+		return s.mysql.cover(intervalOf(g))
+	case MariaDB:
+		return s.mariadb.cover(tipOf(g))
+	default:
+		return false
+	}
+}
+
+// Covers reports whether s holds every transaction of other.
+func (s Set) Covers(other Set) bool {
+	for _, v := range other.mysql {
+		if !s.mysql.cover(v) {
+			return false
+		}
+	}
+	return !slices.ContainsFunc(other.mariadb, s.mariadb.lack)
+}
+
+// Overlaps reports whether s holds any GTID that other lists: for MySQL any at
+// all, for MariaDB any of those that other prints.
+func (s Set) Overlaps(other Set) bool {
+	return slices.ContainsFunc(other.mysql, s.mysql.touch) || slices.ContainsFunc(other.mariadb, s.mariadb.cover)
+}
+
+// Subtract returns the transactions of s that other lacks. For MariaDB that is
+// the last of them from each domain and server.
+func (s Set) Subtract(other Set) Set {
+	return Set{
+		mysql:   s.mysql.subtract(other.mysql),
+		mariadb: slices.DeleteFunc(slices.Clone(s.mariadb), other.mariadb.cover),
+	}
+}
+
+// Equal reports whether s and other print alike.
+func (s Set) Equal(other Set) bool {
+	return slices.Equal(s.mysql, other.mysql) && slices.Equal(s.mariadb, other.mariadb)
+}
+
+// String returns s on one line, in the order in which servers print it.
+func (s Set) String() string {
+	return strings.Join(append(s.mysql.texts(), s.mariadb.texts()...), ",")
+}
+
+// MarshalText implements encoding.TextMarshaler.
+func (s Set) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (s *Set) UnmarshalText(text []byte) (err error) {
+	*s, err = ParseSet(string(text))
+	return err
+}
