@@ -1,0 +1,28 @@
+# A sample configuration. Try it with:
+#
+#   binlogd serve --config examples/binlogd.yaml examples/mysql-8.4
+#
+# Every flag of `binlogd serve` is a key here. Paths are relative to this file.
+# SIGHUP reloads the accounts and the certificates.
+
+listen: 127.0.0.1:3307
+server-id: 3307
+require-tls: true
+max-connections: 500
+write-timeout: 10m
+log-format: text
+
+# Without these two, binlogd makes a self-signed certificate.
+# tls-cert: binlogd.crt
+# tls-key: binlogd.key
+
+# These passwords are public: replace them before you listen beyond loopback.
+accounts:
+  - name: repl
+    password-file: repl.password
+    networks: [127.0.0.1, 10.0.0.0/8]
+
+  # A hash copied from a server's mysql.user table; this one is of "sample-cdc".
+  - name: cdc
+    hashes: "*59173C1FECA73B47A2317B56B0A0A1BA0B2EAA71"
+    networks: 127.0.0.1
