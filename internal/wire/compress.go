@@ -1,0 +1,140 @@
+package wire
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"runtime"
+	"sync"
+
+	"github.com/klauspost/compress/zlib"
+	"github.com/klauspost/compress/zstd"
+)
+
+// An Algorithm is a way to compress frames, named as MySQL's options name it.
+type Algorithm string
+
+// The algorithms of the protocol.
+const (
+	Uncompressed Algorithm = ""
+	Zlib         Algorithm = "zlib"
+	Zstd         Algorithm = "zstd"
+)
+
+// Compression is what two ends agreed on at login.
+type Compression struct {
+	Algorithm Algorithm
+	Level     int // for zstd, from 1 to 22
+}
+
+func (c Compression) codec() codec {
+	switch c.Algorithm {
+	case Zlib:
+		return sharedZlib()
+	case Zstd:
+		return zstdCodec{zstdEncoders[zstd.EncoderLevelFromZstd(c.Level)]()}
+	default:
+		return nil
+	}
+}
+
+// A codec packs each frame on its own, so all connections can share one.
+type codec interface {
+	// pack appends the packed form of content to dst.
+	pack(dst, content []byte) []byte
+	// unpack fills dst, and fails unless packed holds exactly that much.
+	unpack(dst, packed []byte) error
+}
+
+var errUnpackedSize = errors.New("its size is not what its header says")
+
+// zlibCodec holds one compressor for each processor, since each takes about a
+// megabyte and more could not run at once.
+type zlibCodec struct {
+	writers chan *zlib.Writer
+	readers sync.Pool
+}
+
+var sharedZlib = sync.OnceValue(func() *zlibCodec {
+	z := &zlibCodec{writers: make(chan *zlib.Writer, runtime.GOMAXPROCS(0))}
+	for range cap(z.writers) {
+		z.writers <- zlib.NewWriter(nil)
+	}
+	return z
+})
+
+func (z *zlibCodec) pack(dst, content []byte) []byte {
+	w := <-z.writers
+	defer func() { z.writers <- w }()
+	out := bytes.NewBuffer(dst)
+	w.Reset(out)
+	// Writing to memory cannot fail.
+	_, _ = w.Write(content)
+	_ = w.Close()
+	return out.Bytes()
+}
+
+func (z *zlibCodec) unpack(dst, packed []byte) error {
+	r, err := z.reader(bytes.NewReader(packed))
+	if err != nil {
+		return err
+	}
+	defer z.readers.Put(r)
+	if _, err := io.ReadFull(r, dst); err != nil {
+		return unexpected(err)
+	}
+	// Reading on to the end also checks the checksum.
+	if extra, err := io.CopyN(io.Discard, r, 1); extra > 0 {
+		return errUnpackedSize
+	} else if !errors.Is(err, io.EOF) {
+		return err
+	}
+	return nil
+}
+
+func (z *zlibCodec) reader(packed io.Reader) (io.Reader, error) {
+	if r, ok := z.readers.Get().(io.Reader); ok {
+		return r, r.(zlib.Resetter).Reset(packed, nil)
+	}
+	return zlib.NewReader(packed)
+}
+
+type zstdCodec struct {
+	encoder *zstd.Encoder
+}
+
+var zstdEncoders = map[zstd.EncoderLevel]func() *zstd.Encoder{
+	zstd.SpeedFastest:           lazyZstdEncoder(zstd.SpeedFastest),
+	zstd.SpeedDefault:           lazyZstdEncoder(zstd.SpeedDefault),
+	zstd.SpeedBetterCompression: lazyZstdEncoder(zstd.SpeedBetterCompression),
+	// The best level takes tens of megabytes for each processor, on a client's say-so.
+	zstd.SpeedBestCompression: lazyZstdEncoder(zstd.SpeedBetterCompression),
+}
+
+func lazyZstdEncoder(level zstd.EncoderLevel) func() *zstd.Encoder {
+	return sync.OnceValue(func() *zstd.Encoder {
+		// Only invalid options make this fail.
+		encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(level), zstd.WithWindowSize(maxFrame), zstd.WithLowerEncoderMem(true))
+		return encoder
+	})
+}
+
+var zstdDecoder = sync.OnceValue(func() *zstd.Decoder {
+	// Only invalid options make this fail.
+	decoder, _ := zstd.NewReader(nil, zstd.WithDecodeAllCapLimit(true))
+	return decoder
+})
+
+func (z zstdCodec) pack(dst, content []byte) []byte { return z.encoder.EncodeAll(content, dst) }
+
+func (zstdCodec) unpack(dst, packed []byte) error {
+	out, err := zstdDecoder().DecodeAll(packed, dst[:0:len(dst)])
+	if err != nil {
+		return err
+	}
+	if len(out) != len(dst) {
+		return errUnpackedSize
+	}
+	copy(dst, out) // in case the decoder moved to a buffer with room to spare
+	return nil
+}

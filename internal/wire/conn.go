@@ -1,0 +1,140 @@
+// Package wire carries MySQL protocol packets over a connection, for either end of it.
+//
+// A packet is a payload cut into pieces of at most MaxPiece bytes. A piece of
+// exactly that size says that another follows, which may be empty:
+//
+//	length:3  number:1  bytes
+//
+// With compression, the stream of pieces is cut again, anywhere, into frames that
+// are packed one by one. An unpacked length of 0 marks a frame stored as it is:
+//
+//	length:3  number:1  unpacked length:3  bytes
+//
+// Frames or pieces then pass through TLS, if it has been started, to the socket.
+//
+// A Conn that is waiting holds no write buffer and no compressor. Both are
+// borrowed for the time of one write, so hundreds of idle replicas cost little.
+package wire
+
+import (
+	"bufio"
+	"crypto/tls"
+	"net"
+	"time"
+)
+
+// A Conn is one end of a MySQL connection.
+//
+// At first the two ends take turns, numbering their packets in one sequence, and
+// the Conn belongs to one goroutine. After Duplex one goroutine may read while
+// another writes. Close and Interrupt may be called from anywhere at any time.
+// After any error the Conn is good only for a last WritePacket and for Close.
+type Conn struct {
+	socket *socket
+	tls    *tls.Conn // nil until StartTLS
+	codec  codec     // nil until Compress
+	duplex bool
+	in     reader
+	out    writer
+}
+
+// numbers are those of the next piece and the next frame in one direction.
+type numbers struct {
+	piece, frame uint8
+}
+
+// NewConn takes over c. It refuses packets of more than limit bytes.
+func NewConn(c net.Conn, limit int) *Conn {
+	s := &socket{Conn: c}
+	return &Conn{socket: s, in: reader{source: s, limit: limit, keep: idleBufferSize}}
+}
+
+// SetLimit changes the size of the largest packet that ReadPacket accepts.
+func (c *Conn) SetLimit(limit int) { c.in.limit = limit }
+
+// SetReadTimeout makes a read fail with os.ErrDeadlineExceeded once nothing has
+// arrived for d. Zero waits for ever.
+func (c *Conn) SetReadTimeout(d time.Duration) { c.socket.readTimeout = d }
+
+// SetWriteTimeout makes a write fail with ErrStalled once the peer has accepted
+// nothing for d, however long a slow peer takes over the whole. Zero waits for ever.
+func (c *Conn) SetWriteTimeout(d time.Duration) { c.socket.writeTimeout.Store(int64(d)) }
+
+// StartTLS flushes, then shakes hands through the connection that wrap returns:
+// the result of tls.Server or tls.Client.
+func (c *Conn) StartTLS(wrap func(net.Conn) *tls.Conn) error {
+	if err := c.Flush(); err != nil {
+		return err
+	}
+	secure := wrap(c.socket)
+	if err := secure.Handshake(); err != nil {
+		return err
+	}
+	c.tls, c.in.source = secure, secure
+	return nil
+}
+
+// TLS describes the encryption, or returns nil if there is none.
+func (c *Conn) TLS() *tls.ConnectionState {
+	if c.tls == nil {
+		return nil
+	}
+	state := c.tls.ConnectionState()
+	return &state
+}
+
+// BufferReads reads ahead by up to size bytes, for the end that receives a stream.
+// It must not come before StartTLS, whose first bytes it would swallow.
+func (c *Conn) BufferReads(size int) {
+	c.in.source = bufio.NewReaderSize(c.in.source, size)
+	c.in.keep = max(c.in.keep, size)
+}
+
+// Compress flushes, then compresses all further traffic in both directions.
+func (c *Conn) Compress(with Compression) error {
+	err := c.Flush()
+	c.codec = with.codec()
+	return err
+}
+
+// StartCommand numbers from zero again, as both ends do before each command.
+func (c *Conn) StartCommand() {
+	c.RestartReading(0)
+	c.RestartWriting(0)
+}
+
+// Duplex gives each direction its own numbering from here on, as a dump needs.
+// Nothing may be waiting for Flush.
+func (c *Conn) Duplex() { c.duplex = true }
+
+// RestartReading makes a duplex Conn expect the given number next, in frame 0.
+func (c *Conn) RestartReading(number uint8) { c.in.next = numbers{piece: number} }
+
+// RestartWriting gives a duplex Conn's next packet the given number, in frame 0.
+func (c *Conn) RestartWriting(number uint8) { c.out.next = numbers{piece: number} }
+
+// endTurn makes the other direction carry on from where one has got to.
+func (c *Conn) endTurn(reached numbers) {
+	if c.duplex {
+		return
+	}
+	if c.codec != nil {
+		// MySQL carries on from the frame's number, whatever the pieces inside had.
+		reached.piece = reached.frame
+	}
+	c.in.next, c.out.next = reached, reached
+}
+
+// Interrupt makes the current read of the socket, and every later one, fail with
+// ErrInterrupted. Writing goes on, so the peer can still be told why.
+func (c *Conn) Interrupt() { c.socket.interrupt() }
+
+// Close closes the socket at once, without flushing. It sends no TLS closing alert,
+// which could block: packets carry their lengths, so a cut is noticed without one.
+func (c *Conn) Close() error { return c.socket.Close() }
+
+// RemoteAddr returns the peer's address.
+func (c *Conn) RemoteAddr() net.Addr { return c.socket.RemoteAddr() }
+
+// LocalAddr returns this end's address.
+func (c *Conn) LocalAddr() net.Addr { return c.socket.LocalAddr() }

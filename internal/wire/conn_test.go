@@ -1,0 +1,288 @@
+package wire
+
+import (
+	"bytes"
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"pgregory.net/rapid"
+)
+
+var compressions = []Compression{{}, {Algorithm: Zlib}, {Algorithm: Zstd, Level: 3}}
+
+// memory is a connection that reads back what was written to it, and counts the writes.
+type memory struct {
+	net.Conn
+	bytes  bytes.Buffer
+	writes [][]byte
+}
+
+func (m *memory) Read(p []byte) (int, error) { return m.bytes.Read(p) }
+func (m *memory) Write(p []byte) (int, error) {
+	m.writes = append(m.writes, p)
+	return m.bytes.Write(p)
+}
+func (*memory) SetReadDeadline(time.Time) error  { return nil }
+func (*memory) SetWriteDeadline(time.Time) error { return nil }
+
+func reading(input []byte, limit int, with Compression) *Conn {
+	c := NewConn(&memory{bytes: *bytes.NewBuffer(input)}, limit)
+	c.codec = with.codec()
+	return c
+}
+
+func check(t interface{ Fatal(...any) }, err error) {
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func roundTrip(t interface{ Fatal(...any) }, with Compression, payloads ...[]byte) {
+	link := new(memory)
+	sender, receiver := NewConn(link, 0), NewConn(link, 3*MaxPiece)
+	check(t, errors.Join(sender.Compress(with), receiver.Compress(with)))
+	for _, payload := range payloads {
+		check(t, sender.WritePacket(payload))
+	}
+	check(t, sender.Flush())
+	for i, want := range payloads {
+		got, err := receiver.ReadPacket()
+		if err != nil || !bytes.Equal(got, want) {
+			t.Fatal(fmt.Sprintf("packet %d: got %d bytes and %v, want %d bytes", i, len(got), err, len(want)))
+		}
+	}
+	if _, err := receiver.ReadPacket(); !errors.Is(err, io.EOF) {
+		t.Fatal("after the last packet: ", err)
+	}
+}
+
+func TestPacketsArriveAsSent(t *testing.T) {
+	payload := rapid.Custom(func(t *rapid.T) []byte {
+		return bytes.Repeat(rapid.SliceOfN(rapid.Byte(), 0, 200).Draw(t, "unit"), rapid.IntRange(1, 2000).Draw(t, "times"))
+	})
+	rapid.Check(t, func(t *rapid.T) {
+		roundTrip(t, rapid.SampledFrom(compressions).Draw(t, "compression"), rapid.SliceOfN(payload, 0, 6).Draw(t, "payloads")...)
+	})
+}
+
+func TestPacketsAtTheEdgeOfAPiece(t *testing.T) {
+	for size, pieces := range map[int]int{MaxPiece - 1: 1, MaxPiece: 2, MaxPiece + 1: 2} {
+		payload := bytes.Repeat([]byte("0123456"), size/7+1)[:size]
+		framed, next := AppendPacket(nil, payload, 255)
+		if len(framed) != size+4*pieces || next != uint8(pieces-1) {
+			t.Errorf("%d bytes: framed as %d, next number %d", size, len(framed), next)
+		}
+		if _, _, whole := CutPacket(framed[:len(framed)-1]); whole {
+			t.Errorf("%d bytes: cut before its last byte", size)
+		}
+		if got, rest, _ := CutPacket(append(framed, 7)); !bytes.Equal(got, payload) || !bytes.Equal(rest, []byte{7}) {
+			t.Errorf("%d bytes: cut into %d and %d", size, len(got), len(rest))
+		}
+		roundTrip(t, Compression{}, payload, []byte("next"))
+	}
+}
+
+func TestBadInput(t *testing.T) {
+	zlib := Compression{Algorithm: Zlib}
+	for name, c := range map[string]struct {
+		input string
+		with  Compression
+		want  error
+	}{
+		"header claims too much":       {"\x65\x00\x00\x00", Compression{}, ErrTooLarge},
+		"wrong number":                 {"\x01\x00\x00\x05x", Compression{}, ErrOutOfOrder},
+		"cut inside a header":          {"\x01\x00", Compression{}, io.ErrUnexpectedEOF},
+		"cut after a header":           {"\x01\x00\x00\x00", Compression{}, io.ErrUnexpectedEOF},
+		"frame claims too much":        {"\xff\xff\x00\x00\x00\x00\x00", zlib, ErrTooLarge},
+		"frame would unpack to plenty": {"\x01\x00\x00\x00\xff\xff\xff", zlib, ErrTooLarge},
+		"wrong frame number":           {"\x01\x00\x00\x09\x00\x00\x00x", zlib, ErrOutOfOrder},
+		"packet in a frame too large":  {"\x04\x00\x00\x00\x00\x00\x00\x65\x00\x00\x00", zlib, ErrTooLarge},
+	} {
+		if _, err := reading([]byte(c.input), 100, c.with).ReadPacket(); !errors.Is(err, c.want) {
+			t.Errorf("%s: got %v, want %v", name, err, c.want)
+		}
+	}
+}
+
+func TestFrameThatLiesAboutItsSize(t *testing.T) {
+	packet, _ := AppendPacket(nil, make([]byte, 500), 0)
+	for _, with := range compressions[1:] {
+		for _, claim := range []int{len(packet) - 1, len(packet) + 1} {
+			frame := packFrame(nil, packet, with.codec(), 0)
+			putUint24(frame[4:], claim)
+			if _, err := reading(frame, 1000, with).ReadPacket(); err == nil || errors.Is(err, io.EOF) {
+				t.Errorf("%s frame of %d bytes that claims %d: %v", with.Algorithm, len(packet), claim, err)
+			}
+		}
+	}
+}
+
+func TestAHeaderAloneAllocatesLittle(t *testing.T) {
+	c := reading([]byte("\xfe\xff\xff\x00"), MaxPiece, Compression{})
+	if _, err := c.ReadPacket(); err == nil || cap(c.in.payload) > 2*idleBufferSize {
+		t.Errorf("got %v and a buffer of %d bytes", err, cap(c.in.payload))
+	}
+}
+
+func TestFramedBytesGoOutInOneWriteUncopied(t *testing.T) {
+	link, framed := new(memory), make([]byte, 1<<20)
+	_, err := NewConn(link, 0).Write(framed)
+	if err != nil || len(link.writes) != 1 || &link.writes[0][0] != &framed[0] {
+		t.Errorf("got %d writes and %v", len(link.writes), err)
+	}
+}
+
+type counting struct {
+	net.Conn
+	writes int
+}
+
+func (c *counting) Write(p []byte) (int, error) {
+	c.writes++
+	return c.Conn.Write(p)
+}
+
+func pipe(t *testing.T) (server, client *Conn) {
+	a, b := net.Pipe()
+	t.Cleanup(func() { check(t, errors.Join(a.Close(), b.Close())) })
+	return NewConn(&counting{Conn: a}, MaxPiece), NewConn(b, MaxPiece)
+}
+
+func startTLS(t *testing.T, server, client *Conn) {
+	public, private, err := ed25519.GenerateKey(nil)
+	check(t, err)
+	der, err := x509.CreateCertificate(rand.Reader, new(x509.Certificate), new(x509.Certificate), public, private)
+	check(t, err)
+	config := &tls.Config{
+		Certificates:       []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: private}},
+		InsecureSkipVerify: true, SessionTicketsDisabled: true,
+	}
+	var both errgroup.Group
+	both.Go(func() error { return server.StartTLS(func(c net.Conn) *tls.Conn { return tls.Server(c, config) }) })
+	both.Go(func() error { return client.StartTLS(func(c net.Conn) *tls.Conn { return tls.Client(c, config) }) })
+	check(t, both.Wait())
+}
+
+func TestTLSRecordsAreBatched(t *testing.T) {
+	server, client := pipe(t)
+	startTLS(t, server, client)
+	socket := server.socket.Conn.(*counting)
+	socket.writes = 0
+	payload := []byte(rand.Text() + string(make([]byte, 8*batchSize)))
+	var sending errgroup.Group
+	sending.Go(func() error { return server.WritePacket(payload) })
+	got, err := client.ReadPacket()
+	check(t, errors.Join(err, sending.Wait()))
+	if !bytes.Equal(got, payload) || socket.writes > 9 {
+		t.Errorf("got %d of %d bytes in %d writes", len(got), len(payload), socket.writes)
+	}
+}
+
+// The shape of a semi-synchronous dump: each event restarts the numbering and is answered.
+func TestDuplex(t *testing.T) {
+	const events = 300
+	for _, with := range compressions {
+		server, client := pipe(t)
+		startTLS(t, server, client)
+		client.BufferReads(1 << 10)
+		check(t, errors.Join(server.Compress(with), client.Compress(with)))
+		var all errgroup.Group
+		for _, end := range []*Conn{server, client} {
+			end.Duplex()
+			all.Go(func() (err error) {
+				for i := 0; i < events && err == nil; i++ {
+					end.RestartWriting(1)
+					err = errors.Join(end.WritePacket(make([]byte, 100*i)), end.Flush())
+				}
+				return err
+			})
+			all.Go(func() error {
+				for i := range events {
+					end.RestartReading(1)
+					if got, err := end.ReadPacket(); err != nil || len(got) != 100*i {
+						return errors.Join(fmt.Errorf("packet %d has %d bytes", i, len(got)), err, end.Close())
+					}
+				}
+				return nil
+			})
+		}
+		check(t, all.Wait())
+	}
+}
+
+func TestTimeoutsAndInterrupt(t *testing.T) {
+	c, _ := pipe(t)
+	c.SetReadTimeout(time.Millisecond)
+	if _, err := c.ReadPacket(); !errors.Is(err, os.ErrDeadlineExceeded) {
+		t.Errorf("silent peer: %v", err)
+	}
+	c.SetWriteTimeout(10 * time.Millisecond)
+	if _, err := c.Write([]byte("x")); !errors.Is(err, ErrStalled) {
+		t.Errorf("peer that does not read: %v", err)
+	}
+	c.SetReadTimeout(time.Hour)
+	go c.Interrupt()
+	if _, err := c.ReadPacket(); !errors.Is(err, ErrInterrupted) {
+		t.Errorf("interrupted read: %v", err)
+	}
+}
+
+// trickle accepts one byte just before the write timeout would run out.
+type trickle struct {
+	memory
+	calls int
+}
+
+func (s *trickle) Write(p []byte) (int, error) {
+	if s.calls++; s.calls%stallChecks != 0 {
+		return 0, os.ErrDeadlineExceeded
+	}
+	s.bytes.WriteByte(p[0])
+	return 1, os.ErrDeadlineExceeded
+}
+
+func TestASlowReaderIsNotAStalledOne(t *testing.T) {
+	link := new(trickle)
+	c := NewConn(link, 0)
+	c.SetWriteTimeout(time.Second)
+	if _, err := c.Write([]byte("slowly")); err != nil || link.bytes.String() != "slowly" {
+		t.Errorf("got %q and %v", link.bytes.String(), err)
+	}
+}
+
+func FuzzReadPacket(f *testing.F) {
+	const limit = 1000
+	packet, _ := AppendPacket(nil, bytes.Repeat([]byte("select 1 "), 20), 0)
+	f.Add(packet, uint8(0))
+	for i, with := range compressions[1:] {
+		f.Add(packFrame(nil, packet, with.codec(), 0), uint8(i+1))
+	}
+	f.Fuzz(func(t *testing.T, input []byte, choice uint8) {
+		with := compressions[int(choice)%len(compressions)]
+		for c := reading(input, limit, with); ; {
+			payload, err := c.ReadPacket()
+			if err != nil {
+				return
+			}
+			if len(payload) > limit {
+				t.Fatalf("accepted %d bytes", len(payload))
+			}
+			if with.Algorithm == Uncompressed {
+				var cut []byte
+				if cut, input, _ = CutPacket(input); !bytes.Equal(cut, payload) {
+					t.Fatalf("read %q but cut %q", payload, cut)
+				}
+			}
+		}
+	})
+}

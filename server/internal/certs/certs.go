@@ -1,0 +1,116 @@
+// Package certs turns the operator's TLS settings into a tls.Config.
+package certs
+
+import (
+	"crypto/rsa"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+)
+
+// Options mirrors the fields of server.TLS that shape a handshake.
+type Options struct {
+	CertFile, KeyFile string
+	ClientCAFile      string
+	Legacy            bool
+}
+
+// Load reads the files once, so that a later change to them takes another Load.
+func Load(options Options) (*tls.Config, error) {
+	certificate, err := certificate(options)
+	if err != nil {
+		return nil, err
+	}
+	config := &tls.Config{
+		Certificates: []tls.Certificate{certificate},
+		MinVersion:   tls.VersionTLS12,
+		// Replicas stay connected and never resume, and their streams want full records from the start.
+		SessionTicketsDisabled:      true,
+		DynamicRecordSizingDisabled: true,
+		GetConfigForClient:          refuseLegacy,
+	}
+	if options.ClientCAFile != "" {
+		config.ClientAuth = tls.RequireAndVerifyClientCert
+		if config.ClientCAs, err = authorities(options.ClientCAFile); err != nil {
+			return nil, err
+		}
+	}
+	if options.Legacy {
+		return config, admitLegacy(config)
+	}
+	return config, nil
+}
+
+func certificate(options Options) (tls.Certificate, error) {
+	switch {
+	case (options.CertFile == "") != (options.KeyFile == ""):
+		return tls.Certificate{}, errors.New("a TLS certificate and its key go together; name both files or neither")
+	case options.CertFile != "":
+		return loadKeyPair(options.CertFile, options.KeyFile)
+	case options.Legacy:
+		return selfSignedRSA()
+	default:
+		return selfSignedECDSA()
+	}
+}
+
+func loadKeyPair(certFile, keyFile string) (tls.Certificate, error) {
+	chain, err := readPEM(certFile)
+	if err != nil {
+		return tls.Certificate{}, fmt.Errorf("TLS certificate: %w", err)
+	}
+	key, err := readPEM(keyFile)
+	if err != nil {
+		return tls.Certificate{}, fmt.Errorf("TLS key: %w", err)
+	}
+	pair, err := tls.X509KeyPair(chain, key)
+	if err != nil {
+		return pair, fmt.Errorf("TLS certificate %s and key %s: %w; both must be PEM, and the key unencrypted", certFile, keyFile, err)
+	}
+	return pair, nil
+}
+
+func authorities(file string) (*x509.CertPool, error) {
+	text, err := readPEM(file)
+	if err != nil {
+		return nil, fmt.Errorf("TLS client authorities: %w", err)
+	}
+	pool := x509.NewCertPool()
+	if !pool.AppendCertsFromPEM(text) {
+		return nil, fmt.Errorf("TLS client authorities: %s holds no PEM certificate", file)
+	}
+	return pool, nil
+}
+
+// readPEM drops a byte order mark, which would hide the first block.
+func readPEM(file string) ([]byte, error) {
+	text, err := os.ReadFile(file)
+	return []byte(strings.TrimPrefix(string(text), "\ufeff")), err
+}
+
+// refuseLegacy puts the cure in the log. The client sees only a failed handshake:
+// it has not said who it is, and takes no error packet at this point.
+func refuseLegacy(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+	if slices.ContainsFunc(hello.SupportedVersions, func(v uint16) bool { return v >= tls.VersionTLS12 }) {
+		return nil, nil
+	}
+	return nil, errors.New("the client speaks nothing newer than TLS 1.1, as MySQL 5.7.20 does; " +
+		"run it with --ssl-mode=DISABLED or MASTER_SSL=0, or turn on binlogd's legacy TLS option")
+}
+
+func admitLegacy(config *tls.Config) error {
+	if _, ok := config.Certificates[0].PrivateKey.(*rsa.PrivateKey); !ok {
+		return errors.New("legacy TLS clients need a certificate with an RSA key; use one, or turn legacy TLS off")
+	}
+	config.MinVersion = tls.VersionTLS10
+	config.GetConfigForClient = nil
+	config.CipherSuites = []uint16{tls.TLS_RSA_WITH_AES_256_CBC_SHA, tls.TLS_RSA_WITH_AES_128_CBC_SHA}
+	for _, suite := range tls.CipherSuites() {
+		config.CipherSuites = append(config.CipherSuites, suite.ID)
+	}
+	return nil
+}
