@@ -68,6 +68,7 @@ launcher() {
 		#!/bin/sh
 		export LD_LIBRARY_PATH="$root/usr/lib/$(uname -m)-linux-gnu:$root/lib/$(uname -m)-linux-gnu"
 		export LUA_PATH="$root/usr/share/sysbench/?.lua;;"
+		export MARIADB_PLUGIN_DIR="$root/usr/lib/$(uname -m)-linux-gnu/libmariadb3/plugin"
 		exec "$root/$program" "\$@"
 	SCRIPT
 	chmod +x "$script"
@@ -75,7 +76,7 @@ launcher() {
 
 install_mariadb() {
 	local prefix=$1 program
-	from_debian "$prefix" mariadb-server mariadb-server-core mariadb-client mariadb-client-core || return 1
+	from_debian "$prefix" mariadb-server mariadb-server-core mariadb-client mariadb-client-core libmariadb3 || return 1
 	for program in sbin/mariadbd bin/mariadb bin/mariadb-{admin,binlog,dump,install-db}; do
 		launcher "$prefix" "usr/$program"
 	done
@@ -83,7 +84,7 @@ install_mariadb() {
 }
 
 install_sysbench() {
-	from_debian "$1" sysbench && launcher "$1" usr/bin/sysbench && "$1/bin/sysbench" --version
+	from_debian "$1" sysbench libmariadb3 && launcher "$1" usr/bin/sysbench && "$1/bin/sysbench" --version
 }
 
 install_tool() {

@@ -1,0 +1,125 @@
+package harness
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+)
+
+var build = sync.OnceValues(func() (string, error) {
+	binary := filepath.Join(scratch, "binlogd")
+	cmd := exec.Command("go", "build", "-buildvcs=false", "-o", binary, "./cmd/binlogd")
+	cmd.Dir = Checkout()
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("building binlogd: %w\n%s", err, output)
+	}
+	return binary, nil
+})
+
+// BinlogdCommand prepares any binlogd command, building the program on first use. The command has
+// [Password] in BINLOGD_PASSWORD, a cache folder of its own, and none of the user's BINLOGD_ variables.
+func BinlogdCommand(t testing.TB, args ...string) *exec.Cmd {
+	t.Helper()
+	scratchDir(t)
+	binary, err := build()
+	Check(t, err)
+	cmd := exec.Command(binary, args...)
+	cmd.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "BINLOGD_") })
+	cmd.Env = append(cmd.Env, "BINLOGD_PASSWORD="+Password, "XDG_CACHE_HOME="+t.TempDir())
+	return cmd
+}
+
+// A Binlogd is a running `binlogd serve`.
+type Binlogd struct {
+	Endpoint
+	*Process
+
+	// Dir is the folder served. The other fields may be changed before a Start.
+	Dir string
+	// StateDir is passed as --state-dir unless it is empty.
+	StateDir string
+	Args     []string
+	// Env holds NAME=VALUE pairs that add to or override those of [BinlogdCommand].
+	Env []string
+}
+
+// Serve starts `binlogd serve dir` on a free port, with extra arguments, and returns once it listens.
+func Serve(t testing.TB, dir string, args ...string) *Binlogd {
+	t.Helper()
+	b := NewBinlogd(t, dir, args...)
+	b.Start(t)
+	return b
+}
+
+// NewBinlogd is [Serve] without the start.
+func NewBinlogd(t testing.TB, dir string, args ...string) *Binlogd {
+	t.Helper()
+	return &Binlogd{Endpoint: Endpoint{User: User, Password: Password}, Dir: dir, StateDir: t.TempDir(), Args: args}
+}
+
+var printedPort = regexp.MustCompile(`(?:SOURCE|MASTER)_PORT *= *(\d+)\D`)
+
+// Start starts binlogd, on the same port as before if it has run before.
+func (b *Binlogd) Start(t testing.TB) {
+	t.Helper()
+	args := []string{"serve", b.Dir, "--listen", b.Addr()}
+	if b.StateDir != "" {
+		args = append(args, "--state-dir", b.StateDir)
+	}
+	cmd := BinlogdCommand(t, append(args, b.Args...)...)
+	cmd.Env = append(cmd.Env, b.Env...)
+	process := Background(t, cmd)
+	b.Process = process
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Logf("log of binlogd on port %d:\n%s", b.Port, lastLines(process.Stderr()))
+		}
+	})
+	Eventually(t, func() (err error) {
+		if !process.Running() {
+			t.Fatal("binlogd exited while starting")
+		}
+		match := printedPort.FindStringSubmatch(process.Stdout())
+		if match == nil {
+			return errors.New("binlogd has printed no statement for replicas")
+		}
+		b.Port, err = strconv.Atoi(match[1])
+		return err
+	})
+}
+
+// Stop sends SIGTERM and fails unless binlogd exits with status 0.
+func (b *Binlogd) Stop(t testing.TB) {
+	t.Helper()
+	b.Signal(t, syscall.SIGTERM)
+	if result := b.Wait(t); result.ExitCode != 0 {
+		t.Fatalf("binlogd exited with status %d after SIGTERM", result.ExitCode)
+	}
+}
+
+// Restart is [Binlogd.Stop] and then [Binlogd.Start].
+func (b *Binlogd) Restart(t testing.TB) {
+	t.Helper()
+	b.Stop(t)
+	b.Start(t)
+}
+
+// WaitLog waits until binlogd has logged this text.
+func (b *Binlogd) WaitLog(t testing.TB, text string) {
+	t.Helper()
+	Eventually(t, func() error {
+		if !strings.Contains(b.Stderr(), text) {
+			return fmt.Errorf("binlogd has not logged %q", text)
+		}
+		return nil
+	})
+}

@@ -1,0 +1,233 @@
+package harness
+
+import (
+	"bytes"
+	"context"
+	"iter"
+	"net"
+	"sync"
+	"testing"
+	"time"
+
+	"golang.org/x/time/rate"
+)
+
+// A Proxy is a TCP link that counts its connections and can be made slow or unreliable.
+// Its methods may be called at any time, from any goroutine.
+type Proxy struct {
+	// Endpoint is the proxy's own port, with the target's account.
+	Endpoint
+
+	workers sync.WaitGroup
+	limiter *rate.Limiter
+
+	mu          sync.Mutex
+	target      Endpoint
+	connections int
+	delivered   int64
+	delay       time.Duration
+	budget      func() int64
+	flowing     chan struct{} // Closed unless the link is stalled.
+	cuts        []context.CancelFunc
+}
+
+const (
+	chunkSize = 32 << 10
+	// chunksInFlight stands in for the window of a long link: 8 MiB at most.
+	chunksInFlight = 256
+)
+
+// NewProxy starts a proxy in front of target.
+func NewProxy(t testing.TB, target Endpoint) *Proxy {
+	t.Helper()
+	listener, err := net.Listen("tcp", Endpoint{}.Addr())
+	Check(t, err)
+	p := &Proxy{Endpoint: target, target: target, limiter: rate.NewLimiter(rate.Inf, chunkSize), flowing: make(chan struct{})}
+	p.Port = listener.Addr().(*net.TCPAddr).Port
+	close(p.flowing)
+	p.workers.Go(func() {
+		for {
+			client, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			p.workers.Go(func() { p.relay(t.Context(), client) })
+		}
+	})
+	t.Cleanup(func() {
+		listener.Close()
+		p.workers.Wait()
+	})
+	return p
+}
+
+// Connections returns how many connections the proxy has accepted.
+func (p *Proxy) Connections() int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.connections
+}
+
+// RequireConnections fails unless the proxy has accepted exactly this many connections.
+// A replica that keeps reconnecting still catches up, so only this count shows the fault.
+func (p *Proxy) RequireConnections(t testing.TB, want int) {
+	t.Helper()
+	if got := p.Connections(); got != want {
+		t.Fatalf("%d connections were made, want %d", got, want)
+	}
+}
+
+// Delivered returns how many bytes have gone from the target to clients.
+func (p *Proxy) Delivered() int64 {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.delivered
+}
+
+// Retarget sends later connections elsewhere, as a moved virtual IP does.
+func (p *Proxy) Retarget(target Endpoint) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.target = target
+}
+
+// Cut closes every open connection.
+func (p *Proxy) Cut() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, cut := range p.cuts {
+		cut()
+	}
+	p.cuts = nil
+}
+
+// CutAfter closes each later connection once it has delivered as many bytes to its client as
+// budget returns for it. A budget of 0, or a nil function, sets no limit. Calls never overlap.
+func (p *Proxy) CutAfter(budget func() int64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.budget = budget
+}
+
+// Delay holds bytes for this long in each direction, without lowering throughput.
+func (p *Proxy) Delay(oneWay time.Duration) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.delay = oneWay
+}
+
+// Throttle limits what all clients together receive.
+func (p *Proxy) Throttle(bytesPerSecond int) { p.limiter.SetLimit(rate.Limit(bytesPerSecond)) }
+
+// Stall stops all delivery, leaving connections open, until resume is called.
+func (p *Proxy) Stall() (resume func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	flowing := make(chan struct{})
+	p.flowing = flowing
+	return sync.OnceFunc(func() { close(flowing) })
+}
+
+// admit counts a connection and returns where it goes and how many bytes it may deliver.
+func (p *Proxy) admit(cut context.CancelFunc) (target Endpoint, budget int64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.connections++
+	p.cuts = append(p.cuts, cut)
+	if p.budget != nil {
+		budget = p.budget()
+	}
+	return p.target, budget
+}
+
+func (p *Proxy) relay(ctx context.Context, client net.Conn) {
+	defer client.Close()
+	ctx, cut := context.WithCancel(ctx)
+	defer cut()
+	target, budget := p.admit(cut)
+	server, err := new(net.Dialer).DialContext(ctx, "tcp", target.Addr())
+	if err != nil {
+		return
+	}
+	defer server.Close()
+	p.workers.Go(func() {
+		defer cut()
+		for chunk := range p.carry(ctx, client) {
+			if _, err := server.Write(chunk); err != nil {
+				return
+			}
+		}
+	})
+	p.workers.Go(func() {
+		defer cut()
+		p.deliver(ctx, client, server, budget)
+	})
+	<-ctx.Done()
+}
+
+func (p *Proxy) deliver(ctx context.Context, client, server net.Conn, budget int64) {
+	var sent int64
+	for chunk := range p.carry(ctx, server) {
+		if budget > 0 {
+			chunk = chunk[:min(int64(len(chunk)), budget-sent)]
+		}
+		if p.limiter.WaitN(ctx, len(chunk)) != nil {
+			return
+		}
+		n, err := client.Write(chunk)
+		sent += int64(n)
+		p.mu.Lock()
+		p.delivered += int64(n)
+		p.mu.Unlock()
+		if err != nil || sent == budget {
+			return
+		}
+	}
+}
+
+type chunk struct {
+	bytes []byte
+	read  time.Time
+}
+
+// carry yields what arrives from a connection, each piece once its delay and any stall are over.
+func (p *Proxy) carry(ctx context.Context, from net.Conn) iter.Seq[[]byte] {
+	inFlight := make(chan chunk, chunksInFlight)
+	p.workers.Go(func() { readChunks(ctx, from, inFlight) })
+	return func(yield func([]byte) bool) {
+		for c := range inFlight {
+			if !p.awaitTurn(ctx, c) || !yield(c.bytes) {
+				return
+			}
+		}
+	}
+}
+
+func readChunks(ctx context.Context, from net.Conn, to chan<- chunk) {
+	defer close(to)
+	buffer := make([]byte, chunkSize)
+	for {
+		n, err := from.Read(buffer)
+		if err != nil {
+			return
+		}
+		select {
+		case to <- chunk{bytes.Clone(buffer[:n]), time.Now()}:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (p *Proxy) awaitTurn(ctx context.Context, c chunk) bool {
+	p.mu.Lock()
+	due, flowing := c.read.Add(p.delay), p.flowing
+	p.mu.Unlock()
+	time.Sleep(time.Until(due))
+	select {
+	case <-flowing:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

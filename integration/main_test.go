@@ -1,0 +1,10 @@
+// Package integration tests the binlogd program from outside, against real servers and their tools.
+package integration
+
+import (
+	"testing"
+
+	"github.com/binlogd/binlogd/integration/harness"
+)
+
+func TestMain(m *testing.M) { harness.Main(m) }
