@@ -45,17 +45,19 @@ func NewProxy(t testing.TB, target Endpoint) *Proxy {
 	p := &Proxy{Endpoint: target, target: target, limiter: rate.NewLimiter(rate.Inf, chunkSize), flowing: make(chan struct{})}
 	p.Port = listener.Addr().(*net.TCPAddr).Port
 	close(p.flowing)
+	ctx, cutAll := context.WithCancel(context.Background())
 	p.workers.Go(func() {
 		for {
 			client, err := listener.Accept()
 			if err != nil {
 				return
 			}
-			p.workers.Go(func() { p.relay(t.Context(), client) })
+			p.workers.Go(func() { p.relay(ctx, client) })
 		}
 	})
 	t.Cleanup(func() {
 		listener.Close()
+		cutAll()
 		p.workers.Wait()
 	})
 	return p
@@ -119,7 +121,7 @@ func (p *Proxy) Delay(oneWay time.Duration) {
 // Throttle limits what all clients together receive.
 func (p *Proxy) Throttle(bytesPerSecond int) { p.limiter.SetLimit(rate.Limit(bytesPerSecond)) }
 
-// Stall stops all delivery, leaving connections open, until resume is called.
+// Stall lets nothing through, not even a new connection or a hang-up, until resume is called.
 func (p *Proxy) Stall() (resume func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -145,6 +147,9 @@ func (p *Proxy) relay(ctx context.Context, client net.Conn) {
 	ctx, cut := context.WithCancel(ctx)
 	defer cut()
 	target, budget := p.admit(cut)
+	if !p.awaitTurn(ctx, time.Now()) {
+		return
+	}
 	server, err := new(net.Dialer).DialContext(ctx, "tcp", target.Addr())
 	if err != nil {
 		return
@@ -196,10 +201,11 @@ func (p *Proxy) carry(ctx context.Context, from net.Conn) iter.Seq[[]byte] {
 	p.workers.Go(func() { readChunks(ctx, from, inFlight) })
 	return func(yield func([]byte) bool) {
 		for c := range inFlight {
-			if !p.awaitTurn(ctx, c) || !yield(c.bytes) {
+			if !p.awaitTurn(ctx, c.read) || !yield(c.bytes) {
 				return
 			}
 		}
+		p.awaitTurn(ctx, time.Now()) // The news of a hang-up travels no faster than bytes do.
 	}
 }
 
@@ -219,9 +225,9 @@ func readChunks(ctx context.Context, from net.Conn, to chan<- chunk) {
 	}
 }
 
-func (p *Proxy) awaitTurn(ctx context.Context, c chunk) bool {
+func (p *Proxy) awaitTurn(ctx context.Context, sent time.Time) bool {
 	p.mu.Lock()
-	due, flowing := c.read.Add(p.delay), p.flowing
+	due, flowing := sent.Add(p.delay), p.flowing
 	p.mu.Unlock()
 	time.Sleep(time.Until(due))
 	select {

@@ -28,6 +28,14 @@ func (s *Server) ChangeSource(t testing.TB, source Endpoint, clauses ...string) 
 		all = append(all, "GET_SOURCE_PUBLIC_KEY=1")
 	}
 	s.Admin(t, "STOP REPLICA", "CHANGE REPLICATION SOURCE TO "+strings.Join(append(all, clauses...), ", "))
+	// This runs before the source is stopped, so the replica never knocks at a port that has become someone else's.
+	t.Cleanup(func() {
+		if s.process.Running() && !t.Failed() {
+			s.Admin(t, "STOP REPLICA")
+		} else {
+			s.Kill()
+		}
+	})
 }
 
 // Replicate is [Server.ChangeSource] followed by START REPLICA.
@@ -112,9 +120,25 @@ func (s *Server) WaitRefused(t testing.TB) (message string) {
 func (s *Server) GTIDs(t testing.TB) string {
 	t.Helper()
 	if s.Version == MariaDB {
-		return CanonicalGTIDs(s.Value(t, "SELECT @@GLOBAL.gtid_current_pos"))
+		// gtid_current_pos would leave out what a session has logged under another server id.
+		return newestOfEachDomain(t, s.Value(t, "SELECT CONCAT(@@GLOBAL.gtid_binlog_pos, ',', @@GLOBAL.gtid_slave_pos)"))
 	}
 	return CanonicalGTIDs(s.Value(t, "SELECT @@GLOBAL.gtid_executed"))
+}
+
+func newestOfEachDomain(t testing.TB, gtids string) string {
+	t.Helper()
+	newest, numbers := map[uint32]string{}, map[uint32]uint64{}
+	for gtid := range strings.FieldsFuncSeq(gtids, func(r rune) bool { return r == ',' }) {
+		var domain, server uint32
+		var number uint64
+		_, err := fmt.Sscanf(gtid, "%d-%d-%d", &domain, &server, &number)
+		Check(t, err)
+		if number >= numbers[domain] {
+			newest[domain], numbers[domain] = gtid, number
+		}
+	}
+	return strings.Join(slices.Sorted(maps.Values(newest)), ",")
 }
 
 // SetGTIDs tells a stopped replica with empty binlogs that it holds these GTIDs, as restoring a backup does.

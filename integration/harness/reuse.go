@@ -68,8 +68,6 @@ func (s *Server) giveBack(t testing.TB) {
 		s.discard(t)
 		return
 	}
-	// A replica left running would knock at a port that may become someone else's.
-	s.Admin(t, "STOP REPLICA")
 	idle.put(s)
 }
 

@@ -1,0 +1,141 @@
+package integration
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/binlogd/binlogd/integration/harness"
+)
+
+// stateAfter returns the last GTID of each domain.
+func stateAfter(gtids ...string) string {
+	last := map[string]string{}
+	for _, gtid := range gtids {
+		domain, _, _ := strings.Cut(gtid, "-")
+		last[domain] = gtid
+	}
+	return strings.Join(slices.Sorted(maps.Values(last)), ",")
+}
+
+func stateRequest(state string, strict bool, until ...string) harness.DumpRequest {
+	request := harness.DumpRequest{ByGTID: true, GTIDs: state, Flags: harness.AnnotateRows}
+	if strict {
+		request.Session = append(request.Session, "SET @slave_gtid_strict_mode=1")
+	}
+	for _, stop := range until {
+		request.Session = append(request.Session, "SET @slave_until_gtid='"+stop+"'")
+	}
+	return request
+}
+
+// compareGTIDStates asks for states that the log has passed through, and for ones whose domains stand at different times.
+func compareGTIDStates(t *testing.T, tw twins, gtids []string) {
+	random := seeded(t)
+	randomState := func() string {
+		return stateAfter(append(slices.Clone(gtids[:random.IntN(len(gtids)+1)]), pick(random, gtids))...)
+	}
+	for cut := range len(gtids) + 1 {
+		got := tw.requireSameAnswer(t, stateRequest(stateAfter(gtids[:cut]...), cut%2 == 0))
+		if got.transactions() != len(gtids)-cut {
+			t.Fatalf("%d transactions were sent to a reader that has %d of %d", got.transactions(), cut, len(gtids))
+		}
+	}
+	for range randomRequests {
+		tw.requireSameAnswer(t, stateRequest(randomState(), random.IntN(2) == 0))
+		tw.requireSameAnswer(t, stateRequest(randomState(), random.IntN(2) == 0, randomState()))
+		tw.requireSameAnswer(t, stateRequest(randomState(), false, pick(random, gtids)))
+	}
+}
+
+// tangledHistory has three domains, two servers and holes in the numbering. An empty entry is a rotation.
+var tangledHistory = []string{
+	"1-10-1", "1-10-2", "2-10-1", "",
+	"1-10-3", "2-20-2", "1-10-10", "2-20-3", "1-20-11", "",
+	"",
+	"3-10-5", "1-20-12", "2-10-4", "1-20-20", "",
+	"2-10-9", "3-10-6", "1-10-21",
+}
+
+// logTangledHistory returns a server that holds it, and its GTIDs in log order.
+func logTangledHistory(t *testing.T) (origin *harness.Server, gtids []string) {
+	t.Helper()
+	origin = borrowWithTable(t, harness.MariaDB)
+	gtids = []string{fmt.Sprintf("0-%d-1", origin.ServerID), fmt.Sprintf("0-%d-2", origin.ServerID)}
+	for i, gtid := range tangledHistory {
+		if gtid == "" {
+			rotate(t, origin)
+			continue
+		}
+		parts := strings.Split(gtid, "-")
+		origin.Exec(t, fmt.Sprintf("SET gtid_domain_id=%s, server_id=%s, gtid_seq_no=%s", parts[0], parts[1], parts[2]), insertRow(i))
+		gtids = append(gtids, gtid)
+	}
+	return origin, gtids
+}
+
+func TestMariaDBDomainsEqualRealServers(t *testing.T) {
+	harness.Parallel(t)
+	origin, gtids := logTangledHistory(t)
+	tw, base := newTwins(t, origin), gtids[1]
+	t.Run("random", func(t *testing.T) { compareGTIDStates(t, tw, gtids) })
+
+	compare := func(cases map[string]harness.DumpRequest) {
+		for name, request := range cases {
+			t.Run(name, func(t *testing.T) { tw.requireSameAnswer(t, request) })
+		}
+	}
+	compare(map[string]harness.DumpRequest{
+		"in a hole":                     stateRequest(base+",1-10-5,2-10-1", false),
+		"in a hole, strict":             stateRequest(base+",1-10-5,2-10-1", true),
+		"in a hole across files":        stateRequest(base+",1-20-20,2-10-6,3-10-5", false),
+		"in a hole across files strict": stateRequest(base+",1-20-20,2-10-6,3-10-5", true),
+		"before a domain's first":       stateRequest(base+",3-10-2", false),
+		"unknown domain":                stateRequest(base+",9-10-100", true),
+		"unknown server":                stateRequest(base+",1-99-2", false),
+		"ahead":                         stateRequest(base+",1-10-99", false),
+		"diverged":                      stateRequest(base+",1-20-21", false),
+		"not a state":                   stateRequest("1-2", false),
+		"one domain twice":              stateRequest("1-10-1,1-10-2", false),
+		"until nothing":                 stateRequest(base, false, ""),
+		"until the start":               stateRequest(base+",1-10-2", false, "1-10-2"),
+		"until already passed":          stateRequest(base+",1-10-10,2-20-2", false, "1-10-2"),
+		"until in a hole":               stateRequest(base, false, "1-10-5"),
+		"until the future":              stateRequest(base, false, "1-10-99"),
+		"until an unknown domain":       stateRequest(base, false, "9-10-1"),
+		"until the very end":            stateRequest("", true, stateAfter(gtids...)),
+	})
+
+	origin.Exec(t, "PURGE BINARY LOGS TO 'binlog.000003'")
+	awaitSameFiles(t, tw.binlogd.Endpoint, origin)
+	compare(map[string]harness.DumpRequest{
+		"purged, empty state":      stateRequest("", false),
+		"purged, one behind":       stateRequest(base+",1-10-10,2-20-3", false),
+		"purged, a domain missing": stateRequest("1-20-11,2-20-3", false),
+		"purged, just in time":     stateRequest(base+",1-20-11,2-20-3", true),
+	})
+}
+
+func TestMariaDBReplicaStopsAtUntilAndGoesOn(t *testing.T) {
+	harness.Parallel(t)
+	origin, gtids := logTangledHistory(t)
+	replica, link := harness.Borrow(t, harness.MariaDB), harness.NewProxy(t, serveLive(t, origin).Endpoint)
+	replica.SetGlobal(t, "gtid_strict_mode", "ON")
+	replica.ChangeSource(t, link.Endpoint, harness.AutoPosition)
+
+	halfway := stateAfter(gtids[:len(gtids)/2]...)
+	replica.Exec(t, "START SLAVE UNTIL master_gtid_pos='"+halfway+"'")
+	replica.WaitReplica(t, func(status map[string]string) error {
+		if status["Replica_SQL_Running"] != "No" || status["Replica_IO_Running"] != "No" {
+			return fmt.Errorf("the replica has not stopped at %s", halfway)
+		}
+		return nil
+	})
+	replica.WaitGTIDs(t, halfway)
+
+	replica.Admin(t, "START REPLICA")
+	requireCatchesUp(t, replica, origin)
+	link.RequireConnections(t, 2)
+}
