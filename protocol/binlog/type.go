@@ -146,3 +146,7 @@ func (t Type) String() string {
 // IsGTID reports whether t is one of the kinds of Gtid event, the anonymous
 // one included.
 func (t Type) IsGTID() bool { return types[t].role == roleGTID }
+
+// DescribesLog reports whether events of type t are about the log itself, and
+// so never part of a transaction.
+func (t Type) DescribesLog() bool { return types[t].role == roleOutside }

@@ -126,3 +126,16 @@ func (s *Set) UnmarshalText(text []byte) (err error) {
 	*s, err = ParseSet(string(text))
 	return err
 }
+
+// Last returns the GTID that s prints last, or the zero GTID if s is empty.
+func (s Set) Last() GTID {
+	switch s.Flavor() {
+	case MariaDB:
+		return s.mariadb[len(s.mariadb)-1].gtid()
+	case MySQL:
+		v := s.mysql[len(s.mysql)-1]
+		return GTID{Flavor: MySQL, UUID: v.uuid, Tag: v.tag, Number: v.last}
+	default:
+		return GTID{}
+	}
+}

@@ -1,0 +1,193 @@
+package binlogstore
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/sirupsen/logrus"
+
+	"github.com/binlogd/binlogd/binlogstore/internal/disk"
+)
+
+// Options say how to open an archive. The zero value reads the folder once.
+type Options struct {
+	// StateDir is where the index is kept. The default is a folder for this
+	// archive under the user's cache folder.
+	StateDir string
+	// BaseName chooses among several series of binlogs in one folder: "binlog"
+	// for binlog.000001 and so on.
+	BaseName string
+	// Follow keeps up with the folder as it grows, rotates and is purged, and
+	// indexes it in the background. The folder may then be empty at first.
+	Follow bool
+	// Log receives warnings. Nil discards them.
+	Log logrus.FieldLogger
+}
+
+// An Archive is a sequence of binlog files. It is safe for concurrent use.
+type Archive struct {
+	fs       disk.FS
+	log      logrus.FieldLogger
+	stateDir string
+	follow   bool
+
+	listing atomic.Pointer[listing]
+	changed signal
+	purged  purgedCache
+
+	refreshing sync.Mutex // guards folder
+	folder     folder
+
+	stop    context.CancelFunc
+	workers sync.WaitGroup
+}
+
+// A listing is the archive's files at one moment, oldest first.
+type listing struct {
+	files []*file
+	// resets counts the times that the newest file was removed or replaced,
+	// after which no earlier position can be trusted.
+	resets int
+}
+
+// after returns the index of the first file numbered above number.
+func (l *listing) after(number uint64) int {
+	i, found := slices.BinarySearchFunc(l.files, number, func(f *file, n uint64) int { return cmp.Compare(f.number, n) })
+	if found {
+		i++
+	}
+	return i
+}
+
+// named returns the file with exactly that name, or nil.
+func (l *listing) named(name string) *file {
+	parsed, _ := parseFileName(name)
+	if i := l.after(parsed.number) - 1; i >= 0 && l.files[i].name == name {
+		return l.files[i]
+	}
+	return nil
+}
+
+func (l *listing) newest() *file {
+	if len(l.files) == 0 {
+		return nil
+	}
+	return l.files[len(l.files)-1]
+}
+
+// Open opens a folder of binlogs, or a single binlog file. It reads the newest
+// file whole, unless that is indexed already, and the others only when needed.
+func Open(path string, opts Options) (*Archive, error) { return open(disk.OS{}, path, opts) }
+
+func open(fsys disk.FS, path string, opts Options) (*Archive, error) {
+	a, err := newArchive(fsys, path, opts)
+	if err != nil {
+		return nil, err
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	a.stop = stop
+	if err := a.start(ctx); err != nil {
+		return nil, errors.Join(err, a.Close())
+	}
+	return a, nil
+}
+
+func newArchive(fsys disk.FS, path string, opts Options) (*Archive, error) {
+	a := &Archive{fs: fsys, log: opts.Log, stateDir: opts.StateDir, follow: opts.Follow}
+	a.listing.Store(&listing{})
+	if a.log == nil {
+		silent := logrus.New()
+		silent.SetOutput(io.Discard)
+		a.log = silent
+	}
+	var err error
+	if a.folder, err = newFolder(fsys, path, opts.BaseName); err != nil {
+		return nil, err
+	}
+	if a.stateDir == "" {
+		a.stateDir, err = defaultStateDir(path, opts.BaseName)
+	}
+	return a, err
+}
+
+func defaultStateDir(path, baseName string) (string, error) {
+	cache, errCache := os.UserCacheDir()
+	path, errPath := filepath.Abs(path)
+	if err := errors.Join(errCache, errPath); err != nil {
+		return "", fmt.Errorf("there is no place for the index (%w); name one with --state-dir", err)
+	}
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		path = resolved
+	}
+	hash := sha256.Sum256([]byte(path + "\x00" + baseName))
+	return filepath.Join(cache, "binlogd", fmt.Sprintf("%.64s-%x", filepath.Base(path), hash[:8])), nil
+}
+
+func (a *Archive) start(ctx context.Context) error {
+	if err := a.fs.MkdirAll(a.indexDir()); err != nil {
+		a.log.WithError(err).Warn("the index cannot be kept, so it is built again at each start; choose another --state-dir")
+	}
+	if err := a.refresh(ctx); err != nil {
+		return err
+	}
+	if err := a.checkUsable(ctx); err != nil {
+		return err
+	}
+	if newest := a.listing.Load().newest(); newest != nil {
+		newest.keepIndex()
+	}
+	if a.follow {
+		return a.startFollowing(ctx)
+	}
+	return nil
+}
+
+// checkUsable refuses a folder from which nothing at all can be read.
+func (a *Archive) checkUsable(ctx context.Context) error {
+	var refusal error
+	for _, f := range a.listing.Load().files {
+		v, err := f.head(ctx)
+		switch {
+		case err != nil:
+			return err
+		case v.usable():
+			return nil
+		case refusal == nil && len(v.Damage) > 0:
+			refusal = f.damageProblem(v.Damage[0])
+		}
+	}
+	if len(a.listing.Load().files) == 0 {
+		refusal = a.folder.unservable()
+	}
+	if refusal == nil && !a.follow {
+		return a.folder.errNoBinlogs()
+	}
+	return refusal
+}
+
+// StateDir returns the folder that holds the archive's index. Callers may keep
+// files of their own in it.
+func (a *Archive) StateDir() string { return a.stateDir }
+
+func (a *Archive) indexDir() string { return filepath.Join(a.stateDir, "index") }
+
+// Close stops following the folder and stores the newest file's index. Close
+// every Cursor first.
+func (a *Archive) Close() error {
+	a.stop()
+	a.workers.Wait()
+	for _, f := range a.listing.Load().files {
+		f.keepIndex()
+		f.close()
+	}
+	return nil
+}

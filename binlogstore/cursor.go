@@ -1,0 +1,220 @@
+package binlogstore
+
+import (
+	"context"
+	"io"
+
+	"github.com/binlogd/binlogd/binlogstore/internal/index"
+	"github.com/binlogd/binlogd/protocol/gtid"
+)
+
+// A Cursor walks an archive from some position on. Next describes each span
+// from the index; only Split and Send read the file, so a span that is not
+// wanted costs nothing. A Cursor belongs to one goroutine.
+type Cursor struct {
+	archive *Archive
+	resets  int
+	// fromDisk keeps the cursor from the newest bytes in memory.
+	fromDisk bool
+
+	file   *file
+	view   *view
+	index  *index.Index
+	reader blockReader
+	// head is the file's, until Next has returned it.
+	head *Head
+	// reindexed is whether this cursor has had the file indexed again.
+	reindexed bool
+
+	// offset is where the next span begins, and between whether that is known
+	// to be between transactions.
+	offset  int64
+	between bool
+	// gapPassed is whether Next has reported the gap after the file.
+	gapPassed bool
+
+	span     Span
+	block    int    // of span, unless data is set
+	data     []byte // of span, if it is in memory already
+	splitter splitter
+}
+
+// Next returns the next span, which is good until the next call. The first is
+// the head of the file that the cursor starts in.
+//
+// At the end of the archive it returns io.EOF; see Archive.Changed. At a gap or
+// damage it returns a *Problem. Calling it again then goes on from the other
+// side, and so leaves transactions out.
+func (c *Cursor) Next(ctx context.Context) (*Span, error) {
+	for {
+		c.span, c.data = Span{Position: c.file.at(c.offset), End: c.offset}, nil
+		switch {
+		case c.head != nil:
+			c.span.Kind, c.span.Head, c.head = SpanHead, c.head, nil
+			c.offset = max(c.offset, firstEvent+int64(len(c.span.Head.Description)))
+			c.span.End = c.offset
+			return &c.span, nil
+		case len(c.splitter.data) > 0:
+			if c.nextPiece() {
+				return c.yield(), nil
+			}
+		case c.offset < c.view.End:
+			return c.nextBlock(ctx)
+		default:
+			if err := c.lookFurther(ctx); err != nil {
+				return nil, err
+			}
+		}
+	}
+}
+
+func (c *Cursor) yield() *Span {
+	if c.offset = c.span.End; c.offset == c.view.End {
+		c.span.RotatesTo = c.view.Next
+	}
+	c.between = c.span.Kind != SpanTransaction || c.span.Ends
+	return &c.span
+}
+
+// nextPiece reports false for a piece that lies before the cursor.
+func (c *Cursor) nextPiece() bool {
+	offset, data := c.splitter.next(&c.span)
+	if c.span.End <= c.offset {
+		return false
+	}
+	c.span.Begins = c.span.Begins && offset == c.offset
+	c.data = data[c.offset-offset:]
+	return true
+}
+
+func (c *Cursor) nextBlock(ctx context.Context) (*Span, error) {
+	if c.between && !c.fromDisk {
+		if c.data = c.view.tail.slice(c.offset, c.view.End); c.data != nil {
+			c.span.Kind, c.span.End, c.span.Loose = SpanRun, c.view.End, true
+			return c.yield(), nil
+		}
+	}
+	if c.block++; c.block >= c.index.Len() || c.index.Block(c.block).Offset != c.offset {
+		c.block = c.index.Find(c.offset)
+	}
+	b := c.index.Block(c.block)
+	if b.Has(index.Damaged) {
+		return nil, c.passDamage(ctx)
+	}
+	c.span.describe(b, c.offset)
+	return c.yield(), nil
+}
+
+func (c *Cursor) passDamage(ctx context.Context) error {
+	v, next := c.view, c.successor(c.archive.listing.Load())
+	if next != nil {
+		// Naming what is lost takes the rest of this file and the next one's head.
+		if whole, err := c.file.whole(ctx); err == nil {
+			v = whole
+		}
+		_, _ = next.head(ctx)
+	}
+	problem := c.file.damageAt(c.view, c.offset, nil)
+	problem.Missing = c.file.lost(v, next)
+	c.offset, c.between = problem.Resume.Offset, true
+	return problem
+}
+
+func (c *Cursor) successor(l *listing) *file {
+	if i := l.after(c.file.number); i < len(l.files) {
+		return l.files[i]
+	}
+	return nil
+}
+
+// lookFurther finds more to read, in this file or the next, or returns io.EOF.
+func (c *Cursor) lookFurther(ctx context.Context) error {
+	// The listing comes first: if it has a later file, this one is whole.
+	l := c.archive.listing.Load()
+	if l.resets != c.resets {
+		return notFound("the newest binlog was removed, cut or replaced, as by RESET BINARY LOGS, so the history after %s is gone; "+
+			"check where this reader stands, and start it again", c.file.at(c.offset))
+	}
+	if err := c.reach(ctx); err != nil || c.offset < c.view.End {
+		return err
+	}
+	next := c.successor(l)
+	if next == nil {
+		c.reader.release()
+		return io.EOF
+	}
+	return c.cross(ctx, next, next == l.newest())
+}
+
+// reach takes the file's latest view, indexed past the cursor if it can be.
+func (c *Cursor) reach(ctx context.Context) error {
+	for {
+		if _, err := c.file.through(ctx, c.offset); err != nil {
+			return err
+		}
+		if c.file.view.Load() == c.view {
+			return nil
+		}
+		v, x, err := c.file.load(ctx)
+		switch {
+		case err != nil:
+			return err
+		case v.End <= c.offset && !v.complete:
+			continue
+		case c.view != nil && c.view.usable() && v.usable() && (v.End < c.offset || string(v.Description) != string(c.view.Description)):
+			return c.file.errRemoved()
+		}
+		c.view, c.index = v, x
+		return nil
+	}
+}
+
+func (c *Cursor) cross(ctx context.Context, next *file, isNewest bool) error {
+	if c.file.removed.Load() && c.archive.listing.Load().named(c.file.name) != nil {
+		return c.file.errRemoved() // its replacement may be longer
+	}
+	v, err := next.head(ctx)
+	if err != nil {
+		return err
+	}
+	if isNewest && v.awaitsHead() {
+		c.reader.release()
+		return io.EOF
+	}
+	gap, unlogged := jointOf(c.file, next, c.view, v)
+	if gap != nil && !c.gapPassed {
+		c.gapPassed = true
+		return gap
+	}
+	return c.enter(ctx, next, firstEvent, unlogged)
+}
+
+// enter moves to an offset in f, which the caller vouches for.
+func (c *Cursor) enter(ctx context.Context, f *file, offset int64, unlogged gtid.Set) error {
+	entered := Cursor{archive: c.archive, resets: c.resets, fromDisk: c.fromDisk, file: f, offset: offset}
+	_, err := f.until(ctx, readStep, func(v *view) bool { return v.Transactions > 0 })
+	if err == nil {
+		err = entered.reach(ctx)
+	}
+	if err == nil {
+		err = entered.openFile()
+	}
+	if err != nil {
+		return err
+	}
+	c.reader.close()
+	*c = entered
+	switch v := c.view; {
+	case v.usable():
+		c.head = &Head{Description: v.Description, Format: v.Format, Previous: v.Previous, Unlogged: unlogged, FirstGTID: v.FirstGTID}
+		c.between = offset == v.End
+	case len(v.Damage) > 0:
+		c.offset = v.Damage[0].Offset
+	default:
+		return f.headlessProblem(v)
+	}
+	return nil
+}
+
+// Close releases the cursor's file and memory.
+func (c *Cursor) Close() { c.reader.close() }

@@ -1,0 +1,121 @@
+package binlogstore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+
+	"github.com/binlogd/binlogd/binlogstore/internal/index"
+	"github.com/binlogd/binlogd/protocol/binlog"
+)
+
+// ErrReindexed says that a span did not match the index, so the file has been
+// indexed again. Nothing of the span was delivered: call Next, which goes on
+// from the span's start, and reports the damage if there is any.
+var ErrReindexed = errors.New("the file was indexed again")
+
+// Send writes the bytes of the span that Next last returned. w gets whole
+// events, except that an oversized one comes in several writes, the first of
+// which holds its header. w must not keep or change the bytes.
+func (c *Cursor) Send(ctx context.Context, w io.Writer) error {
+	if c.span.Kind == SpanHead {
+		return nil
+	}
+	data := c.data
+	if data == nil {
+		b := c.index.Block(c.block)
+		if b.Has(index.Oversized) {
+			return c.explain(ctx, c.reader.stream(b, w))
+		}
+		block, err := c.reader.read(c.index, c.block)
+		if err != nil {
+			return c.explain(ctx, err)
+		}
+		data = block[c.span.Position.Offset-b.Offset:]
+	}
+	_, err := w.Write(data)
+	return err
+}
+
+// Split makes Next go over the SpanRun that it last returned again, one
+// transaction or event at a time.
+func (c *Cursor) Split(ctx context.Context) error {
+	data, offset := c.data, c.span.Position.Offset
+	if data == nil {
+		block, err := c.reader.read(c.index, c.block)
+		if err != nil {
+			return c.explain(ctx, err)
+		}
+		start := c.index.Block(c.block).Offset
+		offset = max(start, firstEvent)
+		data = block[offset-start:]
+	}
+	c.splitter = splitter{binlog.NewScanner(c.view.Format), data, offset}
+	c.offset = c.span.Position.Offset
+	return nil
+}
+
+func (c *Cursor) openFile() error {
+	err := c.reader.open(c.archive.fs, c.view.stored.path)
+	if errors.Is(err, fs.ErrNotExist) {
+		// It may only have been compressed. If it is purged, a retry will say so.
+		return fmt.Errorf("%s has just been moved or removed", c.file.name)
+	}
+	return err
+}
+
+// explain turns a failure to read the current block into the caller's error.
+func (c *Cursor) explain(ctx context.Context, err error) error {
+	if written, ok := errors.AsType[writeError](err); ok {
+		return written.cause
+	}
+	b := c.index.Block(c.block)
+	switch {
+	case err == nil:
+		return nil
+	case !isMismatch(err):
+		return fmt.Errorf("cannot read %s: %w", c.file.at(b.Offset), err)
+	case c.file.removed.Load():
+		return c.file.errRemoved()
+	case !c.view.Format.Checksum || c.reindexed:
+		// Without checksums in the log, the index is the only witness.
+		return c.file.noteRot(b)
+	}
+	c.reindexed = true
+	if err := c.file.reindex(ctx, c.index); err != nil {
+		return err
+	}
+	c.offset, c.between = c.span.Position.Offset, false
+	c.reader.close()
+	if err := errors.Join(c.reach(ctx), c.openFile()); err != nil {
+		return err
+	}
+	return ErrReindexed
+}
+
+// reindex builds the index afresh, unless another reader has replaced stale.
+func (f *file) reindex(ctx context.Context, stale *index.Index) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if v := f.view.Load(); v.index != nil && v.index != stale && len(v.Damage) > len(stale.Damage) {
+		return nil
+	}
+	if err := f.rebuild(ctx); err != nil {
+		return err
+	}
+	f.store()
+	return nil
+}
+
+func (f *file) noteRot(b *index.Block) *Problem {
+	cause := fmt.Errorf("the bytes from there to %d are not those that were indexed", b.End)
+	problem := f.damageProblem(index.Damage{Offset: b.Offset, At: b.Offset, End: b.End, Cause: cause})
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	v := *f.view.Load()
+	v.rot = problem
+	f.view.Store(&v)
+	return problem
+}

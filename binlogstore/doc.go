@@ -1,0 +1,24 @@
+// Package binlogstore presents a folder of binlog files as one archive that can
+// be read from any position, GTID or time.
+//
+//	archive, err := binlogstore.Open("/backup/binlogs", binlogstore.Options{})
+//	...
+//	defer archive.Close()
+//	transaction, err := archive.FindTime(ctx, yesterday)
+//
+// The folder is taken as it is found, and never written to:
+//
+//	binlog.000041.zst   any base name; numbers in numeric order
+//	binlog.000042.gz    compressed files go by their plain name and size
+//	binlog.000043       may be growing, or end in half a transaction
+//	binlog.index        not needed, and not read
+//
+// Three things always hold. Readers see whole transactions only. No byte is
+// handed out that has not just matched a checksum. Nothing is passed over in
+// silence: a gap between files or damage inside one is a [Problem] at that
+// place, and the history on either side stays readable.
+//
+// Each file has an index of blocks, kept in the state folder. It is built the
+// first time that the file is read, a little ahead of the reader, and built
+// again whenever it is missing or does not fit.
+package binlogstore

@@ -1,0 +1,205 @@
+package binlogstore
+
+import (
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"github.com/binlogd/binlogd/binlogstore/internal/index"
+	"github.com/binlogd/binlogd/protocol/binlog"
+	"github.com/binlogd/binlogd/protocol/gtid"
+)
+
+// A Transaction says where one transaction is.
+type Transaction struct {
+	// GTID is zero if the transaction has none.
+	GTID gtid.GTID
+	// Position is its start, and End the offset after its last event.
+	Position binlog.Position
+	End      int64
+	// Time is the original commit time where the log has it, and otherwise the
+	// latest time in the transaction's event headers.
+	Time time.Time
+}
+
+// A search looks for the first transaction that matches.
+type search struct {
+	// may reports whether an indexed run can hold a match.
+	may   func(run *Span) bool
+	match func(transaction *Span) bool
+	// exact is whether a match is right whatever was lost before it. If not, a
+	// gap or damage just before the match hides the true answer.
+	exact bool
+}
+
+// run returns io.EOF if nothing from the start of f on matches.
+func (s search) run(ctx context.Context, a *Archive, l *listing, f *file) (Transaction, error) {
+	c, err := a.cursorIn(ctx, l, f, firstEvent)
+	if err != nil {
+		return Transaction{}, err
+	}
+	defer c.Close()
+	c.fromDisk = true
+	var found *Transaction
+	var hidden error
+	for {
+		span, err := c.Next(ctx)
+		if problem, ok := errors.AsType[*Problem](err); ok {
+			hidden = problem
+			continue
+		}
+		switch {
+		case errors.Is(err, io.EOF) && hidden != nil:
+			return Transaction{}, hidden
+		case err != nil:
+			return Transaction{}, err
+		case span.Kind == SpanRun && s.may(span):
+			if err := c.Split(ctx); err != nil && !errors.Is(err, ErrReindexed) {
+				return Transaction{}, err
+			}
+			continue
+		case span.Kind == SpanTransaction && span.Begins:
+			found = &Transaction{GTID: span.GTID, Position: span.Position, Time: timeOf(span.times.Latest)}
+		}
+		switch {
+		case span.Kind == SpanTransaction && span.Ends && found != nil && s.match(span):
+			found.End = span.End
+			if s.exact {
+				hidden = nil
+			}
+			return *found, hidden
+		case !s.exact && span.times != index.Times{} && (span.Kind == SpanRun || span.Ends):
+			hidden = nil
+		}
+	}
+}
+
+// FindGTID returns the transaction with a GTID.
+func (a *Archive) FindGTID(ctx context.Context, g gtid.GTID) (Transaction, error) {
+	name, err := a.LastFileWhere(ctx, func(previous gtid.Set) bool { return !previous.Reached(g) })
+	if errors.Is(err, ErrNotFound) {
+		return Transaction{}, notFound("%s is older than the archive", g)
+	} else if err != nil {
+		return Transaction{}, err
+	}
+	found, err := a.searchFrom(ctx, name, search{
+		may:   func(run *Span) bool { return run.GTIDs.Reached(g) },
+		match: func(t *Span) bool { return t.GTID == g },
+		exact: true,
+	})
+	if errors.Is(err, io.EOF) {
+		err = notFound("%s is not in the archive", g)
+	}
+	return found, err
+}
+
+// FindAfter returns the first transaction that a server with the given history
+// lacks. If it lacks none the error is io.EOF, and if it lacks any that the
+// archive does too, one that matches ErrNotFound.
+func (a *Archive) FindAfter(ctx context.Context, history gtid.Set) (Transaction, error) {
+	name, err := a.LastFileWhere(ctx, history.Covers)
+	if missing := a.State().Purged.Subtract(history); !missing.IsEmpty() {
+		return Transaction{}, notFound("the archive cannot continue that GTID set: it lacks %s too", describeMissing(missing))
+	} else if err != nil {
+		return Transaction{}, err
+	}
+	return a.searchFrom(ctx, name, search{
+		may:   func(run *Span) bool { return !run.Listed || !history.Covers(run.GTIDs) },
+		match: func(t *Span) bool { return !history.Contains(t.GTID) },
+	})
+}
+
+// FindPosition returns the transaction that holds a byte, or else the next.
+func (a *Archive) FindPosition(ctx context.Context, at binlog.Position) (Transaction, error) {
+	l := a.listing.Load()
+	f, err := l.resolve(at.File)
+	if err != nil {
+		return Transaction{}, err
+	}
+	if v, err := f.through(ctx, at.Offset); err != nil {
+		return Transaction{}, err
+	} else if at.Offset > v.End {
+		return Transaction{}, notFound("%s is past the end of the file, which is at %d", at, v.End)
+	}
+	reaches := func(s *Span) bool { return s.Position.File != f.name || s.End > at.Offset }
+	found, err := search{may: reaches, match: reaches}.run(ctx, a, l, f)
+	if found.Position == at {
+		return found, nil
+	}
+	if errors.Is(err, io.EOF) {
+		err = notFound("the archive has no transaction at or after %s", at)
+	}
+	return found, err
+}
+
+// FindTime returns the first transaction, in log order, that committed at or
+// after t. Commit times need not rise, so every file before it is indexed first.
+func (a *Archive) FindTime(ctx context.Context, t time.Time) (Transaction, error) {
+	l := a.listing.Load()
+	start, err := l.resolve("")
+	if err != nil {
+		return Transaction{}, err
+	}
+	// Round up, since a transaction of the same microsecond committed earlier.
+	wanted := t.Add(time.Microsecond - 1).UnixMicro()
+	for _, f := range l.files {
+		v, err := f.whole(ctx)
+		if err != nil {
+			return Transaction{}, err
+		}
+		if v.Transactions > 0 && v.Times.Latest >= wanted {
+			break
+		}
+		if v.Transactions > 0 {
+			start = f // from here, a gap before the answer comes to light
+		}
+	}
+	reaches := func(s *Span) bool { return s.times.Latest >= wanted }
+	found, err := search{may: reaches, match: reaches}.run(ctx, a, l, start)
+	if errors.Is(err, io.EOF) {
+		err = notFound("no transaction in the archive committed at or after %s", t.Format(time.RFC3339Nano))
+	}
+	return found, err
+}
+
+func (a *Archive) searchFrom(ctx context.Context, name string, s search) (Transaction, error) {
+	l := a.listing.Load()
+	f, err := l.resolve(name)
+	if err != nil {
+		return Transaction{}, err
+	}
+	return s.run(ctx, a, l, f)
+}
+
+// GTIDsAt returns the history up to an event boundary. Inside a transaction it
+// includes that transaction, as MariaDB's binlog_gtid_pos does.
+func (a *Archive) GTIDsAt(ctx context.Context, at binlog.Position) (gtid.Set, error) {
+	c, err := a.OpenCursor(ctx, at)
+	if err != nil {
+		return gtid.Set{}, err
+	}
+	defer c.Close()
+	if c.file.name != at.File && at.File != "" {
+		return c.view.After(), nil
+	}
+	c.offset, c.between, c.fromDisk = min(c.offset, firstEvent), false, true
+	var history gtid.Set
+	for c.head != nil || c.offset < at.Offset {
+		span, err := c.Next(ctx)
+		switch {
+		case err != nil:
+			return gtid.Set{}, err
+		case span.Kind == SpanHead:
+			history.AddSet(span.Head.Previous)
+		case span.Kind == SpanRun && span.End > at.Offset:
+			if err := c.Split(ctx); err != nil && !errors.Is(err, ErrReindexed) {
+				return gtid.Set{}, err
+			}
+		default:
+			history.AddSet(span.GTIDs)
+			history.Add(span.GTID)
+		}
+	}
+	return history, nil
+}

@@ -1,0 +1,133 @@
+package binlogstore
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/fsnotify/fsnotify"
+)
+
+// relistInterval is how often the folder is listed unasked. Network file
+// systems do not tell of changes that other machines make.
+const relistInterval = 2 * time.Second
+
+func (a *Archive) startFollowing(ctx context.Context) error {
+	watcher, err := fsnotify.NewBufferedWatcher(256)
+	if err == nil {
+		if err = watcher.Add(a.folder.dir); err != nil {
+			_ = watcher.Close()
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("cannot watch %s for changes: %w; on Linux, raise fs.inotify.max_user_instances", a.folder.dir, err)
+	}
+	a.workers.Go(func() {
+		defer watcher.Close()
+		a.watch(ctx, watcher)
+	})
+	a.workers.Go(func() { a.indexAll(ctx) })
+	// Whatever changed before the watch began has raised no event.
+	return a.refreshNewest(ctx)
+}
+
+func (a *Archive) watch(ctx context.Context, watcher *fsnotify.Watcher) {
+	relist := time.NewTicker(relistInterval)
+	defer relist.Stop()
+	var failing string
+	for ctx.Err() == nil {
+		var err error
+		select {
+		case <-ctx.Done():
+		case <-relist.C:
+			err = a.refresh(ctx)
+		case <-watcher.Errors: // events were lost
+			err = a.refresh(ctx)
+		case event := <-watcher.Events:
+			refresh := a.refreshFor(event, watcher.Events)
+			if refresh == nil {
+				continue
+			}
+			err = refresh(ctx)
+		}
+		if err != nil && ctx.Err() == nil && err.Error() != failing {
+			a.log.WithError(err).Error("cannot follow the folder; what is known is still served")
+			failing = err.Error()
+		} else if err == nil {
+			failing = ""
+		}
+	}
+}
+
+// refreshFor returns the least refresh that covers an event and those queued
+// behind it, or nil: most writes in a data directory are to other files.
+func (a *Archive) refreshFor(event fsnotify.Event, queued <-chan fsnotify.Event) (refresh func(context.Context) error) {
+	newest, relist := a.listing.Load().newest(), false
+	for remaining := len(queued); ; remaining-- {
+		name, numbered := parseFileName(plainName(filepath.Base(event.Name)))
+		switch {
+		case newest != nil && name.name == newest.name && event.Op == fsnotify.Write:
+			refresh = a.refreshNewest
+		case numbered && (newest == nil || name.base == newest.base && event.Op != fsnotify.Write):
+			relist = true
+		}
+		if remaining == 0 {
+			break
+		}
+		event = <-queued
+	}
+	if relist {
+		return a.refresh
+	}
+	return refresh
+}
+
+// indexAll indexes, oldest first, the files that no reader has needed yet, and
+// logs each gap as it comes to light.
+func (a *Archive) indexAll(ctx context.Context) {
+	a.removeOrphanIndexes()
+	logged := map[string]bool{}
+	for {
+		for _, problem := range a.indexOnce(ctx) {
+			if text := problem.Error(); !logged[text] {
+				logged[text] = true
+				a.log.Error(text)
+			}
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(5 * relistInterval):
+		}
+	}
+}
+
+func (a *Archive) indexOnce(ctx context.Context) (gaps []*Problem) {
+	files := a.listing.Load().files
+	for i, f := range files {
+		if _, err := f.whole(ctx); err != nil && ctx.Err() == nil && !f.removed.Load() {
+			a.log.WithError(err).Warn("a file is left unindexed")
+		}
+		if i > 0 {
+			if gap, _ := joint(files[i-1], f); gap != nil {
+				gaps = append(gaps, gap)
+			}
+		}
+	}
+	return gaps
+}
+
+// removeOrphanIndexes drops the indexes of files that were purged while the
+// archive was closed.
+func (a *Archive) removeOrphanIndexes() {
+	names, _ := a.fs.List(a.indexDir()) // without the folder there is nothing to drop
+	l := a.listing.Load()
+	for _, stored := range names {
+		name, _ := parseFileName(strings.TrimSuffix(stored, indexSuffix))
+		if len(l.files) > 0 && name.base == l.files[0].base && name.number < l.files[0].number {
+			_ = a.fs.Remove(filepath.Join(a.indexDir(), stored)) // only wastes space if it stays
+		}
+	}
+}

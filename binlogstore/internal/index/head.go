@@ -1,0 +1,88 @@
+package index
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/binlogd/binlogd/protocol/binlog"
+)
+
+// The reasons for which a whole file cannot be served, each with its way out.
+var (
+	ErrNotBinlog = errors.New("it does not begin like a binlog; restore it from a good copy, or move it out of the folder")
+	ErrEncrypted = errors.New("it is an encrypted binlog, which only its own server can read; " +
+		"pull it from that server with mysqlbinlog --read-from-remote-server --raw, which gives a plain-text copy")
+	ErrVersion3 = errors.New("it is in the binlog format of MySQL 4.1 or older, which no current replica can replay; " +
+		"apply it with the mysqlbinlog of MySQL 5.7 and a client")
+	ErrRelayLog = errors.New("it is a relay log, whose positions are those of another server's files; " +
+		"serve that server's binlogs, or this replica's own (log_replica_updates)")
+	ErrExcerpt = errors.New("it is a copy that starts in mid-file (mysqlbinlog --raw --start-position), " +
+		"so its offsets are not the server's and its earlier GTIDs are unknown; fetch the file again from its start")
+)
+
+const encryptedMagic = "\xfdbin"
+
+// maxDescriptionSize is above any Format_description: it has a byte for each
+// type of event.
+const maxDescriptionSize = 512
+
+// Identify returns the reason not to serve a file that begins with the given
+// bytes, or nil if they show none.
+func Identify(start []byte) error {
+	var b Builder
+	if damage := b.Add(start); damage != nil && damage.Unusable {
+		return damage.Cause
+	}
+	return nil
+}
+
+func checkMagic(magic []byte) error {
+	switch string(magic) {
+	case binlog.Magic:
+		return nil
+	case encryptedMagic:
+		return ErrEncrypted
+	default:
+		return ErrNotBinlog
+	}
+}
+
+// checkFirstHeader looks at the header of a file's first event.
+func checkFirstHeader(e binlog.Event) error {
+	switch {
+	case e.Type() == binlog.TypeStartV3:
+		return ErrVersion3
+	case e.Type() != binlog.TypeFormatDescription || e.Size() > maxDescriptionSize:
+		return ErrNotBinlog
+	default:
+		return nil
+	}
+}
+
+// readHead takes the first two events of a file.
+func (s *Summary) readHead(e binlog.Event, format binlog.Format) (err error) {
+	if s.Description == nil {
+		switch {
+		case e.Flags()&binlog.FlagRelayLog != 0:
+			return ErrRelayLog
+		case e.EndPosition() == 0:
+			return ErrExcerpt
+		}
+		s.Description, s.Format = slices.Clone(e), format
+		return nil
+	}
+	switch e.Type() {
+	case binlog.TypeStartEncryption:
+		return ErrEncrypted
+	case binlog.TypeRotate:
+		// Before 5.5 nothing marks a relay log but the source's first event.
+		if e.Timestamp() == 0 {
+			return ErrRelayLog
+		}
+	case binlog.TypePreviousGTIDs, binlog.TypeGTIDList:
+		s.Previous, err = format.ParsePreviousGTIDs(e)
+		s.HasPrevious = err == nil
+	}
+	s.HeadRead = err == nil
+	return err
+}

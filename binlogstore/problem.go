@@ -1,0 +1,161 @@
+package binlogstore
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/binlogd/binlogd/binlogstore/internal/index"
+	"github.com/binlogd/binlogd/protocol/binlog"
+	"github.com/binlogd/binlogd/protocol/gtid"
+)
+
+var (
+	// ErrEmpty is the error of an archive that holds no binlog yet.
+	ErrEmpty = errors.New("the archive is empty")
+	// ErrNotFound matches the error for a file, position, GTID or time that is
+	// not in the archive, or no longer is.
+	ErrNotFound = errors.New("not in the archive")
+)
+
+type notFoundError string
+
+func (e notFoundError) Error() string      { return string(e) }
+func (notFoundError) Is(target error) bool { return target == ErrNotFound }
+
+func notFound(format string, args ...any) error { return notFoundError(fmt.Sprintf(format, args...)) }
+
+func (f *file) errRemoved() error {
+	return notFound("%s was purged or replaced while it was being read", f.name)
+}
+
+// A ProblemKind tells gaps from damage.
+type ProblemKind string
+
+// The kinds of Problem.
+const (
+	// Gap is a break between two files.
+	Gap ProblemKind = "gap"
+	// Damage is a stretch of a file, or a whole file, that cannot be served.
+	Damage ProblemKind = "damage"
+)
+
+// A Problem is a place past which history cannot be replayed.
+type Problem struct {
+	Kind ProblemKind
+	// Position is where sound history ends, and Resume where it begins again.
+	Position, Resume binlog.Position
+	// Missing are the transactions that are lost, where the next file's head
+	// tells. For damage they are those of all the damage in the file.
+	Missing gtid.Set
+
+	what, cure string
+}
+
+// Error says where the problem is, what it is, and what to do about it.
+func (p *Problem) Error() string {
+	text := p.what
+	if p.cure != "" {
+		text += "; " + p.cure
+	}
+	if !p.Missing.IsEmpty() {
+		text += "; the missing transactions are " + describeMissing(p.Missing)
+	}
+	return text
+}
+
+func describeMissing(missing gtid.Set) string {
+	if missing.Flavor() == gtid.MariaDB {
+		return "those up to " + missing.String()
+	}
+	return missing.String()
+}
+
+const restoreFile = "restore this file from the source or a backup"
+
+func (f *file) at(offset int64) binlog.Position { return binlog.Position{File: f.name, Offset: offset} }
+
+func (f *file) damageProblem(d index.Damage) *Problem {
+	p := &Problem{Kind: Damage, Position: f.at(d.Offset), Resume: f.at(d.End)}
+	if d.Unusable {
+		p.what = fmt.Sprintf("%s cannot be served: %v", f.name, d.Cause)
+	} else {
+		p.what, p.cure = fmt.Sprintf("%s is damaged at %d: %v", f.name, d.At, d.Cause), restoreFile
+	}
+	return p
+}
+
+// headlessProblem is for a file that stops before its first event, though it is
+// not the newest.
+func (f *file) headlessProblem(v *view) *Problem {
+	return f.damageProblem(index.Damage{At: v.End, End: v.size, Cause: errors.New("it ends before its first event")})
+}
+
+// damageAt returns the damage that holds offset. next, the following file or
+// nil, tells what was lost.
+func (f *file) damageAt(v *view, offset int64, next *file) *Problem {
+	i := slices.IndexFunc(v.Damage, func(d index.Damage) bool { return d.End > offset })
+	p := f.damageProblem(v.Damage[i])
+	p.Missing = f.lost(v, next)
+	return p
+}
+
+// lost returns what the next file's head lists and v, a view of f, lacks.
+func (f *file) lost(v *view, next *file) gtid.Set {
+	if next == nil || next.number != f.number+1 || !v.complete || !v.usable() {
+		return gtid.Set{}
+	}
+	return next.view.Load().Previous.Subtract(v.After())
+}
+
+// joint examines how next follows prev, as far as both have been indexed. It
+// returns the gap between them or else the GTIDs that next's head lists though
+// no file logged them, as after SET gtid_purged.
+func joint(prev, next *file) (gap *Problem, unlogged gtid.Set) {
+	return jointOf(prev, next, prev.view.Load(), next.view.Load())
+}
+
+// jointOf is joint for the given views of the two files.
+func jointOf(prev, next *file, p, n *view) (gap *Problem, unlogged gtid.Set) {
+	if !p.complete || !n.complete && !n.HeadRead {
+		return nil, gtid.Set{}
+	}
+	var missing gtid.Set
+	if p.usable() {
+		missing = n.Previous.Subtract(p.After())
+	}
+	what, cure := describeGap(prev, next, p, n, missing)
+	switch {
+	case what != "":
+		what = fmt.Sprintf("gap between %s and %s: %s", prev.name, next.name, what)
+		return &Problem{Gap, prev.at(p.End), next.at(firstEvent), missing, what, cure}, gtid.Set{}
+	case len(p.Damage) > 0:
+		return nil, gtid.Set{}
+	default:
+		return nil, missing
+	}
+}
+
+func describeGap(prev, next *file, p, n *view, missing gtid.Set) (what, cure string) {
+	const restoreMissing = "restore what is missing from the source or a backup"
+	// A server that recovers cuts off a torn tail before it clears the flag. With
+	// GTIDs, the next head says better whether anything is lost.
+	cutCopy := p.size > p.End && !p.InUse && p.LastGTID.IsZero()
+	switch {
+	case next.number == prev.number+2:
+		return prev.withNumber(prev.number+1) + " is missing", restoreMissing
+	case next.number != prev.number+1:
+		return prev.withNumber(prev.number+1) + " to " + next.withNumber(next.number-1) + " are missing", restoreMissing
+	case p.Next != "" && p.Next != next.name:
+		return fmt.Sprintf("the first ends with a Rotate to %q", p.Next), "give the files the names that their server gave them"
+	case !p.usable() || len(p.Damage) > 0:
+		return "", "" // the damage is the problem
+	case !p.Closed && (!missing.IsEmpty() || cutCopy):
+		return fmt.Sprintf("the first is cut short at %d", p.End), "copy it again from the source or a backup"
+	case n.HasPrevious && n.Format.Flavor() == p.Format.Flavor() && !n.Previous.Covers(p.GTIDs):
+		return fmt.Sprintf("the second belongs to another history, which lacks %.200s", p.GTIDs.Subtract(n.Previous)),
+			"keep each server's files, and those from before a reset, in a folder of their own"
+	default:
+		return "", ""
+	}
+}

@@ -1,0 +1,136 @@
+package binlogstore
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"slices"
+)
+
+// refresh brings the archive in line with the folder.
+func (a *Archive) refresh(ctx context.Context) error {
+	a.refreshing.Lock()
+	defer a.refreshing.Unlock()
+	entries, ignored, err := a.folder.list()
+	if err != nil {
+		return err
+	}
+	for _, base := range ignored {
+		a.log.WithField("base_name", base).Warn("the folder holds binlogs of another base name, which are not served; --base-name chooses")
+	}
+	old := a.listing.Load()
+	next, err := a.match(old, entries)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil // a file went while we looked, which brings another refresh
+	} else if err != nil {
+		return err
+	}
+	if err := a.readNewest(ctx, old, next); err != nil {
+		return err
+	}
+	if !slices.Equal(old.files, next.files) {
+		a.adopt(old, next)
+	}
+	return nil
+}
+
+// match returns the listing of entries, with the old files that still fit.
+// Sizes were read after the names, so a file that has a successor is whole.
+func (a *Archive) match(old *listing, entries []entry) (*listing, error) {
+	next := &listing{files: make([]*file, len(entries)), resets: old.resets}
+	for i, e := range entries {
+		if f := old.named(e.name); f != nil {
+			same, err := f.update(e.stored)
+			if err != nil {
+				return nil, err
+			}
+			if same {
+				next.files[i] = f
+				continue
+			}
+		}
+		next.files[i] = a.newFile(e)
+	}
+	if f := old.newest(); f != nil && next.named(f.name) != f && f.view.Load().usable() {
+		a.log.WithField("file", f.name).Warn("the newest file was removed, cut or replaced; current readers are stopped")
+		next.resets++
+	}
+	return next, nil
+}
+
+// readNewest indexes what State is drawn from: the rest of the file that was
+// the newest, and the files from the newest back to the last transaction.
+func (a *Archive) readNewest(ctx context.Context, old, next *listing) error {
+	if f := old.newest(); f != nil && next.named(f.name) == f {
+		if _, err := f.whole(ctx); err != nil {
+			return err
+		}
+	}
+	if f := next.newest(); f != nil {
+		f.newest.Store(true)
+	}
+	for _, f := range slices.Backward(next.files) {
+		if v, err := f.whole(ctx); err != nil || v.Transactions > 0 {
+			return err
+		}
+	}
+	return nil
+}
+
+func (a *Archive) adopt(old, next *listing) {
+	a.listing.Store(next)
+	a.purged.invalidate()
+	for _, f := range old.files {
+		switch successor := next.named(f.name); {
+		case successor != f:
+			f.removed.Store(true)
+			if successor == nil {
+				_ = a.fs.Remove(f.indexPath()) // it may never have been stored
+			}
+			f.close()
+		case f != next.newest() && f.newest.Swap(false):
+			f.keepIndex()
+			f.close()
+		}
+	}
+	a.changed.raise()
+}
+
+// refreshNewest is a cheap refresh for the usual change: the newest file has
+// grown. It falls back on a whole one at any sign of another.
+func (a *Archive) refreshNewest(ctx context.Context) error {
+	if a.onlyGrew(ctx) {
+		return nil
+	}
+	return a.refresh(ctx)
+}
+
+func (a *Archive) onlyGrew(ctx context.Context) bool {
+	a.refreshing.Lock()
+	defer a.refreshing.Unlock()
+	f := a.listing.Load().newest()
+	if f == nil {
+		return false
+	}
+	now, err := statStored(a.fs, f.view.Load().stored.path)
+	if err != nil {
+		return false
+	}
+	if same, err := f.update(now); !same || err != nil {
+		return false
+	}
+	if _, err := f.whole(ctx); err != nil {
+		return false
+	}
+	_, err = a.fs.Stat(a.folder.path(f.withNumber(f.number + 1)))
+	return err != nil || a.folder.only != ""
+}
+
+// catchUp makes sure that a new reader sees all that is in the folder now, as a
+// replica that has just come over from the primary needs.
+func (a *Archive) catchUp(ctx context.Context) error {
+	if !a.follow {
+		return nil
+	}
+	return a.refreshNewest(ctx)
+}

@@ -1,0 +1,116 @@
+package binlogstore
+
+import (
+	"github.com/binlogd/binlogd/binlogstore/internal/index"
+	"github.com/binlogd/binlogd/protocol/binlog"
+	"github.com/binlogd/binlogd/protocol/gtid"
+)
+
+// firstEvent is the offset of every file's Format_description.
+const firstEvent = int64(len(binlog.Magic))
+
+// A SpanKind says what a Span covers.
+type SpanKind uint8
+
+// The kinds of Span.
+const (
+	// SpanHead announces a file. It has no bytes.
+	SpanHead SpanKind = iota + 1
+	// SpanRun is any number of transactions and of events between them.
+	SpanRun
+	// SpanTransaction is one transaction, or a part of a large one.
+	SpanTransaction
+	// SpanEvent is one event that is in no transaction.
+	SpanEvent
+)
+
+// A Span is a stretch of whole events in one file, described so that a reader
+// can often decide without reading it. Its sets must not be changed.
+type Span struct {
+	Kind     SpanKind
+	Position binlog.Position
+	End      int64
+	// RotatesTo is the file that the span's last event names, if a Rotate.
+	RotatesTo string
+
+	// Head is set for a SpanHead.
+	Head *Head
+
+	// Of a SpanRun: whether GTIDs accounts for every transaction in it, and
+	// whether it may hold events that are in no transaction.
+	Listed, Loose bool
+	GTIDs         gtid.Set
+
+	// Of a SpanTransaction: its GTID, which may be zero, and whether the span
+	// holds its first event and its last.
+	GTID         gtid.GTID
+	Begins, Ends bool
+
+	// Type is that of a SpanEvent, unless the event is oversized.
+	Type binlog.Type
+
+	// times bounds the commit times, where the span is indexed or split.
+	times index.Times
+}
+
+// A Head is what a file says of itself before its first transaction.
+type Head struct {
+	// Description is the Format_description event, with the in-use flag clear.
+	// It is in no other span, and must not be changed.
+	Description binlog.Event
+	Format      binlog.Format
+	// Previous is the history before the file. Unlogged is the part of it that
+	// was in neither the file that the cursor has left nor that file's head.
+	Previous, Unlogged gtid.Set
+	// FirstGTID is that of the first transaction, if there is one yet.
+	FirstGTID gtid.GTID
+}
+
+// describe makes s the part of block b from offset on.
+func (s *Span) describe(b *index.Block, offset int64) {
+	s.End, s.times = b.End, b.Times
+	untrimmed := offset == b.Offset
+	switch {
+	case b.Has(index.Oversized) && b.Has(index.Loose):
+		s.Kind = SpanEvent
+	case b.Has(index.Continued | index.Unfinished | index.Oversized):
+		s.Kind, s.GTID = SpanTransaction, b.GTIDs.Last()
+		s.Begins, s.Ends = untrimmed && !b.Has(index.Continued), !b.Has(index.Unfinished)
+	default:
+		s.Kind, s.GTIDs = SpanRun, b.GTIDs
+		s.Listed, s.Loose = untrimmed && !b.Has(index.Anonymous), b.Has(index.Loose)
+	}
+}
+
+// A splitter cuts a run into its transactions and the events between them.
+type splitter struct {
+	scanner binlog.Scanner
+	data    []byte // from a transaction boundary on
+	offset  int64  // of data
+}
+
+// next describes the next piece in s, all but its position, and returns its
+// offset and bytes. The bytes have been verified, so they scan as they did when
+// they were indexed.
+func (p *splitter) next(s *Span) (offset int64, data []byte) {
+	size := len(p.data)
+	s.Kind, s.Begins, s.Ends = SpanTransaction, true, true
+	for at, e := range binlog.Events(p.data) {
+		step, _ := p.scanner.Scan(e)
+		if step == binlog.Outside {
+			s.Kind, s.Type, s.Begins, s.Ends = SpanEvent, e.Type(), false, false
+		}
+		if step == binlog.Outside || step&binlog.Ends != 0 {
+			size = at + len(e)
+			break
+		}
+	}
+	if s.Kind == SpanTransaction {
+		committed := p.scanner.CommitTime()
+		s.GTID, s.times = p.scanner.GTID(), index.Times{Earliest: committed, Latest: committed}
+	}
+	offset, data = p.offset, p.data[:size]
+	p.data, p.offset = p.data[size:], offset+int64(size)
+	s.End = p.offset
+	return offset, data
+}

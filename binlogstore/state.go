@@ -1,0 +1,97 @@
+package binlogstore
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/binlogd/binlogd/protocol/binlog"
+	"github.com/binlogd/binlogd/protocol/gtid"
+)
+
+// State is what a primary with this archive would say of itself. It is the
+// zero State while the archive is empty. Its sets must not be changed.
+type State struct {
+	// Flavor, ServerVersion and Checksum are those of the newest file.
+	Flavor        gtid.Flavor
+	ServerVersion string
+	Checksum      bool
+	// GTIDMode is MySQL's gtid_mode as the newest transaction shows it.
+	GTIDMode string
+	// End is the end of the last whole transaction or event.
+	End binlog.Position
+	// Executed is the history up to End; for MariaDB, its gtid_binlog_state.
+	Executed gtid.Set
+	// Purged is the part of it that is older than the archive or was never
+	// logged. Transactions lost in a gap are not among them.
+	Purged gtid.Set
+}
+
+// State returns the archive's present state, without reading the disk.
+func (a *Archive) State() State {
+	var s State
+	executedKnown := false
+	for _, f := range slices.Backward(a.listing.Load().files) {
+		v := f.view.Load()
+		if !v.usable() {
+			continue
+		}
+		if s.Flavor == 0 {
+			s = State{Flavor: v.Format.Flavor(), ServerVersion: v.Format.ServerVersion, Checksum: v.Format.Checksum, End: f.at(v.End)}
+		}
+		if !executedKnown && v.HeadRead {
+			s.Executed, executedKnown = v.After(), true
+		}
+		if v.Transactions > 0 {
+			s.GTIDMode = gtidMode(v.LastGTID.Flavor)
+			break
+		}
+	}
+	if s.Flavor != 0 && s.GTIDMode == "" {
+		s.GTIDMode = gtidMode(s.Executed.Flavor())
+	}
+	s.Purged = a.purged.get(a)
+	return s
+}
+
+func gtidMode(newest gtid.Flavor) string {
+	if newest == gtid.MySQL {
+		return "ON"
+	}
+	return "OFF"
+}
+
+// A purgedCache spares State a walk over every file.
+type purgedCache struct {
+	valid atomic.Bool
+	mu    sync.Mutex
+	set   gtid.Set
+}
+
+func (c *purgedCache) invalidate() { c.valid.Store(false) }
+
+func (c *purgedCache) get(a *Archive) gtid.Set {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.valid.Swap(true) {
+		c.set = purgedOf(a.listing.Load().files)
+	}
+	return c.set
+}
+
+func purgedOf(files []*file) (purged gtid.Set) {
+	first := slices.IndexFunc(files, func(f *file) bool { return f.view.Load().HeadRead })
+	if first < 0 {
+		return purged
+	}
+	purged.AddSet(files[first].view.Load().Previous)
+	for i := first + 1; i < len(files); i++ {
+		_, unlogged := joint(files[i-1], files[i])
+		purged.AddSet(unlogged)
+	}
+	return purged
+}
+
+// Changed returns a channel that is closed when the archive next grows, rotates
+// or is purged. Take it before looking, and wait on it if there was nothing.
+func (a *Archive) Changed() <-chan struct{} { return a.changed.wait() }

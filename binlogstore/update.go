@@ -1,0 +1,90 @@
+package binlogstore
+
+import (
+	"bytes"
+	"errors"
+	"io"
+
+	"github.com/binlogd/binlogd/binlogstore/internal/index"
+	"github.com/binlogd/binlogd/protocol/binlog"
+)
+
+// update takes note of how the file system shows the file now. It reports
+// false, and changes nothing, if that is no longer the file that was indexed.
+func (f *file) update(now storedFile) (same bool, err error) {
+	if f.view.Load().stored == now {
+		return true, nil
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	v := f.view.Load()
+	if same, err := f.stillHolds(v, now); !same || err != nil {
+		return false, err
+	}
+
+	wasPlain, grew := v.size == v.stored.size, now.size > v.stored.size
+	next := *v
+	next.stored, next.rot = now, nil
+	switch {
+	case len(v.Damage) > 0 && (!grew || !f.newest.Load() || now.compressed()):
+		next = *f.startOver(now) // it may have been mended
+	case now.compressed() && wasPlain && v.complete && v.Closed:
+		f.dropIndexer()
+	case now.compressed():
+		next = *f.startOver(now)
+	case now.size != v.size || v.size > v.End:
+		next.complete = false
+		if f.indexer != nil {
+			f.indexer.pause()
+			if !grew {
+				f.indexer.Rewind() // a server that recovers cuts off its torn tail
+			}
+		}
+	}
+	f.view.Store(&next)
+	return true, nil
+}
+
+func (f *file) startOver(now storedFile) *view {
+	f.forgetIndex()
+	f.archive.purged.invalidate()
+	return emptyView(now)
+}
+
+// stillHolds reports whether the stored file begins as v says and, if its size
+// has changed, whether v's last block is still in it.
+func (f *file) stillHolds(v *view, now storedFile) (bool, error) {
+	if !v.usable() {
+		return true, nil
+	}
+	if !now.compressed() && now.size < v.End && len(v.Damage) == 0 {
+		return false, nil
+	}
+	stored, err := openContent(f.archive.fs, now.path)
+	if err != nil {
+		return false, err
+	}
+	defer stored.Close()
+
+	description := make([]byte, len(v.Description))
+	_, err = stored.ReadAt(description, int64(len(binlog.Magic)))
+	index.ClearInUse(description, int64(len(binlog.Magic)))
+	same := bytes.Equal(description, v.Description)
+	if same && err == nil && !now.compressed() && now.size != v.size && len(v.Damage) == 0 {
+		x := f.indexOf(v)
+		if x == nil {
+			return false, nil
+		}
+		err = streamBlock(stored, x.Block(x.Len()-1), io.Discard)
+	}
+	if isMismatch(err) {
+		return false, nil
+	}
+	return same, err
+}
+
+// isMismatch reports whether a read failed because the bytes are not those that
+// were indexed, rather than because they could not be had.
+func isMismatch(err error) bool {
+	return errors.Is(err, binlog.ErrChecksum) || errors.Is(err, io.EOF) || errors.Is(err, errUnpack)
+}
