@@ -1,22 +1,80 @@
 package query
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"strings"
 
-	"github.com/binlogd/binlogd/internal/release"
 	"github.com/dolthub/vitess/go/sqltypes"
+
+	"github.com/binlogd/binlogd/binlogstore"
+	"github.com/binlogd/binlogd/protocol/binlog"
+	"github.com/binlogd/binlogd/protocol/gtid"
 )
 
-type snapshot struct {
-	version, checksum, gtidMode, executed, purged, binlogState string
-	release                                                    release.Release
+func (st *statement) gtidMode() string {
+	return cmp.Or(st.server.GTIDMode, st.archive.GTIDMode, "OFF")
 }
 
-func (s Server) snapshot() snapshot                   { return snapshot{} }
-func (st *statement) showLogStatus() *sqltypes.Result { return done() }
-func (st *statement) showBinaryLogs(context.Context) (*sqltypes.Result, error) {
-	return nil, unserved("SHOW BINARY LOGS")
+func (st *statement) checksumName() string {
+	if st.archive.Checksum {
+		return "CRC32"
+	}
+	return "NONE"
 }
-func (st *statement) gtidPosition(context.Context, value, value) (value, error) {
-	return sqltypes.NULL, unserved("binlog_gtid_pos")
+
+// showLogStatus has no row while the archive is empty, like a server without a log.
+func (st *statement) showLogStatus() *sqltypes.Result {
+	end := st.archive.End
+	titles := []string{"File", "Position", "Binlog_Do_DB", "Binlog_Ignore_DB"}
+	row := []value{text(end.File), integer(end.Offset), text(""), text("")}
+	if st.release.MySQLSince(5, 6, 0) {
+		titles, row = append(titles, "Executed_Gtid_Set"), append(row, text(mysqlText(st.archive.Executed)))
+	}
+	if end.File == "" {
+		return table(titles)
+	}
+	return table(titles, row)
 }
+
+func (st *statement) showBinaryLogs(ctx context.Context) (*sqltypes.Result, error) {
+	ends, err := st.server.Archive.FileEnds(ctx)
+	if err != nil && !errors.Is(err, binlogstore.ErrEmpty) {
+		return nil, err
+	}
+	titles := []string{"Log_name", "File_size"}
+	if st.release.MySQLSince(8, 0, 14) {
+		titles = append(titles, "Encrypted")
+	}
+	rows := make([][]value, len(ends))
+	for i, end := range ends {
+		rows[i] = []value{text(end.File), integer(end.Offset), text("No")}[:len(titles)]
+	}
+	return table(titles, rows...), nil
+}
+
+// gtidPosition is MariaDB's binlog_gtid_pos(). A replica that goes by file and
+// position asks it, so that it can change over to GTIDs later.
+func (st *statement) gtidPosition(ctx context.Context, file, offset value) (value, error) {
+	at := number(offset)
+	if !at.IsInt() || !at.Num().IsInt64() {
+		return sqltypes.NULL, nil
+	}
+	position := binlog.Position{File: file.ToString(), Offset: max(at.Num().Int64(), 4)}
+	if position.File == "" { // the oldest file, as in a dump request
+		ends, err := st.server.Archive.FileEnds(ctx)
+		if len(ends) == 0 {
+			return sqltypes.NULL, err
+		}
+		position.File = ends[0].File
+	}
+	history, err := st.server.Archive.GTIDsAt(ctx, position)
+	if errors.Is(err, binlogstore.ErrNotFound) {
+		return sqltypes.NULL, nil
+	}
+	return text(history.Position().String()), err
+}
+
+// mysqlText prints a set as MySQL's variables hold it, one server to a line.
+func mysqlText(set gtid.Set) string { return strings.ReplaceAll(set.String(), ",", ",\n") }

@@ -11,7 +11,7 @@ const (
 	// MaxStatementBytes is the length of the longest statement that is read.
 	MaxStatementBytes = 256 << 10
 
-	maxTokens         = 16384
+	maxTokens         = 8192
 	maxDepth          = 256
 	maxPatternBytes   = 256
 	maxEvaluatedBytes = 16 << 20
@@ -19,10 +19,8 @@ const (
 	maxVariableBytes  = 4 << 20
 )
 
-// Error numbers that vitess has no name for.
-const (
-	erWrongParamCount = 1582
-)
+// erWrongParamCount is an error number that vitess has no name for.
+const erWrongParamCount = 1582
 
 // sqlStates holds the states that real servers send in place of HY000.
 var sqlStates = map[int]string{

@@ -36,7 +36,7 @@ func (st *statement) call(ctx context.Context, e *sqlparser.FuncExpr) (sqlparser
 func (st *statement) function(ctx context.Context, name string) (function, bool) {
 	switch name {
 	case "version":
-		return constant(text(Version(st.archive.version)))
+		return constant(text(Version(st.archive.ServerVersion)))
 	case "database", "schema":
 		return constant(st.database)
 	case "user", "session_user", "system_user":
@@ -66,7 +66,7 @@ func (st *statement) function(ctx context.Context, name string) (function, bool)
 	case "binlog_gtid_pos":
 		return function{2, 2, strict(func(args []value) (value, error) {
 			return st.gtidPosition(ctx, args[0], args[1])
-		})}, st.archive.release.MariaDB
+		})}, st.release.MariaDB
 	}
 	return function{}, false
 }

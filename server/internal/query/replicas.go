@@ -13,7 +13,7 @@ func (st *statement) showReplicas() *sqltypes.Result {
 }
 
 func (st *statement) showSlaveHosts() *sqltypes.Result {
-	if st.archive.release.MariaDB {
+	if st.release.MariaDB {
 		return st.replicaTable("Server_id", "Host", "Port", "Master_id")
 	}
 	return st.replicaTable("Server_id", "Host", "Port", "Master_id", "Slave_UUID")

@@ -46,6 +46,8 @@ func title(column *sqlparser.AliasedExpr) string {
 		return fullName(expr)
 	case *sqlparser.SQLVal:
 		return string(expr.Val)
+	case *sqlparser.NotExpr:
+		return "NOT " + column.InputExpression // the parser starts its copy after that word
 	}
 	return column.InputExpression
 }

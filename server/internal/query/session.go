@@ -9,12 +9,15 @@ import (
 	"github.com/dolthub/vitess/go/sqltypes"
 	"github.com/dolthub/vitess/go/vt/sqlparser"
 	"github.com/sirupsen/logrus"
+
+	"github.com/binlogd/binlogd/binlogstore"
+	"github.com/binlogd/binlogd/internal/release"
 )
 
 // Server is what a session knows of the server that it runs in. Every field but
 // GTIDMode is required, and the functions are called from many sessions at once.
 type Server struct {
-	Archive  any // the archive that binlogstore.Open returns
+	Archive  *binlogstore.Archive
 	ID       uint32
 	UUID     string
 	Port     int
@@ -112,14 +115,16 @@ func (s *Session) execute(ctx context.Context, sql string) (*sqltypes.Result, er
 type statement struct {
 	*Session
 	sql      string
-	archive  snapshot
+	archive  binlogstore.State
+	release  release.Release
 	budget   int                 // bytes that expressions may still produce
 	row      []value             // the name and value that a WHERE is being tried on
 	ofServer map[string]variable // filled on first use
 }
 
 func (s *Session) newStatement(sql string) *statement {
-	return &statement{Session: s, sql: sql, archive: s.server.snapshot(), budget: maxEvaluatedBytes}
+	state := s.server.Archive.State()
+	return &statement{Session: s, sql: sql, archive: state, release: release.Parse(state.ServerVersion), budget: maxEvaluatedBytes}
 }
 
 func (st *statement) run(ctx context.Context, words tokens) (*sqltypes.Result, error) {

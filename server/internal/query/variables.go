@@ -77,7 +77,7 @@ func (st *statement) serverVariables() map[string]variable {
 	hostname, _ := os.Hostname() // empty is a fair answer if it fails
 	zone, _ := time.Now().Zone()
 	st.ofServer = map[string]variable{
-		"binlog_checksum":   word(st.archive.checksum),
+		"binlog_checksum":   word(st.checksumName()),
 		"hostname":          word(hostname),
 		"license":           word(""),
 		"log_bin":           onOff(true),
@@ -86,7 +86,7 @@ func (st *statement) serverVariables() map[string]variable {
 		"read_only":         onOff(true),
 		"server_id":         count(int64(st.server.ID)),
 		"system_time_zone":  word(zone),
-		"version":           word(Version(st.archive.version)),
+		"version":           word(Version(st.archive.ServerVersion)),
 		"version_comment":   word("binlogd binlog server"),
 		// A replica takes the mere presence of these to mean that it may ask for
 		// semi-sync framing. OFF says that no commit waits for its answers.
@@ -98,25 +98,25 @@ func (st *statement) serverVariables() map[string]variable {
 }
 
 func (st *statement) flavorVariables() map[string]variable {
-	if st.archive.release.MariaDB {
+	if st.release.MariaDB {
 		return map[string]variable{
-			"gtid_binlog_pos":   word(st.archive.executed),
-			"gtid_binlog_state": word(st.archive.binlogState),
-			"gtid_current_pos":  word(st.archive.executed),
+			"gtid_binlog_pos":   word(st.archive.Executed.Position().String()),
+			"gtid_binlog_state": word(st.archive.Executed.String()),
+			"gtid_current_pos":  word(st.archive.Executed.Position().String()),
 			"gtid_domain_id":    count(0),
 			"gtid_slave_pos":    word(""),
 			"gtid_strict_mode":  onOff(false),
 		}
 	}
 	consistency := "ON"
-	if st.archive.gtidMode != "ON" {
+	if st.gtidMode() != "ON" {
 		consistency = "OFF"
 	}
 	return map[string]variable{
 		"enforce_gtid_consistency": word(consistency),
-		"gtid_executed":            word(st.archive.executed),
-		"gtid_mode":                word(st.archive.gtidMode),
-		"gtid_purged":              word(st.archive.purged),
+		"gtid_executed":            word(mysqlText(st.archive.Executed)),
+		"gtid_mode":                word(st.gtidMode()),
+		"gtid_purged":              word(mysqlText(st.archive.Purged)),
 		"log_replica_updates":      onOff(true),
 		"server_uuid":              word(st.server.UUID),
 		"super_read_only":          onOff(true),
