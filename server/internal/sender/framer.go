@@ -1,0 +1,201 @@
+package sender
+
+import (
+	"encoding/binary"
+	"io"
+	"sync"
+	"sync/atomic"
+
+	"github.com/binlogd/binlogd/protocol/binlog"
+)
+
+const (
+	packetHeaderSize = 4
+	// maxPayload is the most that one packet holds. A longer payload goes in
+	// several, the last of them shorter than this, even if that leaves it empty.
+	maxPayload = 1<<24 - 1
+	// batchSize is how much is gathered for one write.
+	batchSize = 256 << 10
+)
+
+var batches = sync.Pool{New: func() any { return new([batchSize]byte) }}
+
+// The bytes before each event. A semi-sync replica is never asked for an
+// acknowledgement: nothing here waits for one.
+var (
+	plainPrefix    = []byte{0x00}
+	semiSyncPrefix = []byte{0x00, 0xef, 0x00}
+)
+
+// A framer turns events into packets, and writes them in large batches.
+type framer struct {
+	out    io.Writer
+	prefix []byte
+	screen screen
+	sent   atomic.Int64
+
+	batch    *[batchSize]byte // nil while idle
+	used     int
+	sequence uint8
+	err      error // the first from out
+
+	// Of a payload that is written piece by piece: what is left of it, what is
+	// left of its current packet, whether that packet is a full one, and whether
+	// the payload is being dropped.
+	remaining, inPacket int
+	full, dropping      bool
+}
+
+// A screen picks out the stored events that a reader must not get.
+type screen struct {
+	// ownID is the reader's server id, or -1 if it may be sent that.
+	ownID int64
+	// dropType is a type to leave out, or 0; dropFlags leave out any event.
+	dropType  binlog.Type
+	dropFlags binlog.Flags
+}
+
+func (s screen) concerns(e binlog.Event) bool {
+	return int64(e.ServerID()) == s.ownID || e.Type() == s.dropType || e.Flags()&s.dropFlags != 0
+}
+
+func (s screen) drops(e binlog.Event) (bool, error) {
+	if int64(e.ServerID()) == s.ownID && !e.Type().DescribesLog() {
+		return false, refuse("The next transaction has server id %d, which is also this replica's, so the replica would drop it in silence. "+
+			"Give the replica another server_id; for a ring, start binlogd with --allow-same-server-id", s.ownID)
+	}
+	return e.Type() == s.dropType && s.dropType != 0 || e.Flags()&s.dropFlags != 0, nil
+}
+
+// Write frames stored events, as Cursor.Send delivers them.
+func (f *framer) Write(data []byte) (int, error) {
+	rest := data
+	for len(rest) > 0 && f.err == nil {
+		if f.remaining == 0 {
+			if rest = f.frameSmall(rest); len(rest) == 0 {
+				break
+			}
+			if err := f.beginStored(rest); err != nil {
+				return 0, err
+			}
+		}
+		n := min(len(rest), f.remaining)
+		f.continuePayload(rest[:n])
+		rest = rest[n:]
+	}
+	return len(data), f.err
+}
+
+// frameSmall is the loop that nearly every event goes through. It frames events
+// until one needs care or does not fit, and returns the rest.
+func (f *framer) frameSmall(data []byte) []byte {
+	batch, used, sequence := f.space(), f.used, f.sequence
+	var prefix [4]byte
+	copy(prefix[:], f.prefix)
+	prefixSize, screen := len(f.prefix), f.screen
+	for len(data) >= binlog.HeaderSize {
+		size := binlog.Event(data).Size()
+		start := used + packetHeaderSize + prefixSize
+		if size < binlog.HeaderSize || size > len(data) || start+size > batchSize || screen.concerns(data) {
+			break
+		}
+		sequence++
+		header := batch[used : used+packetHeaderSize+len(prefix)]
+		binary.LittleEndian.PutUint32(header, uint32(prefixSize+size)|uint32(sequence)<<24)
+		copy(header[packetHeaderSize:], prefix[:])
+		used = start + copy(batch[start:], data[:size])
+		data = data[size:]
+	}
+	f.used, f.sequence = used, sequence
+	return data
+}
+
+func (f *framer) beginStored(e binlog.Event) (err error) {
+	if len(e) < binlog.HeaderSize || e.Size() < binlog.HeaderSize {
+		return io.ErrUnexpectedEOF
+	}
+	if f.dropping, err = f.screen.drops(e); f.dropping {
+		f.remaining = e.Size()
+	} else if err == nil {
+		f.beginPayload(len(f.prefix) + e.Size())
+		f.continuePayload(f.prefix)
+	}
+	return err
+}
+
+// event frames an event that the sender has made.
+func (f *framer) event(e binlog.Event) {
+	f.beginPayload(len(f.prefix) + len(e))
+	f.continuePayload(f.prefix)
+	f.continuePayload(e)
+}
+
+// finish writes the stream's last packet, unless an event was cut off midway.
+func (f *framer) finish(payload []byte) error {
+	if f.remaining == 0 || f.dropping {
+		f.beginPayload(len(payload))
+		f.continuePayload(payload)
+	}
+	return f.flush()
+}
+
+func (f *framer) beginPayload(size int) {
+	f.remaining, f.dropping = size, false
+	f.beginPacket()
+}
+
+func (f *framer) beginPacket() {
+	f.inPacket = min(f.remaining, maxPayload)
+	f.full = f.inPacket == maxPayload
+	f.sequence++
+	f.put([]byte{byte(f.inPacket), byte(f.inPacket >> 8), byte(f.inPacket >> 16), f.sequence})
+}
+
+func (f *framer) continuePayload(data []byte) {
+	if f.dropping {
+		f.remaining -= len(data)
+		return
+	}
+	for len(data) > 0 {
+		n := min(len(data), f.inPacket)
+		f.put(data[:n])
+		data, f.remaining, f.inPacket = data[n:], f.remaining-n, f.inPacket-n
+		if f.inPacket == 0 && f.full {
+			f.beginPacket()
+		}
+	}
+}
+
+func (f *framer) put(data []byte) {
+	for len(data) > 0 {
+		if f.used == batchSize {
+			f.write()
+		}
+		n := copy(f.space()[f.used:], data)
+		data, f.used = data[n:], f.used+n
+	}
+}
+
+func (f *framer) space() *[batchSize]byte {
+	if f.batch == nil {
+		f.batch, _ = batches.Get().(*[batchSize]byte)
+	}
+	return f.batch
+}
+
+func (f *framer) write() {
+	if f.err == nil && f.used > 0 {
+		_, f.err = f.out.Write(f.batch[:f.used])
+		f.sent.Add(int64(f.used))
+	}
+	f.used = 0
+}
+
+// flush writes what has been gathered, and gives back the memory for it.
+func (f *framer) flush() error {
+	if f.write(); f.batch != nil {
+		batches.Put(f.batch)
+		f.batch = nil
+	}
+	return f.err
+}

@@ -1,0 +1,49 @@
+package sender
+
+import (
+	"context"
+
+	"github.com/binlogd/binlogd/binlogstore"
+	"github.com/binlogd/binlogd/protocol/binlog"
+)
+
+// A choice is what to do with a span.
+type choice uint8
+
+const (
+	send choice = iota
+	skip
+	split // a run that must be judged piece by piece
+)
+
+// A selector is one way of asking for the log. It knows where to begin, what
+// the reader has already, and what such a reader expects to be told of that.
+type selector interface {
+	// start checks the request against the archive and says where to begin.
+	start(ctx context.Context) (binlog.Position, error)
+	// enter is told of each file. It reports whether the reader has applied
+	// something of it, and so must keep its temporary tables.
+	enter(head *binlogstore.Head) (resumed bool, err error)
+	// choose judges a run, a loose event, or the start of a transaction.
+	choose(span *binlogstore.Span) (choice, error)
+	// passed is told when a run, event or transaction has been sent or skipped,
+	// and reports whether that ends the dump.
+	passed(c choice) (done bool)
+	// resume is called before anything is sent, and before a wait.
+	resume()
+	// canPass reports whether the reader needs nothing from damage.
+	canPass(damage *binlogstore.Problem) bool
+}
+
+// byPosition selects everything from a position on.
+type byPosition struct{ s *Sender }
+
+func (p byPosition) start(ctx context.Context) (binlog.Position, error) {
+	return p.s.source.Archive.Unwrap(ctx, p.s.dump.Position)
+}
+
+func (byPosition) enter(*binlogstore.Head) (bool, error)    { return false, nil }
+func (byPosition) choose(*binlogstore.Span) (choice, error) { return send, nil }
+func (byPosition) passed(choice) bool                       { return false }
+func (byPosition) resume()                                  {}
+func (byPosition) canPass(*binlogstore.Problem) bool        { return false }

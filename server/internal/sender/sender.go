@@ -1,0 +1,137 @@
+// Package sender streams an archive to one reader, as a real primary of the
+// archive's flavour would.
+//
+// Spans come from a cursor, a selector decides which of them the reader lacks,
+// and a framer turns those into packets. Every file is announced by an
+// artificial Rotate and its Format_description.
+package sender
+
+import (
+	"context"
+	"errors"
+	"io"
+	"sync"
+
+	"github.com/binlogd/binlogd/binlogstore"
+	"github.com/binlogd/binlogd/protocol"
+	"github.com/binlogd/binlogd/protocol/binlog"
+)
+
+// A Sender serves one dump request.
+type Sender struct {
+	source   Source
+	dump     protocol.Dump
+	client   client
+	started  func(binlog.Position)
+	selector selector
+	out      framer
+
+	cursor *binlogstore.Cursor
+	// format is the one by which the reader parses the next event, and at where
+	// it takes itself to be once it has been told of every skip.
+	format binlog.Format
+	at     binlog.Position
+	// choice is the verdict on the transaction at chosenAt.
+	choice   choice
+	chosenAt binlog.Position
+
+	mu       sync.Mutex
+	progress Progress
+}
+
+// Progress is how far a dump has come.
+type Progress struct {
+	// Start and Position are zero until the dump has found its start.
+	Start, Position binlog.Position
+	Bytes           int64
+}
+
+// New reads the request and the session's variables. Its error is a
+// *protocol.Error for the client.
+func New(source Source, request Request) (*Sender, error) {
+	vars := variables(request.Variable)
+	s := &Sender{source: source, dump: request.Dump, client: vars.client(), started: request.Started}
+	s.format.Checksum = s.client.wantsChecksum
+	s.out.prefix, s.out.screen = plainPrefix, s.newScreen(request.IsServer)
+	if s.client.semiSync {
+		s.out.prefix = semiSyncPrefix
+	}
+	var err error
+	if state, ok := vars("slave_connect_state"); ok && request.Dump.GTIDs == nil {
+		s.selector, err = newByGTIDState(s, state, vars)
+	} else if request.Dump.GTIDs != nil {
+		s.selector = &byGTIDSet{s: s, has: *request.Dump.GTIDs}
+	} else {
+		s.selector = byPosition{s}
+	}
+	return s, err
+}
+
+func (s *Sender) newScreen(isServer bool) screen {
+	sc := screen{ownID: -1}
+	if isServer && !s.source.AllowSameServerID {
+		sc.ownID = int64(s.dump.ServerID)
+	}
+	if s.dump.Flags&protocol.DumpAnnotateRows == 0 {
+		sc.dropType = binlog.TypeAnnotateRows
+	}
+	if s.client.skipsMarked {
+		sc.dropFlags = binlog.FlagSkipReplication
+	}
+	return sc
+}
+
+// Progress may be called from any goroutine.
+func (s *Sender) Progress() Progress {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	p := s.progress
+	p.Bytes = s.out.sent.Load()
+	return p
+}
+
+func (s *Sender) moveTo(at binlog.Position) {
+	s.at = at
+	s.mu.Lock()
+	s.progress.Position = at
+	s.mu.Unlock()
+}
+
+// eofPacket has no warnings, and the status "autocommit".
+var eofPacket = []byte{0xfe, 0, 0, 2, 0}
+
+// Run writes the dump to w as packets numbered from 1, its last EOF or ERR
+// packet included. It returns nil after EOF, and otherwise why the dump ended:
+// a *protocol.Error if the client was sent one. That includes such a cause for
+// the end of ctx.
+func (s *Sender) Run(ctx context.Context, w io.Writer) error {
+	s.out.out = w
+	err := s.stream(ctx)
+	if s.out.err != nil {
+		return s.out.flush()
+	}
+	if ctx.Err() != nil {
+		err = context.Cause(ctx)
+		if _, told := errors.AsType[*protocol.Error](err); !told {
+			_ = s.out.flush() // the connection is being closed anyway
+			return err
+		}
+	}
+	if err == nil {
+		return s.out.finish(eofPacket)
+	}
+	refusal := forClient(err)
+	_ = s.out.finish(refusal.Append(nil)) // the refusal says more than a failure to send it
+	return refusal
+}
+
+// forClient keeps the error that stops a replica for what waiting cannot cure.
+func forClient(err error) *protocol.Error {
+	if refusal, ok := errors.AsType[*protocol.Error](err); ok {
+		return refusal
+	}
+	if _, isProblem := errors.AsType[*binlogstore.Problem](err); isProblem || errors.Is(err, binlogstore.ErrNotFound) {
+		return protocol.Errorf(protocol.CodeFatal, "%v", err)
+	}
+	return protocol.Errorf(protocol.CodeRetry, "%v; try again", err)
+}

@@ -1,0 +1,205 @@
+package sender
+
+import (
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/binlogd/binlogd/binlogstore"
+	"github.com/binlogd/binlogd/protocol"
+	"github.com/binlogd/binlogd/protocol/binlog"
+	"github.com/binlogd/binlogd/protocol/gtid"
+)
+
+const firstEvent = int64(len(binlog.Magic))
+
+// errDone ends a dump that has sent all that was asked for.
+var errDone = errors.New("the dump is complete")
+
+// stream returns nil when the dump is complete.
+func (s *Sender) stream(ctx context.Context) error {
+	if err := s.open(ctx); err != nil {
+		return err
+	}
+	defer s.cursor.Close()
+	for ctx.Err() == nil {
+		if err := s.step(ctx); errors.Is(err, errDone) {
+			return nil
+		} else if err != nil && !errors.Is(err, binlogstore.ErrReindexed) {
+			return err
+		}
+	}
+	return context.Cause(ctx)
+}
+
+func (s *Sender) open(ctx context.Context) error {
+	start, err := s.selector.start(ctx)
+	if err != nil {
+		return err
+	}
+	if s.cursor, err = s.source.Archive.OpenCursor(ctx, start); err != nil {
+		return err
+	}
+	if start.File != "" {
+		s.begin(start)
+	}
+	return nil
+}
+
+func (s *Sender) begin(start binlog.Position) {
+	s.moveTo(start)
+	s.mu.Lock()
+	s.progress.Start = start
+	s.mu.Unlock()
+	if s.started != nil {
+		s.started(start)
+	}
+}
+
+func (s *Sender) step(ctx context.Context) error {
+	span, err := s.cursor.Next(ctx)
+	if errors.Is(err, io.EOF) {
+		span, err = s.await(ctx)
+	}
+	if err != nil {
+		return s.passDamage(err)
+	}
+	if span.Kind == binlogstore.SpanHead {
+		return s.announce(span)
+	}
+	c, err := s.choose(span)
+	switch {
+	case err != nil:
+		return err
+	case c == split:
+		return s.cursor.Split(ctx)
+	case c == send:
+		s.selector.resume()
+		if err := s.cursor.Send(ctx, &s.out); err != nil {
+			return err
+		}
+	}
+	return s.pass(span, c)
+}
+
+func (s *Sender) passDamage(err error) error {
+	problem, ok := errors.AsType[*binlogstore.Problem](err)
+	if !ok || problem.Kind != binlogstore.Damage || !s.selector.canPass(problem) {
+		return err
+	}
+	s.moveTo(problem.Resume)
+	s.selector.passed(skip)
+	return nil
+}
+
+// choose asks the selector once for each transaction, however many spans it
+// takes. One that the reader has begun in the middle of is sent.
+func (s *Sender) choose(span *binlogstore.Span) (c choice, err error) {
+	if span.Kind != binlogstore.SpanTransaction {
+		return s.selector.choose(span)
+	}
+	if span.Begins && span.Position != s.chosenAt {
+		s.chosenAt = span.Position
+		s.choice, err = s.selector.choose(span)
+	}
+	return s.choice, err
+}
+
+func (s *Sender) pass(span *binlogstore.Span, c choice) error {
+	s.moveTo(binlog.Position{File: span.Position.File, Offset: span.End})
+	if span.Kind == binlogstore.SpanTransaction && !span.Ends {
+		return nil
+	}
+	if s.selector.passed(c) {
+		return errDone
+	}
+	if span.RotatesTo != "" {
+		// The reader has moved on, and rejects a heartbeat that has not.
+		s.moveTo(binlog.Position{File: span.RotatesTo, Offset: firstEvent})
+	}
+	return nil
+}
+
+// announce sends the artificial Rotate and the Format_description of a file.
+func (s *Sender) announce(span *binlogstore.Span) error {
+	head := span.Head
+	if s.at.File == "" {
+		s.begin(span.Position)
+	}
+	s.selector.resume()
+	resumed, err := s.selector.enter(head)
+	if err != nil {
+		return err
+	}
+	s.out.event(s.format.NewRotate(s.source.ServerID, span.Position))
+	if err := s.checkUnderstands(head.Format, span.Position.File); err != nil {
+		return err
+	}
+	description := slices.Clone(head.Description)
+	midFile := span.Position.Offset > firstEvent
+	if midFile {
+		description.SetEndPosition(0) // or the reader would move back to it
+	}
+	if midFile || resumed {
+		binlog.ClearCreated(description)
+		head.Format.Seal(description)
+	}
+	s.out.event(description)
+	s.format = head.Format
+	s.moveTo(binlog.Position{File: span.Position.File, Offset: span.End})
+	return nil
+}
+
+func (s *Sender) checkUnderstands(format binlog.Format, file string) error {
+	switch {
+	case format.Checksum && !s.client.knowsChecksums:
+		return refuse("Replica can not handle replication events with the checksum that source is configured to log, in %s; "+
+			"a client that can says so with SET @source_binlog_checksum", file)
+	case format.Flavor() == gtid.MariaDB && format.AtLeast(10, 0, 0) && s.client.mariadbCapability < gtidCapability:
+		return refuse("%s is a MariaDB binlog, and this client has not declared that it understands MariaDB's events; "+
+			"use a MariaDB replica or mariadb-binlog, or have the client SET @mariadb_slave_capability=4", file)
+	default:
+		return nil
+	}
+}
+
+// await returns the next span once there is one, and keeps the reader's
+// connection alive until then.
+func (s *Sender) await(ctx context.Context) (*binlogstore.Span, error) {
+	s.selector.resume()
+	if !s.dump.Blocks() {
+		return nil, errDone
+	}
+	var beat <-chan time.Time
+	if s.client.heartbeat > 0 {
+		ticker := time.NewTicker(s.client.heartbeat)
+		defer ticker.Stop()
+		beat = ticker.C
+	}
+	for {
+		if err := s.out.flush(); err != nil {
+			return nil, err
+		}
+		changed := s.source.Archive.Changed()
+		if span, err := s.cursor.Next(ctx); !errors.Is(err, io.EOF) {
+			return span, err
+		}
+		select {
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		case <-changed:
+		case <-beat:
+			s.heartbeat()
+		}
+	}
+}
+
+func (s *Sender) heartbeat() {
+	if s.client.flavor() == gtid.MySQL && s.dump.Flags&protocol.DumpHeartbeatV2 != 0 {
+		s.out.event(s.format.NewHeartbeatV2(s.source.ServerID, s.at))
+	} else {
+		s.out.event(s.format.NewHeartbeat(s.source.ServerID, s.at, s.client.flavor()))
+	}
+}
