@@ -89,11 +89,8 @@ type Limits struct {
 	LoginPacketBytes int
 
 	// PacketBytes is the largest packet accepted after login. It does not limit
-	// the events that are sent. Default 16 MiB.
+	// the events that are sent. Default 8 MiB.
 	PacketBytes int
-
-	// StatementBytes is the longest SQL text in one query. Default 1 MiB.
-	StatementBytes int
 
 	// LoginTimeout is the time from connecting to being logged in. Default 10 seconds.
 	LoginTimeout time.Duration

@@ -80,9 +80,9 @@ func (c *Conn) send(framed []byte) error {
 	return nil
 }
 
-// packFrame builds a frame in scratch's memory. Content that does not shrink is stored.
-func packFrame(scratch, content []byte, codec codec, number uint8) []byte {
-	frame := append(scratch[:0], 0, 0, 0, number, 0, 0, 0)
+// packFrame builds a frame in the memory of an earlier one. Content that does not shrink is stored.
+func packFrame(frame, content []byte, codec codec, number uint8) []byte {
+	frame = append(frame[:0], 0, 0, 0, number, 0, 0, 0)
 	if len(content) >= minPacked {
 		frame = codec.pack(frame, content)
 	}

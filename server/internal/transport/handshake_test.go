@@ -20,7 +20,7 @@ func TestParseHello(t *testing.T) {
 	if got, err := parseHello(recordedHello); got != want || err != nil {
 		t.Errorf("got %+v and %v, want %+v", got, err, want)
 	}
-	for size := range len(recordedHello) {
+	for size := range recordedHello {
 		if _, err := parseHello(recordedHello[:size]); !errors.Is(err, ErrBadHandshake) {
 			t.Errorf("cut to %d bytes: %v", size, err)
 		}

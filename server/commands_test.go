@@ -1,0 +1,170 @@
+package server
+
+import (
+	"bytes"
+	"encoding/binary"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/dolthub/vitess/go/mysql"
+
+	"github.com/binlogd/binlogd/integration/harness"
+	"github.com/binlogd/binlogd/internal/codec"
+	"github.com/binlogd/binlogd/internal/wire"
+)
+
+// helloFor answers a greeting as repl, naming a program if one is given.
+func helloFor(greeting []byte, program string) []byte {
+	_, tail, _ := bytes.Cut(greeting, []byte{0})
+	scramble := mysql.ScrambleMysqlNativePassword(slices.Concat(tail[4:12], tail[31:43]), []byte(repl.Password))
+	hello := binary.LittleEndian.AppendUint32(nil, mysql.CapabilityClientProtocol41|mysql.CapabilityClientSecureConnection|
+		mysql.CapabilityClientMultiStatements|mysql.CapabilityClientConnAttr)
+	hello = append(append(hello, make([]byte, 28)...), repl.Name+"\x00"...)
+	attributes := codec.AppendPrefixed(codec.AppendPrefixed(nil, "program_name"), program)
+	return codec.AppendPrefixed(codec.AppendPrefixed(hello, scramble), attributes)
+}
+
+func logIn(t testing.TB, conn *wire.Conn, greeting []byte) {
+	t.Helper()
+	harness.Check(t, conn.WritePacket(helloFor(greeting, "")))
+	if reply, err := conn.ReadPacket(); err != nil || reply[0] != mysql.OKPacket {
+		t.Fatalf("logging in: %q, %v", reply, err)
+	}
+}
+
+// login returns a connection on which a test can send what no driver would.
+func (f fixture) login(t testing.TB) *wire.Conn {
+	t.Helper()
+	conn, greeting := f.dial(t)
+	logIn(t, conn, greeting)
+	return conn
+}
+
+// command returns the first packet of the answer.
+func command(t testing.TB, conn *wire.Conn, payload string) []byte {
+	t.Helper()
+	conn.StartCommand()
+	harness.Check(t, conn.WritePacket([]byte(payload)))
+	reply, err := conn.ReadPacket()
+	harness.Check(t, err)
+	return reply
+}
+
+func TestCommandsThatLeaveTheConnectionOpen(t *testing.T) {
+	conn := start(t, mysqlLogs, Config{}).login(t)
+	for _, c := range []struct{ name, payload, want string }{
+		{"empty", "", "\xff\x17\x04"},
+		{"ping", "\x0e", "\x00"},
+		{"change user", "\x11root\x00", "\xff\x17\x04"},
+		{"init db", "\x02any", "\x00"},
+		{"prepare", "\x16SELECT 1", "\xff\x0f\x05"},
+		{"reset", "\x1f", "\x00"},
+		{"unknown option", "\x1b\x09\x00", "\xff\x17\x04"},
+		{"multi-statements on", "\x1b\x00\x00", "\xfe"},
+		{"empty query", "\x03", "\xff\x29\x04"},
+		{"query that upsets the parser", "\x03select'';", ""},
+	} {
+		if got := command(t, conn, c.payload); !strings.HasPrefix(string(got), c.want) {
+			t.Errorf("%s: got %q, want %q…", c.name, got, c.want)
+		}
+	}
+}
+
+func TestStatistics(t *testing.T) {
+	conn := start(t, mysqlLogs, Config{}).login(t)
+	command(t, conn, "\x03BEGIN")
+	if got := string(command(t, conn, "\x09")); !strings.HasPrefix(got, "Uptime: ") || !strings.HasSuffix(got, "Threads: 1  Questions: 1") {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestInputThatEndsTheConnection(t *testing.T) {
+	f := start(t, mysqlLogs, Config{})
+	conn, _ := f.dial(t)
+	harness.Check(t, conn.WritePacket([]byte("GET / HTTP/1.1")))
+	wantLastPacket(t, conn, 1043)
+
+	for _, cutShort := range []string{"\x15\x01", "\x12\x04", "\x1e"} {
+		conn = f.login(t)
+		if got := command(t, conn, cutShort); codeOf(got) != 1835 {
+			t.Errorf("%q: got %q", cutShort, got)
+		}
+		wantClosed(t, conn)
+	}
+
+	conn = f.login(t)
+	announce(t, conn, 0, 5)
+	conn.RestartReading(0)
+	wantLastPacket(t, conn, 1156)
+}
+
+func TestAPanicEndsOneConnectionAndIsLogged(t *testing.T) {
+	f := start(t, mysqlLogs, Config{})
+	sound := f.access.Swap(&access{}) // with no accounts to look in
+	conn, greeting := f.dial(t)
+	f.access.Store(sound)
+	harness.Check(t, conn.WritePacket(helloFor(greeting, "")))
+	wantClosed(t, conn)
+	f.waitLog(t, "panic while serving a client", "auth.(*Accounts).Attempt")
+	f.Exec(t, "SELECT 1")
+}
+
+func TestSeveralStatementsInOneQuery(t *testing.T) {
+	db := start(t, mysqlLogs, Config{}).open(t, nil)
+	rows, err := db.Query("SET @a = 'x;y'; SELECT @a; SELECT 2; -- done")
+	harness.Check(t, err)
+	defer rows.Close()
+	var got []string
+	for more := true; more; more = rows.NextResultSet() {
+		for rows.Next() {
+			got = append(got, "")
+			harness.Check(t, rows.Scan(&got[len(got)-1]))
+		}
+	}
+	if harness.Check(t, rows.Err()); !slices.Equal(got, []string{"x;y", "2"}) {
+		t.Errorf("got %q", got)
+	}
+
+	if _, err := db.Exec("SET @a = 1; DROP TABLE t; SET @a = 2"); err == nil {
+		t.Error("the error in the middle was lost")
+	}
+	var a int
+	if harness.Check(t, db.QueryRow("SELECT @a").Scan(&a)); a != 1 {
+		t.Errorf("@a is %d: the query went on after its error", a)
+	}
+}
+
+func FuzzSplitStatements(f *testing.F) {
+	for _, seed := range []string{"a;b", "';';;", "/*! a; */ b; c", "select'';x", "a; 'open", "not; not ;"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, sql string) {
+		statements := splitStatements(sql)
+		if len(statements) == 0 {
+			t.Fatal("no statement")
+		}
+		for rest, i := sql, 0; i < len(statements); i++ {
+			var found bool
+			if _, rest, found = strings.Cut(rest, statements[i]); !found || statements[i] == "" && i > 0 {
+				t.Fatalf("%q split into %q", sql, statements)
+			}
+		}
+	})
+}
+
+func TestSplitStatements(t *testing.T) {
+	for sql, want := range map[string][]string{
+		"":                      {""},
+		"a;b; ;\n":              {"a", "b"},
+		`'\';''' ";";b`:         {`'\';''' ";"`, "b"},
+		"`;\\`;b":               {"`;\\`", "b"},
+		"a # ;\n;b -- ;\n--1;c": {"a # ;\n", "b -- ;\n--1", "c"},
+		"/*/;*/;/*! a */;--":    {"/*! a */"},
+		"a;'open;":              {"a", "'open;"},
+	} {
+		if got := splitStatements(sql); !slices.Equal(got, want) {
+			t.Errorf("%q: got %q, want %q", sql, got, want)
+		}
+	}
+}

@@ -1,0 +1,19 @@
+// Package server is a fake MySQL primary. It serves a binlogstore.Archive to real
+// MySQL and MariaDB replicas, to mysqlbinlog and to other binlog readers.
+//
+//	archive, err := binlogstore.Open("backup/binlogs", binlogstore.Options{})
+//	…
+//	primary, err := server.Start(archive, server.Config{
+//		Accounts: []server.Account{{Name: "repl", Password: "secret"}},
+//	})
+//	…
+//	defer primary.Close()
+//	fmt.Println("point a replica at", primary.Addr())
+//
+// The server accepts mysql_native_password and caching_sha2_password, offers TLS,
+// zlib and zstd, and answers the statements that such clients send before they ask
+// for the log. It holds no tables.
+//
+// The package is built on github.com/dolthub/vitess, whose logger is global. The first
+// Start silences it; what matters of its messages goes to Config.Log.
+package server

@@ -1,0 +1,91 @@
+package server
+
+import (
+	"errors"
+	"net/netip"
+
+	"github.com/dolthub/vitess/go/mysql"
+
+	"github.com/binlogd/binlogd/internal/wire"
+	"github.com/binlogd/binlogd/protocol"
+	"github.com/binlogd/binlogd/protocol/gtid"
+	"github.com/binlogd/binlogd/server/internal/transport"
+)
+
+// Codes that neither vitess nor package protocol names.
+const (
+	codeBadHandshake = 1043
+	codeOutOfOrder   = 1156
+	codeNoPrepared   = 1295
+	codeTLSRequired  = 3159
+)
+
+// What clients are told. A replica tries again after each of these.
+var (
+	errShutdown = &protocol.Error{Code: protocol.CodeShutdown, State: mysql.SSNetError, Message: "Server shutdown in progress"}
+	errKilled   = &protocol.Error{Code: mysql.ERQueryInterrupted, State: mysql.SSQueryInterrupted, Message: "Connection was killed"}
+
+	errTooManyConnections = protocol.Errorf(mysql.ERConCount, "Too many connections")
+	errTLSRequired        = protocol.Errorf(codeTLSRequired,
+		"This server accepts only TLS connections; use SOURCE_SSL=1 (MASTER_SSL=1) or --ssl-mode=REQUIRED (--ssl)")
+	errEmptyArchive = protocol.Errorf(protocol.CodeRetry, "The archive holds no binlog yet; try again later")
+
+	errUnknownCommand = &protocol.Error{Code: mysql.ERUnknownComError, State: mysql.SSNetError, Message: "Unknown command"}
+	errNoPrepared     = protocol.Errorf(codeNoPrepared, "binlogd does not prepare statements; send them as text")
+)
+
+// Reasons for leaving that only the log is told.
+var (
+	errQuit         = errors.New("the client quit")
+	errHungUp       = errors.New("the client closed the connection")
+	errEndOfLog     = errors.New("the end of the log was reached")
+	errLoginTimeout = errors.New("the login took too long")
+	errIdle         = errors.New("the client was idle for too long")
+)
+
+func errBlocked(address netip.Addr) *protocol.Error {
+	return protocol.Errorf(mysql.ERHostIsBlocked, "Host '%s' is blocked because of many failed logins; try again in a minute", address)
+}
+
+// errAccessDenied is the same for a wrong password, name or network.
+func errAccessDenied(user string, address netip.Addr, withPassword bool) *protocol.Error {
+	using := "NO"
+	if withPassword {
+		using = "YES"
+	}
+	denied := protocol.Errorf(mysql.ERAccessDeniedError, "Access denied for user '%s'@'%s' (using password: %s)", user, address, using)
+	denied.State = mysql.SSAccessDeniedError
+	return denied
+}
+
+// errEvicted goes to the older of two dumps by one reader. It stops a replica for good,
+// or two that share an identity would push each other out for ever.
+func errEvicted(flavor gtid.Flavor, newcomer netip.AddrPort) *protocol.Error {
+	const cure = "; it is at %s. Give each replica or reader a server_id and server_uuid of its own"
+	if flavor == gtid.MariaDB {
+		return protocol.Errorf(protocol.CodeDuplicateReplica, "A slave with the same server_uuid/server_id is already connected"+cure, newcomer)
+	}
+	return protocol.Errorf(protocol.CodeFatal, "A replica with the same server_uuid/server_id as this replica has connected to the source"+cure, newcomer)
+}
+
+// lastWord is what to tell a client whose connection err is ending, or nil.
+func lastWord(err error) *protocol.Error {
+	netError := func(code uint16, message string) *protocol.Error {
+		return &protocol.Error{Code: code, State: mysql.SSNetError, Message: message + " (" + err.Error() + ")"}
+	}
+	switch {
+	case errors.Is(err, wire.ErrTooLarge):
+		return netError(mysql.ERNetPacketTooLarge, "Got a packet bigger than binlogd accepts")
+	case errors.Is(err, wire.ErrOutOfOrder):
+		return netError(codeOutOfOrder, "Got packets out of order")
+	case errors.Is(err, transport.ErrBadHandshake):
+		return netError(codeBadHandshake, "Bad handshake")
+	}
+	refusal, _ := errors.AsType[*protocol.Error](err)
+	return refusal
+}
+
+// forVitess converts an error to the one type whose code vitess passes on.
+func forVitess(e *protocol.Error) error {
+	return mysql.NewSQLError(int(e.Code), e.State, "%s", e.Message)
+}

@@ -1,0 +1,110 @@
+package server
+
+import (
+	"bytes"
+	"crypto/tls"
+	"net"
+	"time"
+
+	"github.com/dolthub/vitess/go/mysql"
+	"github.com/sirupsen/logrus"
+
+	"github.com/binlogd/binlogd/server/internal/auth"
+	"github.com/binlogd/binlogd/server/internal/query"
+	"github.com/binlogd/binlogd/server/internal/transport"
+)
+
+// Hello refuses what can be refused without looking at the password.
+func (s *session) Hello(hello transport.Hello) error {
+	s.client.User, s.client.Program = hello.User, clip(hello.Program)
+	s.isReplica = isReplica(hello)
+	s.client.Compression = string(hello.Compression.Algorithm)
+	s.log = s.log.WithField("user", clip(hello.User))
+	if state := s.conn.TLS(); state != nil {
+		s.client.TLS = tls.VersionName(state.Version)
+	}
+	switch from := s.client.Address.Addr(); {
+	case s.access.requireTLS && s.client.TLS == "":
+		return errTLSRequired
+	case s.server.throttle.Blocks(from, time.Now()):
+		return errBlocked(from)
+	case s.greetedAs == "" && s.isReplica:
+		// The flavour and gtid_mode can only be guessed yet, and on a wrong guess
+		// a replica stops for good or gives up its GTIDs.
+		return errEmptyArchive
+	}
+	s.attempt = s.access.accounts.Attempt(hello.User, s.client.Address.Addr())
+	return nil
+}
+
+// isReplica tells a real server's receiver by its attributes. MariaDB's names no program.
+func isReplica(hello transport.Hello) bool {
+	return hello.Program == "mysqld" || hello.Program == "" && (hello.Library == "libmysql" || hello.Library == "libmariadb")
+}
+
+// verify checks the password. Giving up half-way counts as a failure, because by
+// then the client has learnt that its scramble was wrong.
+func (s *session) verify(method auth.Method, salt, reply []byte) error {
+	from := s.client.Address.Addr()
+	if err := s.attempt.Verify(method, s.conn, salt, reply); err != nil {
+		s.server.throttle.Fail(from, time.Now())
+		s.end(err)
+		return forVitess(errAccessDenied(clip(s.client.User), from, len(reply) > 1))
+	}
+	s.admit(method)
+	return nil
+}
+
+func (s *session) admit(method auth.Method) {
+	s.loginTimer.Stop()
+	s.conn.SetLimit(s.server.limits.PacketBytes)
+	s.conn.SetReadTimeout(s.server.limits.IdleTimeout)
+	s.transport.Admit()
+	s.sql = query.NewSession(s.server.forQueries(), query.Client{
+		ID: s.client.ID, User: s.client.User, Host: s.client.Address.Addr().String(), Log: s.log,
+	})
+	s.server.clients.Put(s.client)
+
+	fields := logrus.Fields{"method": string(method)}
+	for name, value := range map[string]string{"program": s.client.Program, "tls": s.client.TLS, "compression": s.client.Compression} {
+		if value != "" {
+			fields[name] = value
+		}
+	}
+	s.log.WithFields(fields).Info("client connected")
+}
+
+// loginMethods is vitess's mysql.AuthServer.
+type loginMethods struct{}
+
+func (loginMethods) AuthMethods() []mysql.AuthMethod {
+	return []mysql.AuthMethod{loginMethod(auth.Native), loginMethod(auth.CachingSHA2)}
+}
+
+// DefaultAuthMethodDescription names the method in the greeting. Newer clients still
+// answer with their own, while MySQL 5.7.20 cannot cope with any other.
+func (loginMethods) DefaultAuthMethodDescription() mysql.AuthMethodDescription {
+	return mysql.MysqlNativePassword
+}
+
+// A loginMethod is a mysql.AuthMethod. Vitess takes the one that the client asks
+// for if the account supports it, and otherwise has the client switch.
+type loginMethod auth.Method
+
+func (m loginMethod) Name() mysql.AuthMethodDescription { return mysql.AuthMethodDescription(m) }
+
+func (m loginMethod) HandleUser(c *mysql.Conn, _ string) bool {
+	return sessionOf(c).attempt.Supports(auth.Method(m))
+}
+
+// AllowClearTextWithoutTLS means only that the method is usable without TLS: neither sends clear text then.
+func (loginMethod) AllowClearTextWithoutTLS() bool { return true }
+
+func (loginMethod) AuthPluginData() ([]byte, error) {
+	salt, err := mysql.NewSalt()
+	return append(salt, 0), err
+}
+
+func (m loginMethod) HandleAuthPluginData(c *mysql.Conn, _ string, salt, reply []byte, _ net.Addr) (mysql.Getter, error) {
+	return nil, sessionOf(c).verify(auth.Method(m), bytes.TrimSuffix(salt, []byte{0}), reply)
+}

@@ -1,0 +1,140 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/sirupsen/logrus"
+
+	"github.com/binlogd/binlogd/binlogstore"
+	"github.com/binlogd/binlogd/server/internal/auth"
+	"github.com/binlogd/binlogd/server/internal/query"
+	"github.com/binlogd/binlogd/server/internal/registry"
+)
+
+// A Server is a running fake primary. Its methods may be called from any goroutine.
+type Server struct {
+	archive           *binlogstore.Archive
+	identity          identity
+	allowSameServerID bool
+	limits            Limits
+	log               logrus.FieldLogger
+	started           time.Time
+	access            atomic.Pointer[access]
+
+	socket      net.Listener
+	throttle    *auth.Throttle
+	clients     *registry.Registry
+	connections atomic.Int64 // open now, logged in or not
+	questions   atomic.Int64 // statements since the start
+
+	ctx     context.Context // ends with Close, and every session with it
+	stop    context.CancelCauseFunc
+	running sync.WaitGroup
+}
+
+// Start listens and serves in the background until Close. The archive remains the
+// caller's, to be closed after the server.
+func Start(archive *binlogstore.Archive, cfg Config) (*Server, error) {
+	s, err := newServer(archive, cfg)
+	if err != nil {
+		return nil, err
+	}
+	if s.socket, err = net.Listen("tcp", cmp.Or(cfg.Listen, "127.0.0.1:0")); err != nil {
+		return nil, fmt.Errorf("%w; choose another address to listen on", err)
+	}
+	vitess, err := newVitessListener(&listener{Listener: s.socket, server: s})
+	if err != nil {
+		return nil, errors.Join(err, s.socket.Close())
+	}
+	s.ctx, s.stop = context.WithCancelCause(context.Background())
+	s.running.Go(vitess.Accept)
+	return s, nil
+}
+
+func newServer(archive *binlogstore.Archive, cfg Config) (s *Server, err error) {
+	if archive == nil {
+		return nil, errors.New("there is no archive to serve; open one with binlogstore.Open")
+	}
+	s = &Server{archive: archive, allowSameServerID: cfg.AllowSameServerID, log: cfg.Log, started: time.Now()}
+	if s.log == nil {
+		s.log = &logrus.Logger{Out: io.Discard, Level: logrus.PanicLevel}
+	}
+	if s.identity, err = newIdentity(cfg); err != nil {
+		return nil, err
+	}
+	if s.limits, err = cfg.Limits.withDefaults(); err != nil {
+		return nil, err
+	}
+	s.throttle, s.clients = auth.NewThrottle(s.limits.FailedLogins), registry.New()
+	return s, s.Reload(cfg)
+}
+
+// Addr returns the address that the server listens on, a *net.TCPAddr.
+func (s *Server) Addr() net.Addr { return s.socket.Addr() }
+
+// Reload applies cfg's Accounts and TLS, reading certificate files again, to the
+// connections that follow. Open ones are left alone, even if their account is gone.
+// The rest of cfg is ignored. After an error nothing has changed.
+func (s *Server) Reload(cfg Config) error {
+	access, err := newAccess(cfg)
+	if err == nil {
+		s.access.Store(access)
+	}
+	return err
+}
+
+// Close stops listening and ends every connection, telling replicas to try again.
+// It returns once all have ended, which takes two seconds at most. A second call
+// does nothing.
+func (s *Server) Close() error {
+	s.stop(errShutdown)
+	err := s.socket.Close()
+	s.running.Wait()
+	if errors.Is(err, net.ErrClosed) {
+		return nil
+	}
+	return err
+}
+
+// forQueries describes the server to the sessions that answer SQL.
+func (s *Server) forQueries() query.Server {
+	return query.Server{
+		Archive:  s.archive,
+		ID:       s.identity.id,
+		UUID:     s.identity.uuid,
+		Port:     int(addressOf(s.Addr()).Port()),
+		GTIDMode: s.identity.gtidMode,
+		Replicas: s.replicas,
+		Kill:     s.kill,
+	}
+}
+
+func (s *Server) replicas() []query.Replica {
+	var replicas []query.Replica
+	for _, client := range s.clients.All() {
+		if r := client.Registered; r != nil {
+			replicas = append(replicas, query.Replica{ServerID: r.ServerID, Host: r.Host, Port: r.Port, UUID: client.UUID})
+		}
+	}
+	return replicas
+}
+
+func (s *Server) kill(user string, id uint32) error {
+	client, ok := s.clients.Find(id)
+	switch {
+	case !ok:
+		return query.ErrNoSuchConnection
+	case client.User != user:
+		return query.ErrNotOwner
+	}
+	client.Stop(errKilled)
+	return nil
+}

@@ -1,0 +1,154 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"net"
+	"os"
+	"syscall"
+	"time"
+
+	"github.com/sirupsen/logrus"
+
+	"github.com/binlogd/binlogd/internal/wire"
+	"github.com/binlogd/binlogd/protocol"
+	"github.com/binlogd/binlogd/server/internal/auth"
+	"github.com/binlogd/binlogd/server/internal/query"
+	"github.com/binlogd/binlogd/server/internal/registry"
+	"github.com/binlogd/binlogd/server/internal/transport"
+)
+
+// stopGrace is how long a session that is being stopped may take to send its last packets.
+const stopGrace = time.Second
+
+// A session is one connection from accept to close. It belongs to the goroutine in
+// which vitess runs that connection; others reach it only through end.
+type session struct {
+	server    *Server
+	access    *access // as it was when the client connected
+	conn      *wire.Conn
+	transport *transport.Conn
+	client    registry.Client
+	log       logrus.FieldLogger
+
+	// The first reason given to end is the context's cause.
+	ctx        context.Context
+	end        context.CancelCauseFunc
+	stopOnEnd  func() bool
+	loginTimer *time.Timer
+	greetedAs  string         // the archive's server version then; empty if it had no file
+	isReplica  bool           // by its login, a real mysqld or mariadbd
+	attempt    *auth.Attempt  // nil until the client has given a name
+	sql        *query.Session // nil until it has logged in
+	statements []string       // the rest of a query of several statements
+	outcome    error          // how a dump ended; it outranks the hang-up with which a client answers that
+}
+
+func newSession(server *Server, socket net.Conn) *session {
+	server.running.Add(1)
+	server.connections.Add(1)
+	s := &session{
+		server:    server,
+		access:    server.access.Load(),
+		conn:      wire.NewConn(socket, server.limits.LoginPacketBytes),
+		greetedAs: server.archive.State().ServerVersion,
+		log:       server.log.WithField("address", socket.RemoteAddr().String()),
+	}
+	s.conn.SetWriteTimeout(server.limits.WriteTimeout)
+	s.transport = transport.New(s.conn, s, query.Greeting(s.greetedAs), s.access.tls)
+	s.ctx, s.end = context.WithCancelCause(server.ctx)
+	s.stopOnEnd = context.AfterFunc(s.ctx, s.unblock)
+	s.loginTimer = time.AfterFunc(server.limits.LoginTimeout, func() { s.end(errLoginTimeout) })
+	s.client = registry.Client{Address: addressOf(socket.RemoteAddr()), Since: time.Now(), Stop: s.end}
+	return s
+}
+
+// unblock makes the session's goroutine notice the end: at once if it is reading,
+// and after stopGrace if it is writing to a client that does not read.
+func (s *session) unblock() {
+	s.conn.Interrupt()
+	time.AfterFunc(stopGrace, func() { _ = s.conn.Close() }) // mostly closed long before
+}
+
+// Broken ends the session, and tells the client why if it is waiting for an answer.
+func (s *session) Broken(err error) {
+	if s.ctx.Err() != nil {
+		return
+	}
+	reason := plainReason(err)
+	s.end(reason)
+	if s.sql == nil && !isOrdinary(reason) && !errors.Is(reason, errEmptyArchive) {
+		s.server.throttle.Fail(s.client.Address.Addr(), time.Now())
+	}
+	if word := lastWord(err); word != nil {
+		_ = s.reply(word) // the connection is ending either way
+	}
+}
+
+// plainReason puts the ordinary ends of a connection in an operator's words.
+func plainReason(err error) error {
+	switch {
+	case errors.Is(err, transport.ErrTLSHandshake):
+		return err
+	case errors.Is(err, io.EOF), errors.Is(err, syscall.ECONNRESET), errors.Is(err, syscall.EPIPE):
+		return errHungUp
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return errIdle
+	}
+	return err
+}
+
+func (s *session) reply(refusal *protocol.Error) error {
+	return s.conn.WritePacket(refusal.Append(nil))
+}
+
+// Closed releases what the session holds, and logs how it ended.
+func (s *session) Closed() {
+	defer s.server.running.Done()
+	s.stopOnEnd()
+	s.loginTimer.Stop()
+	s.end(errHungUp)
+	s.server.clients.Remove(s.client.ID)
+	s.server.connections.Add(-1)
+	s.logEnd(cmp.Or(s.outcome, context.Cause(s.ctx)))
+}
+
+func (s *session) logEnd(reason error) {
+	log := s.log.WithField("reason", reason.Error())
+	if s.client.Dump != nil {
+		progress := s.client.Dump.Progress()
+		log = log.WithFields(logrus.Fields{"reached": progress.Position.String(), "sent_bytes": progress.Bytes})
+	}
+	switch ordinary := isOrdinary(reason); {
+	case s.sql != nil && ordinary:
+		log.Info("client left")
+	case s.sql != nil:
+		log.Warn("client dropped")
+	case s.attempt == nil && ordinary:
+		log.Debug("connection closed before a login") // as port probes do
+	case s.attempt != nil && ordinary && !s.attempt.Supports(auth.Native):
+		log.WithField("hint", "the account has no mysql_native_password hash, which older and MariaDB clients need").Warn("login failed")
+	default:
+		log.Warn("login failed")
+	}
+}
+
+func isOrdinary(reason error) bool {
+	for _, ordinary := range []error{errQuit, errHungUp, errEndOfLog, errKilled, errShutdown} {
+		if errors.Is(reason, ordinary) {
+			return true
+		}
+	}
+	return false
+}
+
+// clip bounds a client's text before it is kept or logged. The log's formatter quotes it.
+func clip(text string) string {
+	const limit = 128
+	if len(text) <= limit {
+		return text
+	}
+	return text[:limit] + "…"
+}
