@@ -181,7 +181,6 @@ func TestDamagedEventIsNeverSent(t *testing.T) {
 func testDamage(t *testing.T, r recording, transaction int, offset int64, whileServing bool) {
 	dir, names := r.copyLogs(t)
 	place := r.transactions(t)[transaction].start
-	t.Log("the damaged event is at", place)
 	damage := func() { flipByte(t, filepath.Join(dir, place.File), int64(place.Offset)+offset) }
 	everything := harness.DumpRequest{Flags: harness.AnnotateRows}
 

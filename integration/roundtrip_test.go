@@ -73,7 +73,7 @@ func TestPublicFileComesBackByteForByte(t *testing.T) {
 			case strings.Contains(name, "relay-log"):
 				requireNotServed(t, dir, "relay log")
 			case strings.Contains(name, "binlog-v3"):
-				requireNotServed(t, dir, "version 3")
+				requireNotServed(t, dir, "MySQL 4.1")
 			default:
 				testPublicFile(t, dir, path)
 			}

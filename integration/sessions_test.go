@@ -2,6 +2,7 @@ package integration
 
 import (
 	"errors"
+	"fmt"
 	"path/filepath"
 	"testing"
 
@@ -74,7 +75,12 @@ func TestReplicaWithTheEventsOwnServerIDIsRefused(t *testing.T) {
 
 		ring := harness.Serve(t, r.logs(), "--allow-same-server-id")
 		replica.Replicate(t, ring.Endpoint, harness.At(r.events(t)[0].start))
-		replica.WaitApplied(t, ring.End(t))
+		replica.WaitReplica(t, func(status map[string]string) error {
+			if got, want := received(t, status), ring.End(t); got != want {
+				return fmt.Errorf("the replica has read up to %v, want %v", got, want)
+			}
+			return nil
+		})
 		if tables := replica.Checksums(t); len(tables) > 0 {
 			t.Errorf("the replica has applied events with its own id, so the refusal is needless: %v", tables)
 		}
