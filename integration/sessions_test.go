@@ -62,22 +62,24 @@ func TestEvictedReplicaStops(t *testing.T) {
 func TestReplicaWithTheEventsOwnServerIDIsRefused(t *testing.T) {
 	binlogdOnly(t)
 	eachRecording(t, recordedFlavours, func(t *testing.T, r recording) {
-		binlogd, replica := harness.Serve(t, r.logs()), r.replica(t)
+		binlogd, replica, transactions := harness.Serve(t, r.logs()), r.replica(t), r.transactions(t)
 		replica.SetGlobal(t, "server_id", r.variable(t, "server_id"))
 		replica.Replicate(t, binlogd.Endpoint, harness.AutoPosition)
 		requireMentions(t, replica.WaitRefused(t), "1236", r.variable(t, "server_id"), "--allow-same-server-id")
 
 		eventsID := harness.ReadEvents(t, filepath.Join(r.logs(), r.events(t)[0].start.File))[0].ServerID()
 		other := ask(t, binlogd.Endpoint, harness.DumpRequest{ServerID: eventsID, Flags: harness.NonBlocking})
-		if other.transactions() != len(r.transactions(t)) {
+		if other.transactions() != len(transactions) {
 			t.Errorf("a client that is no replica got %d transactions and %v", other.transactions(), other.refusal)
 		}
 
 		ring := harness.Serve(t, r.logs(), "--allow-same-server-id")
 		replica.Replicate(t, ring.Endpoint, harness.At(r.events(t)[0].start))
+		// MySQL does not count a Format_description that bears its own id, so its position falls short of the very end.
+		last := transactions[len(transactions)-1].start
 		replica.WaitReplica(t, func(status map[string]string) error {
-			if got, want := received(t, status), ring.End(t); got != want {
-				return fmt.Errorf("the replica has read up to %v, want %v", got, want)
+			if got := received(t, status); got.File != last.File || got.Offset <= last.Offset {
+				return fmt.Errorf("the replica has read up to %v, and the last transaction is at %v", got, last)
 			}
 			return nil
 		})
