@@ -20,8 +20,9 @@ import (
 
 // Options say how to open an archive. The zero value reads the folder once.
 type Options struct {
-	// StateDir is where the index is kept. The default is a folder for this
-	// archive under the user's cache folder.
+	// StateDir is where the index is kept. The default is .binlogd in a folder
+	// that binlogd has filled, and for any other a place under the user's cache
+	// folder.
 	StateDir string
 	// BaseName chooses among several series of binlogs in one folder: "binlog"
 	// for binlog.000001 and so on.
@@ -39,6 +40,11 @@ type Archive struct {
 	log      logrus.FieldLogger
 	stateDir string
 	follow   bool
+
+	// manifest is nil unless the folder is binlogd's own, and writer unless it is
+	// open for writing.
+	manifest atomic.Pointer[manifest]
+	writer   *Writer
 
 	listing atomic.Pointer[listing]
 	changed signal
@@ -113,7 +119,18 @@ func newArchive(fsys disk.FS, path string, opts Options) (*Archive, error) {
 	if a.folder, err = newFolder(fsys, path, opts.BaseName); err != nil {
 		return nil, err
 	}
-	if a.stateDir == "" {
+	if a.folder.only == "" {
+		m, err := readManifest(fsys, a.ownPath(manifestName))
+		if err != nil {
+			return nil, err
+		}
+		if a.manifest.Store(m); m != nil && opts.BaseName == "" {
+			a.folder.base = m.BaseName
+		}
+	}
+	if a.stateDir == "" && a.manifest.Load() != nil {
+		a.stateDir = a.ownPath("")
+	} else if a.stateDir == "" {
 		a.stateDir, err = defaultStateDir(path, opts.BaseName)
 	}
 	return a, err
@@ -132,10 +149,14 @@ func defaultStateDir(path, baseName string) (string, error) {
 	return filepath.Join(cache, "binlogd", fmt.Sprintf("%.64s-%x", filepath.Base(path), hash[:8])), nil
 }
 
-func (a *Archive) start(ctx context.Context) error {
+func (a *Archive) makeIndexDir() {
 	if err := a.fs.MkdirAll(a.indexDir()); err != nil {
 		a.log.WithError(err).Warn("the index cannot be kept, so it is built again at each start; choose another --state-dir")
 	}
+}
+
+func (a *Archive) start(ctx context.Context) error {
+	a.makeIndexDir()
 	if err := a.refresh(ctx); err != nil {
 		return err
 	}
@@ -180,14 +201,17 @@ func (a *Archive) StateDir() string { return a.stateDir }
 
 func (a *Archive) indexDir() string { return filepath.Join(a.stateDir, "index") }
 
-// Close stops following the folder and stores the newest file's index. Close
-// every Cursor first.
-func (a *Archive) Close() error {
+// Close stops following or writing the folder, and stores the newest file's
+// index. Close every Cursor, and stop using the Writer, first.
+func (a *Archive) Close() (err error) {
 	a.stop()
 	a.workers.Wait()
+	if a.writer != nil {
+		err = a.writer.close()
+	}
 	for _, f := range a.listing.Load().files {
 		f.keepIndex()
 		f.close()
 	}
-	return nil
+	return err
 }

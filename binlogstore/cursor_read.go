@@ -79,8 +79,8 @@ func (c *Cursor) explain(ctx context.Context, err error) error {
 		return fmt.Errorf("cannot read %s: %w", c.file.at(b.Offset), err)
 	case c.file.removed.Load():
 		return c.file.errRemoved()
-	case !c.view.Format.Checksum || c.reindexed:
-		// Without checksums in the log, the index is the only witness.
+	case !c.view.Format.Checksum || c.reindexed || c.file.active.Load():
+		// The index is the only witness, or was made from the bytes as they arrived.
 		return c.file.noteRot(b)
 	}
 	c.reindexed = true

@@ -30,6 +30,8 @@ type file struct {
 	// newest is whether the file may still grow, and removed whether the
 	// archive has let go of it.
 	newest, removed atomic.Bool
+	// active is whether the Writer, and not the disk, says what the file holds.
+	active atomic.Bool
 
 	mu      sync.Mutex
 	indexer *indexer
@@ -196,7 +198,7 @@ func (f *file) keepIndex() {
 // are stored they leave memory, which so grows only with the number of files.
 func (f *file) store() {
 	v := f.view.Load()
-	if !v.complete || v.index == nil || v.Description == nil || len(v.Damage) > 0 || f.removed.Load() {
+	if !v.complete || v.index == nil || v.Description == nil || len(v.Damage) > 0 || f.removed.Load() || f.active.Load() {
 		return
 	}
 	if v.stamp() != f.kept {

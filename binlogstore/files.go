@@ -25,6 +25,8 @@ type FileInfo struct {
 	Previous, GTIDs gtid.Set
 	// Problems are the gap before the file, if any, and the damage in it.
 	Problems []*Problem
+	// Origin is where binlogd fetched the file, and zero if it did not.
+	Origin Source
 }
 
 // Files describes every file, oldest first. It waits for all to be indexed, and
@@ -45,6 +47,7 @@ func (a *Archive) Files(ctx context.Context) ([]FileInfo, error) {
 			ServerVersion: v.Format.ServerVersion, Checksum: v.Format.Checksum,
 			Transactions: v.Transactions, Earliest: timeOf(v.Times.Earliest), Latest: timeOf(v.Times.Latest),
 			Previous: v.Previous, GTIDs: v.GTIDs, Problems: problemsOf(files, i),
+			Origin: a.manifest.Load().originOf(f.number),
 		}
 	}
 	return infos, nil

@@ -99,7 +99,14 @@ func (a *Archive) indexAll(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(5 * relistInterval):
+		case <-time.After(relistInterval):
+		}
+		// Nothing watches a folder that we write, yet its files may be mended or
+		// removed by hand.
+		if a.writer != nil {
+			if err := a.refresh(ctx); err != nil && ctx.Err() == nil {
+				a.log.WithError(err).Warn("cannot list the folder")
+			}
 		}
 	}
 }

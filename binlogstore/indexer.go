@@ -21,6 +21,8 @@ type indexer struct {
 	tail   tail
 	// synced is the stored size up to which the file is known to be durable.
 	synced int64
+	// rotten are the blocks ahead that do not match the file's sums.
+	rotten []index.Block
 }
 
 // advance indexes about step more bytes, unless someone has moved on from seen.
@@ -35,7 +37,11 @@ func (f *file) advance(ctx context.Context, seen *view, step int64) error {
 		if x == nil {
 			x, step = &index.Index{}, wholeFile // readers must not see it shrink
 		}
-		f.indexer = &indexer{Builder: index.Resume(x)}
+		var err error
+		if f.indexer, err = f.newIndexer(x, seen.stored); err != nil {
+			f.indexer = nil
+			return fmt.Errorf("cannot index %s: %w", f.name, err)
+		}
 	}
 	if err := f.extend(ctx, step); err != nil {
 		return err
@@ -49,9 +55,12 @@ func (f *file) advance(ctx context.Context, seen *view, step int64) error {
 // rebuild indexes the whole file afresh. The caller holds f.mu.
 func (f *file) rebuild(ctx context.Context) error {
 	f.forgetIndex()
-	f.indexer = &indexer{Builder: &index.Builder{}}
-	err := f.extend(ctx, wholeFile)
+	ix, err := f.newIndexer(&index.Index{}, f.view.Load().stored)
 	if err != nil {
+		return fmt.Errorf("cannot index %s: %w", f.name, err)
+	}
+	f.indexer = ix
+	if err = f.extend(ctx, wholeFile); err != nil {
 		f.dropIndexer()
 	}
 	return err
@@ -152,6 +161,11 @@ func (ix *indexer) needsEnd(stored storedFile, step int64) bool {
 
 func (ix *indexer) readPiece(source io.ReaderAt, buf []byte) (complete bool, err error) {
 	offset := ix.Offset()
+	if buf = buf[:ix.beforeRot(len(buf))]; len(buf) == 0 {
+		damage := ix.Abort(errSumMismatch)
+		damage.At = offset
+		return ix.passOver(source, damage, ix.rotten[0].End)
+	}
 	n, err := source.ReadAt(buf, offset)
 	if ix.shares && offset > 0 {
 		ix.tail = ix.tail.with(buf[:n], offset)
@@ -169,13 +183,14 @@ func (ix *indexer) readPiece(source io.ReaderAt, buf []byte) (complete bool, err
 	default:
 		return false, err
 	}
-	return ix.passOver(source, damage)
+	return ix.passOver(source, damage, damage.At+1)
 }
 
-// passOver records damage up to the next sound transaction boundary.
-func (ix *indexer) passOver(source io.ReaderAt, damage *index.Damage) (complete bool, err error) {
+// passOver records damage up to the next sound transaction boundary at or
+// after from.
+func (ix *indexer) passOver(source io.ReaderAt, damage *index.Damage, from int64) (complete bool, err error) {
 	var found bool
-	damage.End, found, err = ix.Resync(disk.Reader(source, damage.At+1), damage.At+1)
+	damage.End, found, err = ix.Resync(disk.Reader(source, from), from)
 	if errors.Is(err, errUnpack) {
 		err = nil
 	}

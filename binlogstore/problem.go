@@ -16,12 +16,19 @@ var (
 	// ErrNotFound matches the error for a file, position, GTID or time that is
 	// not in the archive, or no longer is.
 	ErrNotFound = errors.New("not in the archive")
+	// ErrAhead matches those among them for a position past the archive's end,
+	// which it may yet reach.
+	ErrAhead = errors.New("past the end of the archive")
 )
 
 type notFoundError string
 
 func (e notFoundError) Error() string      { return string(e) }
 func (notFoundError) Is(target error) bool { return target == ErrNotFound }
+
+type aheadError struct{ error }
+
+func (e aheadError) Unwrap() []error { return []error{e.error, ErrAhead} }
 
 func notFound(format string, args ...any) error { return notFoundError(fmt.Sprintf(format, args...)) }
 
@@ -48,6 +55,9 @@ type Problem struct {
 	// Missing are the transactions that are lost, where the next file's head
 	// tells. For damage they are those of all the damage in the file.
 	Missing gtid.Set
+	// Accepted is whether the operator has chosen to fetch on past this gap. It
+	// stops readers like any other.
+	Accepted bool
 
 	what, cure string
 }
@@ -128,7 +138,8 @@ func jointOf(prev, next *file, p, n *view) (gap *Problem, unlogged gtid.Set) {
 	switch {
 	case what != "":
 		what = fmt.Sprintf("gap between %s and %s: %s", prev.name, next.name, what)
-		return &Problem{Gap, prev.at(p.End), next.at(firstEvent), missing, what, cure}, gtid.Set{}
+		accepted := next.archive.manifest.Load().acceptsGapBefore(next.name)
+		return &Problem{Gap, prev.at(p.End), next.at(firstEvent), missing, accepted, what, cure}, gtid.Set{}
 	case len(p.Damage) > 0:
 		return nil, gtid.Set{}
 	default:

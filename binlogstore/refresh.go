@@ -19,6 +19,9 @@ func (a *Archive) refresh(ctx context.Context) error {
 		a.log.WithField("base_name", base).Warn("the folder holds binlogs of another base name, which are not served; --base-name chooses")
 	}
 	old := a.listing.Load()
+	if a.writer != nil {
+		entries = writtenBefore(old.newest(), entries)
+	}
 	next, err := a.match(old, entries)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil // a file went while we looked, which brings another refresh
@@ -32,6 +35,16 @@ func (a *Archive) refresh(ctx context.Context) error {
 		a.adopt(old, next)
 	}
 	return nil
+}
+
+// writtenBefore ends entries with the Writer's current file, which may be nil.
+// Anything later is not durable yet.
+func writtenBefore(current *file, entries []entry) []entry {
+	if current == nil {
+		return nil
+	}
+	entries = slices.DeleteFunc(entries, func(e entry) bool { return e.number >= current.number })
+	return append(entries, entry{fileName: current.fileName})
 }
 
 // match returns the listing of entries, with the old files that still fit.

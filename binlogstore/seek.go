@@ -33,17 +33,29 @@ func (a *Archive) OpenCursor(ctx context.Context, at binlog.Position) (*Cursor, 
 	}
 	f, err := l.resolve(at.File)
 	if err != nil {
-		return nil, err
+		return nil, l.markAhead(at, err)
 	}
 	c, err := a.cursorIn(ctx, l, f, at.Offset)
 	if err != nil {
-		return nil, err
+		return nil, l.markAhead(at, err)
 	}
 	if err := c.checkBoundary(ctx); err != nil {
 		c.Close()
 		return nil, err
 	}
 	return c, nil
+}
+
+// markAhead makes the error for a position that is not there match ErrAhead too,
+// unless the position lies before the end, or in another series.
+func (l *listing) markAhead(at binlog.Position, err error) error {
+	name, numbered := parseFileName(at.File)
+	newest := l.newest()
+	if errors.Is(err, ErrNotFound) && numbered && name.base == newest.base && name.number >= newest.number && at.Offset >= firstEvent &&
+		name.name == newest.withNumber(name.number) {
+		return aheadError{err}
+	}
+	return err
 }
 
 func (l *listing) resolve(name string) (*file, error) {

@@ -1,6 +1,7 @@
 package binlogstore
 
 import (
+	"cmp"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -9,14 +10,15 @@ import (
 	"github.com/binlogd/binlogd/protocol/gtid"
 )
 
-// State is what a primary with this archive would say of itself. It is the
-// zero State while the archive is empty. Its sets must not be changed.
+// State is what a primary with this archive would say of itself. Its
+// Flavor is zero while the archive is empty. Its sets must not be changed.
 type State struct {
 	// Flavor, ServerVersion and Checksum are those of the newest file.
 	Flavor        gtid.Flavor
 	ServerVersion string
 	Checksum      bool
-	// GTIDMode is MySQL's gtid_mode as the newest transaction shows it.
+	// GTIDMode is MySQL's gtid_mode: the source's, or else as the newest
+	// transaction shows it.
 	GTIDMode string
 	// End is the end of the last whole transaction or event.
 	End binlog.Position
@@ -25,6 +27,9 @@ type State struct {
 	// Purged is the part of it that is older than the archive or was never
 	// logged. Transactions lost in a gap are not among them.
 	Purged gtid.Set
+	// Fetching is whether the archive is open for writing, so that what lies past
+	// End may yet arrive.
+	Fetching bool
 }
 
 // State returns the archive's present state, without reading the disk.
@@ -49,6 +54,9 @@ func (a *Archive) State() State {
 	}
 	if s.Flavor != 0 && s.GTIDMode == "" {
 		s.GTIDMode = gtidMode(s.Executed.Flavor())
+	}
+	if s.Fetching = a.writer != nil; s.Fetching && s.Flavor == gtid.MySQL {
+		s.GTIDMode = cmp.Or(a.manifest.Load().Source.GTIDMode, s.GTIDMode)
 	}
 	s.Purged = a.purged.get(a)
 	return s

@@ -12,7 +12,7 @@ import (
 // update takes note of how the file system shows the file now. It reports
 // false, and changes nothing, if that is no longer the file that was indexed.
 func (f *file) update(now storedFile) (same bool, err error) {
-	if f.view.Load().stored == now {
+	if f.active.Load() || f.view.Load().stored == now {
 		return true, nil
 	}
 	f.mu.Lock()

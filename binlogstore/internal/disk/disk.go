@@ -3,9 +3,12 @@
 package disk
 
 import (
+	"errors"
 	"io"
 	"io/fs"
 	"os"
+
+	"github.com/gofrs/flock"
 )
 
 // An FS is the part of a file system that the archive uses.
@@ -21,7 +24,13 @@ type FS interface {
 	MkdirAll(dir string) error
 	Rename(from, to string) error
 	Remove(path string) error
+	// Lock takes an exclusive lock that ends with the process, or returns
+	// ErrLocked.
+	Lock(path string) (io.Closer, error)
 }
+
+// ErrLocked is the error for a lock that someone else holds.
+var ErrLocked = errors.New("locked")
 
 // A File is an open file, or an open directory, which can only be synced.
 type File interface {
@@ -72,3 +81,14 @@ func (OS) Rename(from, to string) error { return os.Rename(from, to) }
 
 // Remove implements FS.
 func (OS) Remove(path string) error { return os.Remove(path) }
+
+// Lock implements FS.
+func (OS) Lock(path string) (io.Closer, error) {
+	lock := flock.New(path)
+	if held, err := lock.TryLock(); err != nil {
+		return nil, err
+	} else if !held {
+		return nil, ErrLocked
+	}
+	return lock, nil
+}

@@ -119,8 +119,8 @@ func (g *byGTIDState) checkKnown(wanted gtid.GTID, executed gtid.Set) error {
 		delete(g.until, wanted.Domain) // the replica is past its stop already
 		return nil
 	case last.Number < wanted.Number:
-		return refuse("Error: connecting slave requested to start from GTID %s, which is not in the master's binlog; "+
-			"the archive ends at %s", wanted, last)
+		return errors.Join(binlogstore.ErrAhead, refuse("Error: connecting slave requested to start from GTID %s, "+
+			"which is not in the master's binlog; the archive ends at %s", wanted, last))
 	default:
 		return refuse("Error: connecting slave requested to start from GTID %s, which is not in the master's binlog. Since the master's binlog "+
 			"contains GTIDs with higher sequence numbers, up to %s, the slave has probably diverged", wanted, last)

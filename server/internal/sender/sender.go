@@ -44,6 +44,8 @@ type Progress struct {
 	// Start and Position are zero until the dump has found its start.
 	Start, Position binlog.Position
 	Bytes           int64
+	// Ahead is whether the reader waits for the archive to reach its start.
+	Ahead bool
 }
 
 // New reads the request and the session's variables. Its error is a

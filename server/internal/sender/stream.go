@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"slices"
-	"time"
 
 	"github.com/binlogd/binlogd/binlogstore"
 	"github.com/binlogd/binlogd/protocol"
@@ -20,7 +19,7 @@ var errDone = errors.New("the dump is complete")
 
 // stream returns nil when the dump is complete.
 func (s *Sender) stream(ctx context.Context) error {
-	if err := s.open(ctx); err != nil {
+	if err := s.openOrWait(ctx); err != nil {
 		return err
 	}
 	defer s.cursor.Close()
@@ -162,37 +161,6 @@ func (s *Sender) checkUnderstands(format binlog.Format, file string) error {
 			"use a MariaDB replica or mariadb-binlog, or have the client SET @mariadb_slave_capability=4", file)
 	default:
 		return nil
-	}
-}
-
-// await returns the next span once there is one, and keeps the reader's
-// connection alive until then.
-func (s *Sender) await(ctx context.Context) (*binlogstore.Span, error) {
-	s.selector.resume()
-	if !s.dump.Blocks() {
-		return nil, errDone
-	}
-	var beat <-chan time.Time
-	if s.client.heartbeat > 0 {
-		ticker := time.NewTicker(s.client.heartbeat)
-		defer ticker.Stop()
-		beat = ticker.C
-	}
-	for {
-		if err := s.out.flush(); err != nil {
-			return nil, err
-		}
-		changed := s.source.Archive.Changed()
-		if span, err := s.cursor.Next(ctx); !errors.Is(err, io.EOF) {
-			return span, err
-		}
-		select {
-		case <-ctx.Done():
-			return nil, context.Cause(ctx)
-		case <-changed:
-		case <-beat:
-			s.heartbeat()
-		}
 	}
 }
 

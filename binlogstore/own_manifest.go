@@ -1,0 +1,116 @@
+package binlogstore
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+
+	"github.com/binlogd/binlogd/binlogstore/internal/disk"
+)
+
+// formatVersion is that of a folder that binlogd fills. A release opens every
+// earlier version, and refuses later ones.
+const formatVersion = 1
+
+// A Source is a server from which binlogs are fetched.
+type Source struct {
+	Address    string `json:"address"`
+	ServerID   uint32 `json:"server_id"`
+	ServerUUID string `json:"server_uuid,omitempty"`
+	GTIDMode   string `json:"gtid_mode,omitempty"`
+}
+
+// A manifest is what cannot be derived from the files. It never changes; a new
+// one replaces it.
+type manifest struct {
+	Version int `json:"version"`
+	// BaseName is that of the files, once one has been begun.
+	BaseName string `json:"base_name,omitempty"`
+	// Source is the latest one.
+	Source Source `json:"source"`
+	// Origins has an entry for each file whose source differs from that of the
+	// file before.
+	Origins []origin `json:"origins,omitempty"`
+	// AcceptedGaps names the file after each gap that the operator has accepted.
+	AcceptedGaps []string `json:"accepted_gaps,omitempty"`
+}
+
+type origin struct {
+	FirstFile string `json:"first_file"`
+	Source    Source `json:"source"`
+}
+
+// readManifest returns nil for a folder that is not ours.
+func readManifest(fsys disk.FS, path string) (*manifest, error) {
+	content, err := disk.ReadFile(fsys, path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, fmt.Errorf("cannot open the archive: %w", err)
+	}
+	var m manifest
+	switch err := json.Unmarshal(content, &m); {
+	case m.Version > formatVersion:
+		return nil, fmt.Errorf("%s has format version %d, and this binlogd knows %d; use a newer binlogd", path, m.Version, formatVersion)
+	case err != nil || m.Version < 1:
+		return nil, fmt.Errorf(`%s is damaged; restore it or, at the cost of the files' origins and accepted gaps, replace it with {"version":%d}`, path, formatVersion)
+	default:
+		return &m, nil
+	}
+}
+
+func (m *manifest) write(fsys disk.FS, path string) error {
+	content, err := json.MarshalIndent(m, "", "  ")
+	if err != nil {
+		return err
+	}
+	return disk.Replace(fsys, path, bytes.NewReader(append(content, '\n')))
+}
+
+// originOf returns the zero Source if it is not known, as in a nil manifest.
+func (m *manifest) originOf(number uint64) Source {
+	if m != nil {
+		for _, o := range slices.Backward(m.Origins) {
+			if first, _ := parseFileName(o.FirstFile); first.number <= number {
+				return o.Source
+			}
+		}
+	}
+	return Source{}
+}
+
+func (m *manifest) acceptsGapBefore(name string) bool {
+	return m != nil && slices.Contains(m.AcceptedGaps, name)
+}
+
+// withFile returns the manifest that accounts for a new file, or m if it does.
+func (m *manifest) withFile(name fileName, afterGap bool) *manifest {
+	newOrigin, newGap := m.originOf(name.number) != m.Source, afterGap && !m.acceptsGapBefore(name.name)
+	if !newOrigin && !newGap && m.BaseName == name.base {
+		return m
+	}
+	next := *m
+	next.BaseName = name.base
+	if newOrigin {
+		next.Origins = append(slices.Clip(m.Origins), origin{name.name, m.Source})
+	}
+	if newGap {
+		next.AcceptedGaps = append(slices.Clip(m.AcceptedGaps), name.name)
+	}
+	return &next
+}
+
+// save makes m the archive's manifest.
+func (a *Archive) save(m *manifest) error {
+	if m == a.manifest.Load() {
+		return nil
+	}
+	if err := m.write(a.fs, a.ownPath(manifestName)); err != nil {
+		return err
+	}
+	a.manifest.Store(m)
+	return nil
+}

@@ -1,0 +1,299 @@
+package binlogstore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+
+	"github.com/binlogd/binlogd/binlogstore/internal/disk"
+	"github.com/binlogd/binlogd/protocol/binlog"
+)
+
+// spillSize is how much is gathered before it is written, synced or not.
+const spillSize = 1 << 20
+
+// A Writer appends a source's binlogs to an archive of binlogd's own. Readers
+// see nothing before Sync has made it durable, and only whole transactions.
+//
+// After any error from Begin, Write or Sync, call Rewind and go on from End. A
+// Writer belongs to one goroutine, and ends with its archive's Close.
+type Writer struct {
+	archive *Archive
+	lock    io.Closer
+	mark    disk.File // nil until first written
+
+	// current is the newest file that readers know, and draft a file that has
+	// been begun and has yet to be synced. Either may be nil.
+	current, draft *activeFile
+	acceptGap      bool
+	// recovered is whether current has been checked and repaired since the
+	// archive was opened.
+	recovered bool
+	err       error
+}
+
+// OpenForWriting opens or creates an archive that binlogd fills itself. dir must
+// be such an archive, or empty, or absent. A crash is recovered from, and a
+// second writer is refused. Of the options only Log applies.
+func OpenForWriting(dir string, opts Options) (*Archive, *Writer, error) {
+	return openForWriting(disk.OS{}, dir, opts)
+}
+
+func openForWriting(fsys disk.FS, dir string, opts Options) (*Archive, *Writer, error) {
+	lock, err := claim(fsys, dir)
+	if err != nil {
+		return nil, nil, err
+	}
+	a, err := newArchive(fsys, dir, Options{Log: opts.Log})
+	if err != nil {
+		return nil, nil, errors.Join(err, lock.Close())
+	}
+	w := &Writer{archive: a, lock: lock}
+	ctx, stop := context.WithCancel(context.Background())
+	a.writer, a.stop = w, stop
+	a.makeIndexDir()
+	// A failed repair, as on a full disk, still leaves what is durable to serve.
+	if w.err = w.recover(ctx); w.err != nil && w.current == nil && !errors.Is(w.err, errUnrepaired) {
+		return nil, nil, errors.Join(w.err, a.Close())
+	}
+	a.workers.Go(func() { a.indexAll(ctx) })
+	return a, w, nil
+}
+
+// End returns the end of what is durable, or the zero Position if nothing is.
+func (w *Writer) End() binlog.Position {
+	if w.current == nil {
+		return binlog.Position{}
+	}
+	return w.current.at(w.current.synced.End)
+}
+
+// Next returns the file that the Rotate at End names, if there is one.
+func (w *Writer) Next() string {
+	if w.current == nil {
+		return ""
+	}
+	return w.current.synced.Next
+}
+
+// Source returns what SetSource last recorded.
+func (w *Writer) Source() Source { return w.archive.manifest.Load().Source }
+
+// SetSource records the origin of the files begun from now on. Its GTID mode
+// becomes the archive's.
+func (w *Writer) SetSource(source Source) error {
+	m := *w.archive.manifest.Load()
+	if m.Source == source {
+		return nil
+	}
+	m.Source = source
+	return w.archive.save(&m)
+}
+
+// fetchedName admits what servers call their logs, and nothing that could be
+// a path, a hidden file or a terminal's control sequence.
+var fetchedName = regexp.MustCompile(`^[^./\\\pC][^/\\\pC]{0,199}\.[0-9]{1,18}$`)
+
+// Begin finishes the current file at its last whole transaction. What is written
+// next are the events of the named file, from its Format_description on.
+//
+// A file that does not continue the archive is refused, here or by Write once its
+// head shows that, with a Problem of the kind Gap. With acceptGap it is taken,
+// and the gap recorded.
+func (w *Writer) Begin(name string, acceptGap bool) error {
+	_, corrupt := errors.AsType[*Problem](w.err)
+	if corrupt && acceptGap && w.current != nil && w.current.corruption != nil {
+		w.err = nil
+	}
+	if w.err == nil {
+		w.err = w.begin(name, acceptGap)
+	}
+	return w.err
+}
+
+func (w *Writer) begin(name string, acceptGap bool) error {
+	parsed, numbered := parseFileName(name)
+	if !numbered || !fetchedName.MatchString(name) || len(name) > 220 {
+		return &Problem{Kind: Damage, Position: w.End(), what: fmt.Sprintf("%.100q is not the name of a binlog file", name)}
+	}
+	if err := w.sync(); err != nil {
+		return err
+	}
+	if err := w.dropUnsynced(); err != nil {
+		return err
+	}
+	if c := w.current; c != nil {
+		if parsed.base != c.base || parsed.number <= c.number {
+			return &Problem{
+				Kind: Gap, Position: w.End(), Resume: binlog.Position{File: name, Offset: firstEvent},
+				what: fmt.Sprintf("%s cannot follow %s in one sequence", name, c.name), cure: "fetch it into a new folder",
+			}
+		}
+		if err := c.finish(); err != nil {
+			return err
+		}
+	}
+	if _, err := w.archive.fs.Stat(w.archive.folder.path(name)); err == nil {
+		w.recovered = false // Rewind takes it in, or clears it away
+		return fmt.Errorf("%s has appeared in the folder unasked", name)
+	}
+	w.draft, w.acceptGap = w.archive.newActiveFile(parsed), acceptGap
+	_, err := w.Write([]byte(binlog.Magic))
+	return err
+}
+
+// Write takes the next bytes of the file, in pieces of any size, and verifies
+// them. Unsound ones are refused with a Problem of the kind Damage.
+func (w *Writer) Write(data []byte) (int, error) {
+	if w.err == nil {
+		w.err = w.write(data)
+	}
+	if w.err != nil {
+		return 0, w.err
+	}
+	return len(data), nil
+}
+
+func (w *Writer) target() *activeFile {
+	if w.draft != nil {
+		return w.draft
+	}
+	return w.current
+}
+
+func (w *Writer) write(data []byte) error {
+	f := w.target()
+	if f == nil {
+		return errors.New("no file has been begun")
+	}
+	if damage := f.builder.Add(data); damage != nil {
+		what := fmt.Sprintf("what arrived for %s is unsound: %v", f.at(damage.At), damage.Cause)
+		return &Problem{Kind: Damage, Position: f.at(damage.Offset), what: what}
+	}
+	f.pending = append(f.pending, data...)
+	if admitted, err := w.admit(f); err != nil || !admitted || len(f.pending) < spillSize {
+		return err
+	}
+	return f.spill(f.builder.Offset())
+}
+
+// admit lets a new file onto the disk once its head has shown that it belongs.
+func (w *Writer) admit(f *activeFile) (bool, error) {
+	if f.admitted {
+		return true, nil
+	}
+	x := f.builder.Index()
+	head := &view{Summary: &x.Summary, complete: true}
+	if head.awaitsHead() {
+		return false, nil
+	}
+	var gap *Problem
+	if c := w.current; c != nil {
+		if gap, _ = jointOf(c.file, f.file, c.view.Load(), head); gap != nil && !w.acceptGap {
+			return false, gap
+		}
+	}
+	if err := w.archive.save(w.archive.manifest.Load().withFile(f.fileName, gap != nil)); err != nil {
+		return false, err
+	}
+	f.admitted = true
+	return true, nil
+}
+
+// Sync makes every whole transaction written so far durable, and then shows it
+// to readers.
+func (w *Writer) Sync() error {
+	if w.err == nil {
+		w.err = w.sync()
+	}
+	return w.err
+}
+
+func (w *Writer) sync() error {
+	f := w.target()
+	if f == nil || !f.admitted || f.builder.End() == f.synced.End {
+		return nil
+	}
+	x := f.builder.Index()
+	if err := f.makeDurable(x); err != nil {
+		return err
+	}
+	w.writeMark(f)
+	// Publish after the sync, or a power cut could leave a replica ahead of the
+	// archive.
+	f.show(x)
+	if f == w.draft {
+		w.install(f)
+	}
+	return nil
+}
+
+// writeMark is allowed to fail, as the mark is allowed to lag.
+func (w *Writer) writeMark(f *activeFile) {
+	var err error
+	if w.mark == nil {
+		w.mark, err = w.archive.fs.Create(w.archive.ownPath(markName))
+	}
+	if err == nil {
+		_, err = w.mark.WriteAt(mark{f.number, f.synced.End}.encode(), 0)
+	}
+	if err != nil {
+		w.archive.log.WithError(err).Debug("the synced mark lags")
+	}
+}
+
+// install makes f the archive's newest file.
+func (w *Writer) install(f *activeFile) {
+	a, previous := w.archive, w.current
+	w.current, w.draft = f, nil
+	a.refreshing.Lock()
+	defer a.refreshing.Unlock()
+	if previous != nil {
+		previous.release()
+	}
+	a.folder.base = f.base
+	old := a.listing.Load()
+	kept := old.files[:old.after(f.number):old.after(f.number)]
+	if n := len(kept); n > 0 && kept[n-1].number == f.number {
+		kept = kept[: n-1 : n-1]
+	}
+	a.adopt(old, &listing{files: append(kept, f.file), resets: old.resets})
+}
+
+// Rewind drops all that is not durable, and recovers from an earlier error. A
+// *Problem means that the end of the newest file is corrupt, so that nothing can
+// be added to it.
+func (w *Writer) Rewind() error {
+	if w.err = w.dropUnsynced(); w.err == nil && !w.recovered {
+		w.err = w.recover(context.Background())
+	}
+	return w.err
+}
+
+// dropUnsynced never syncs again what may have failed to sync: the kernel could
+// report success for pages that it has given up on.
+func (w *Writer) dropUnsynced() error {
+	if w.draft != nil {
+		if err := w.draft.remove(); err != nil {
+			return err
+		}
+		w.draft = nil
+	}
+	if w.current == nil {
+		return nil
+	}
+	return w.current.cutBack()
+}
+
+func (w *Writer) close() error {
+	err := w.dropUnsynced()
+	if w.current != nil {
+		w.current.release()
+	}
+	if w.mark != nil {
+		_ = w.mark.Close() // the mark may lag
+	}
+	return errors.Join(err, w.lock.Close())
+}
