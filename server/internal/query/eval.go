@@ -111,9 +111,9 @@ func literal(e *sqlparser.SQLVal) (value, error) {
 
 // lookUp reads @user, @@system, @@scope.system or a column of SHOW VARIABLES.
 func (st *statement) lookUp(column *sqlparser.ColName) (value, error) {
-	bare, scope, _, err := sqlparser.VarScopeForColName(column)
+	bare, scope, err := splitScope(column)
 	if err != nil {
-		return sqltypes.NULL, refuse(mysql.ERParseError, "You have an error in your SQL syntax near '%.64s'", fullName(column))
+		return sqltypes.NULL, err
 	}
 	name := strings.ToLower(fullName(bare))
 	switch scope {
@@ -130,6 +130,14 @@ func (st *statement) lookUp(column *sqlparser.ColName) (value, error) {
 		return sqltypes.NULL, refuse(mysql.ERUnknownSystemVariable, "Unknown system variable '%.64s'", fullName(bare))
 	}
 	return found.value, nil
+}
+
+func splitScope(column *sqlparser.ColName) (bare *sqlparser.ColName, scope sqlparser.SetScope, err error) {
+	defer recoverAsSyntaxError(&err)
+	if bare, scope, _, err = sqlparser.VarScopeForColName(column); err != nil {
+		err = refuse(mysql.ERParseError, "You have an error in your SQL syntax near '%.64s'", fullName(column))
+	}
+	return bare, scope, err
 }
 
 // fullName undoes the parser's split of a name at its dot.

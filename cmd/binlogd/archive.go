@@ -1,0 +1,55 @@
+package main
+
+import (
+	"io"
+
+	"github.com/sirupsen/logrus"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/binlogd/binlogd/binlogstore"
+)
+
+// archiveSettings holds what the flags of every command that opens an archive say.
+type archiveSettings struct {
+	archive   binlogstore.Options
+	logLevel  string
+	logFormat string
+}
+
+func (s *archiveSettings) bind(flags *pflag.FlagSet) {
+	s.logLevel, s.logFormat = "info", "text"
+	pathFlag(flags, &s.archive.StateDir, "state-dir", "`folder` for the index and binlogd's identity (default: in the user's cache folder)")
+	flags.StringVar(&s.archive.BaseName, "base-name", "", "use the files `name`.NNNNNN, where the folder holds several sequences")
+	flags.Var(choiceValue(&s.logLevel, "debug", "info", "warn", "error"), "log-level", "least `level` to log: debug, info, warn or error")
+	flags.Var(choiceValue(&s.logFormat, "text", "json"), "log-format", "`format` of the log: text or json")
+}
+
+func (s *archiveSettings) newLogger(out io.Writer) *logrus.Logger {
+	log := logrus.New()
+	log.SetOutput(out)
+	log.Level, _ = logrus.ParseLevel(s.logLevel) // the flag admits only real levels
+	// Without colours the formatter quotes messages as well as fields, so that
+	// no client's text reaches a terminal raw.
+	log.SetFormatter(&logrus.TextFormatter{DisableColors: true})
+	if s.logFormat == "json" {
+		log.SetFormatter(&logrus.JSONFormatter{})
+	}
+	return log
+}
+
+// readArchive gives a command that only reads the archive that its argument names.
+// The command must have bound the flags of [archiveSettings].
+func readArchive(cmd *cobra.Command, dir string, read func(*binlogstore.Archive) error) error {
+	var settings archiveSettings
+	if err := applyLayers(newFlagSet(settings.bind), cmd.Flags(), configFile{}); err != nil {
+		return err
+	}
+	settings.archive.Log = settings.newLogger(cmd.ErrOrStderr())
+	archive, err := binlogstore.Open(dir, settings.archive)
+	if err != nil {
+		return failed(err)
+	}
+	defer archive.Close()
+	return failed(read(archive))
+}

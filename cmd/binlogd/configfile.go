@@ -1,0 +1,184 @@
+package main
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/binlogd/binlogd/server"
+)
+
+// A configFile is what the YAML file says. Values are kept as they were typed:
+// left to itself, YAML would turn the password 0123 into the number 83.
+type configFile struct {
+	path     string
+	settings map[string]setting // by flag name
+	accounts []server.Account
+}
+
+type setting struct {
+	text string
+	line int
+}
+
+func (f configFile) values() map[string]any {
+	values := map[string]any{}
+	for name, s := range f.settings {
+		values[name] = s.text
+	}
+	return values
+}
+
+// readConfigFile reads a file whose keys are "accounts" and the names of flags.
+func readConfigFile(path string, flags *pflag.FlagSet) (configFile, error) {
+	file := configFile{path: path, settings: map[string]setting{}}
+	if path == "" {
+		return file, nil
+	}
+	data, err := readSmallFile(path)
+	if err != nil {
+		return file, fmt.Errorf("reading the configuration: %w", err)
+	}
+	if err := file.decode(data, flags); err != nil {
+		return file, fmt.Errorf("%s: %w", path, err)
+	}
+	return file, nil
+}
+
+func readSmallFile(path string) ([]byte, error) {
+	const limit = 4 << 20
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, limit+1))
+	if len(data) > limit {
+		return nil, fmt.Errorf("%s is larger than 4 MiB: is it the right file?", path)
+	}
+	return data, err
+}
+
+func (f *configFile) decode(data []byte, flags *pflag.FlagSet) error {
+	// A reload must not take a file that is being rewritten for one without accounts.
+	if len(bytes.TrimSpace(data)) == 0 {
+		return errors.New("the file is empty")
+	}
+	root, err := parseYAML(data)
+	if err != nil || root == nil {
+		return err
+	}
+	keys := []string{"accounts"}
+	flags.VisitAll(func(flag *pflag.Flag) { keys = append(keys, flag.Name) })
+	return eachKey(root, keys, func(key string, value *yaml.Node) (err error) {
+		if key == "accounts" {
+			f.accounts, err = f.decodeAccounts(value)
+			return err
+		}
+		text, err := scalar(key, value)
+		if _, isPath := flags.Lookup(key).Annotations[pathMark]; isPath {
+			text = f.beside(text)
+		}
+		f.settings[key] = setting{text, value.Line}
+		return err
+	})
+}
+
+// beside resolves a path that the file gives, from the file's own folder.
+func (f *configFile) beside(path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(filepath.Dir(f.path), path)
+}
+
+// parseYAML returns the file's one document, or nil if it holds only comments.
+func parseYAML(data []byte) (*yaml.Node, error) {
+	var root *yaml.Node
+	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
+		var document yaml.Node
+		switch err := decoder.Decode(&document); {
+		case errors.Is(err, io.EOF):
+			return root, nil
+		case err != nil && strings.Contains(err.Error(), "unknown anchor"):
+			// The library's message would repeat the value, which is a secret.
+			return nil, errors.New("a value starts with *, as a password hash does: put it in quotes")
+		case err != nil:
+			return nil, err
+		case document.Content[0].Tag == "!!null":
+		case root != nil:
+			return nil, fmt.Errorf("line %d: a second document starts here: remove the ---", document.Line)
+		default:
+			root = document.Content[0]
+		}
+	}
+}
+
+// eachKey visits the entries of a mapping, and refuses unknown and repeated keys.
+func eachKey(mapping *yaml.Node, known []string, visit func(key string, value *yaml.Node) error) error {
+	if mapping.Kind != yaml.MappingNode {
+		return fmt.Errorf("line %d: want lines of the form `key: value`", mapping.Line)
+	}
+	seen := map[string]bool{}
+	for entry := range slices.Chunk(mapping.Content, 2) {
+		key, line := string(normalizeName(nil, entry[0].Value)), entry[0].Line
+		if !slices.Contains(known, key) {
+			return fmt.Errorf("line %d: unknown key %.40q; the keys are %s", line, entry[0].Value, strings.Join(known, ", "))
+		}
+		if seen[key] {
+			return fmt.Errorf("line %d: %s is set a second time", line, key)
+		}
+		seen[key] = true
+		if err := visit(key, unalias(entry[1])); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func unalias(node *yaml.Node) *yaml.Node {
+	if node.Kind == yaml.AliasNode {
+		return node.Alias
+	}
+	return node
+}
+
+// scalar gives a single value's text. Its errors leave the text out, as it may be a secret.
+func scalar(key string, node *yaml.Node) (string, error) {
+	switch {
+	case node.Kind != yaml.ScalarNode:
+		return "", fmt.Errorf("line %d: %s takes one value; put it in quotes if it starts with [ or {", node.Line, key)
+	case node.Style&yaml.TaggedStyle != 0 || node.Anchor != "":
+		return "", fmt.Errorf("line %d: the value of %s starts with ! or &: put it in quotes", node.Line, key)
+	case node.Value == "":
+		return "", fmt.Errorf("line %d: %s has no value; put it in quotes if it starts with #", node.Line, key)
+	}
+	return node.Value, nil
+}
+
+// scalars gives the texts of a list, or of a single value.
+func scalars(key string, node *yaml.Node) ([]string, error) {
+	items := node.Content
+	if node.Kind != yaml.SequenceNode {
+		items = []*yaml.Node{node}
+	}
+	if len(items) == 0 {
+		return nil, fmt.Errorf("line %d: %s is an empty list: fill it or remove the key", node.Line, key)
+	}
+	texts := make([]string, len(items))
+	for i, item := range items {
+		var err error
+		if texts[i], err = scalar(key, item); err != nil {
+			return nil, err
+		}
+	}
+	return texts, nil
+}

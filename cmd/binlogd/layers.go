@@ -1,0 +1,51 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/pflag"
+	"github.com/spf13/viper"
+)
+
+// variableFor names the environment variable that stands for a flag.
+func variableFor(flag string) string {
+	return "BINLOGD_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
+}
+
+// newFlagSet returns the flags that bind declares, at their defaults.
+func newFlagSet(bind func(*pflag.FlagSet)) *pflag.FlagSet {
+	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+	flags.SetNormalizeFunc(normalizeName)
+	bind(flags)
+	return flags
+}
+
+// applyLayers sets each flag of target from the command line, or else from its
+// variable, or else from the file. All three pass through the flag's own parser,
+// so they take the same spellings. A flag that any of them sets is marked Changed.
+func applyLayers(target, commandLine *pflag.FlagSet, file configFile) error {
+	layers := viper.New()
+	err := errors.Join(layers.BindPFlags(commandLine), layers.MergeConfigMap(file.values()))
+	target.VisitAll(func(flag *pflag.Flag) {
+		layers.MustBindEnv(flag.Name, variableFor(flag.Name))
+		if flag.Changed = layers.IsSet(flag.Name); !flag.Changed {
+			return
+		}
+		text := layers.GetString(flag.Name)
+		if bad := setFlag(flag, text); bad != nil {
+			err = errors.Join(err, fmt.Errorf("%s: %q: %w", file.originOf(flag.Name), text, bad))
+		}
+	})
+	return err
+}
+
+// originOf tells where a value that is not on the command line was written.
+func (f configFile) originOf(flag string) string {
+	if variable := variableFor(flag); os.Getenv(variable) != "" {
+		return variable
+	}
+	return fmt.Sprintf("%s: line %d: %s", f.path, f.settings[flag].line, flag)
+}

@@ -1,0 +1,126 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/binlogd/binlogd/binlogstore"
+	"github.com/binlogd/binlogd/internal/point"
+	"github.com/binlogd/binlogd/internal/printable"
+	"github.com/binlogd/binlogd/protocol/binlog"
+	"github.com/binlogd/binlogd/protocol/gtid"
+)
+
+func newLsCommand() *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "ls DIR",
+		Short: "List the files, with their sizes, times, GTIDs and gaps",
+		Args:  oneFolder,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return readArchive(cmd, args[0], func(archive *binlogstore.Archive) error {
+				files, err := archive.Files(cmd.Context())
+				if err != nil {
+					return err
+				}
+				if asJSON {
+					return printFilesAsJSON(cmd.OutOrStdout(), files)
+				}
+				return printFiles(cmd.OutOrStdout(), files)
+			})
+		},
+	}
+	bindJSON(cmd.Flags(), &asJSON)
+	new(archiveSettings).bind(cmd.Flags())
+	return cmd
+}
+
+type fileReport struct {
+	Name          string          `json:"name"`
+	Size          int64           `json:"size"`
+	StoredSize    int64           `json:"stored_size"`
+	TornBytes     int64           `json:"torn_bytes"`
+	ServerVersion string          `json:"server_version"`
+	Transactions  int64           `json:"transactions"`
+	Earliest      time.Time       `json:"earliest,omitzero"`
+	Latest        time.Time       `json:"latest,omitzero"`
+	PreviousGTIDs gtid.Set        `json:"previous_gtids"`
+	GTIDs         gtid.Set        `json:"gtids"`
+	Problems      []problemReport `json:"problems"`
+}
+
+type problemReport struct {
+	Kind     binlogstore.ProblemKind `json:"kind"`
+	Position binlog.Position         `json:"position"`
+	Resume   binlog.Position         `json:"resume"`
+	Missing  gtid.Set                `json:"missing_gtids"`
+	Message  string                  `json:"message"`
+}
+
+func reportProblems(problems []*binlogstore.Problem) []problemReport {
+	reports := make([]problemReport, len(problems))
+	for i, p := range problems {
+		reports[i] = problemReport{p.Kind, p.Position, p.Resume, p.Missing, p.Error()}
+	}
+	return reports
+}
+
+func (r problemReport) String() string {
+	return strings.ToUpper(string(r.Kind)) + ": " + printable.Line(r.Message)
+}
+
+func printFilesAsJSON(out io.Writer, files []binlogstore.FileInfo) error {
+	for _, f := range files {
+		err := printJSON(out, fileReport{
+			Name: f.Name, Size: f.Size, StoredSize: f.StoredSize, TornBytes: f.TornBytes, ServerVersion: f.ServerVersion,
+			Transactions: f.Transactions, Earliest: f.Earliest.Local(), Latest: f.Latest.Local(),
+			PreviousGTIDs: f.Previous, GTIDs: f.GTIDs, Problems: reportProblems(f.Problems),
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// printFiles puts what is wrong below the table, where a long list cannot hide it.
+func printFiles(out io.Writer, files []binlogstore.FileInfo) error {
+	rows := []string{"FILE\tSIZE\tTRANSACTIONS\tEARLIEST\tLATEST\tGTIDS"}
+	var notes []string
+	for _, f := range files {
+		rows = append(rows, fmt.Sprintf("%s\t%s\t%d\t%s\t%s\t%s", printable.Line(f.Name), humanize.Bytes(uint64(f.Size)), f.Transactions,
+			timeCell(f.Earliest), timeCell(f.Latest), cmp.Or(f.GTIDs.String(), "-")))
+		for _, problem := range reportProblems(f.Problems) {
+			notes = append(notes, problem.String())
+		}
+		if f.TornBytes > 0 {
+			notes = append(notes, tornNote(f))
+		}
+	}
+	if len(notes) > 0 {
+		rows = append(append(rows, ""), notes...)
+	}
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	if _, err := fmt.Fprintln(table, strings.Join(rows, "\n")); err != nil {
+		return err
+	}
+	return table.Flush()
+}
+
+func tornNote(f binlogstore.FileInfo) string {
+	return fmt.Sprintf("%s ends in %d bytes of an unfinished transaction, which are not served", printable.Line(f.Name), f.TornBytes)
+}
+
+func timeCell(t time.Time) string {
+	if t.IsZero() {
+		return "-"
+	}
+	return point.FormatTime(t.Local().Truncate(time.Second))
+}

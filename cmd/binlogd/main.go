@@ -1,0 +1,94 @@
+// Command binlogd serves a folder of binary logs to MySQL and MariaDB replicas as
+// if it were their primary, and inspects such folders. See docs/command-line.md.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/binlogd/binlogd/internal/printable"
+)
+
+const (
+	exitDone     = 0
+	exitFailed   = 1
+	exitBadUsage = 2
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	os.Exit(run(ctx, os.Args[1:], os.Stdout, os.Stderr))
+}
+
+// run carries out one command line and returns the exit status.
+func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	root := newRootCommand()
+	root.SetArgs(args)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return exitDone
+	}
+	if errors.Is(err, context.Canceled) {
+		err = failure{errors.New("interrupted")}
+	}
+	report := "binlogd: " + printable.Text(err.Error()) + "\n"
+	status := exitFailed
+	if _, failed := errors.AsType[failure](err); !failed {
+		report += fmt.Sprintf("Run '%s --help' for usage.\n", cmd.CommandPath())
+		status = exitBadUsage
+	}
+	_, _ = io.WriteString(stderr, report) // there is nowhere left to report a failure
+	return status
+}
+
+func newRootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "binlogd",
+		Short:         "A fake MySQL primary that serves an archive of binlogs to real replicas",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.AddCommand(newServeCommand(), newLsCommand(), newVerifyCommand(), newVersionCommand())
+	root.SetGlobalNormalizationFunc(normalizeName)
+	return root
+}
+
+// normalizeName lets flags and keys be spelled as in my.cnf, where server_id and
+// server-id are the same.
+func normalizeName(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+	return pflag.NormalizedName(strings.ToLower(strings.ReplaceAll(name, "_", "-")))
+}
+
+// A failure is an error met while doing what was asked. Any other error, cobra's
+// own among them, means that the command line or the configuration is wrong.
+type failure struct{ error }
+
+func (f failure) Unwrap() error { return f.error }
+
+// failed marks err, unless it is nil, as a [failure].
+func failed(err error) error {
+	if err == nil {
+		return nil
+	}
+	return failure{err}
+}
+
+// oneFolder checks the arguments of a command that takes DIR.
+func oneFolder(cmd *cobra.Command, args []string) error {
+	if len(args) != 1 {
+		return fmt.Errorf("%s takes one argument, the folder of binlogs, but got %d", cmd.Name(), len(args))
+	}
+	return nil
+}

@@ -1,0 +1,30 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+
+	"github.com/spf13/pflag"
+
+	"github.com/binlogd/binlogd/internal/printable"
+)
+
+func bindJSON(flags *pflag.FlagSet, asJSON *bool) {
+	flags.BoolVar(asJSON, "json", false, "print results as JSON, one object a line")
+}
+
+// printResult writes one result, as a line of JSON or as text for a person.
+func printResult(out io.Writer, asJSON bool, result fmt.Stringer) error {
+	if asJSON {
+		return printJSON(out, result)
+	}
+	_, err := fmt.Fprintln(out, printable.Text(result.String()))
+	return err
+}
+
+func printJSON(out io.Writer, result any) error {
+	encoder := json.NewEncoder(out)
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(result)
+}

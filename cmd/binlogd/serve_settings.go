@@ -1,0 +1,95 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"math"
+	"os"
+
+	"github.com/spf13/pflag"
+
+	"github.com/binlogd/binlogd/server"
+)
+
+const passwordVariable = "BINLOGD_PASSWORD"
+
+// serveSettings holds what the flags of serve say.
+type serveSettings struct {
+	archiveSettings
+	server       server.Config
+	user         string
+	passwordFile string
+	json         bool
+}
+
+func (s *serveSettings) bind(flags *pflag.FlagSet) {
+	flags.StringVar(&s.server.Listen, "listen", "127.0.0.1:3307", "`address` for replicas; port 0 picks a free one")
+	flags.StringVar(&s.user, "user", "repl", "`name` of the account that replicas log in to")
+	pathFlag(flags, &s.passwordFile, "password-file", "`file` with that account's password (default: $"+passwordVariable+", or a generated one)")
+	flags.Var(countValue(&s.server.ServerID, math.MaxUint32), "server-id", "binlogd's own server id (default: made once, and kept)")
+	flags.Var(choiceValue(&s.server.GTIDMode, "ON", "ON_PERMISSIVE", "OFF_PERMISSIVE", "OFF"), "gtid-mode",
+		"the gtid_`mode` to announce (default: what the newest transactions show)")
+	flags.BoolVar(&s.server.AllowSameServerID, "allow-same-server-id", false, "send a replica events that carry its own server id, as in a ring")
+	bindTLS(flags, &s.server.TLS)
+	bindLimits(flags, &s.server.Limits)
+	bindJSON(flags, &s.json)
+	s.archiveSettings.bind(flags)
+}
+
+func bindTLS(flags *pflag.FlagSet, tls *server.TLS) {
+	pathFlag(flags, &tls.CertFile, "tls-cert", "PEM `file` with the certificate chain (default: self-signed)")
+	pathFlag(flags, &tls.KeyFile, "tls-key", "PEM `file` with the certificate's key")
+	pathFlag(flags, &tls.ClientCAFile, "tls-ca", "PEM `file` of authorities; every client must show a certificate from one")
+	flags.BoolVar(&tls.Require, "require-tls", false, "refuse logins without TLS")
+	flags.BoolVar(&tls.Legacy, "tls-legacy", false, "also accept TLS 1.0, 1.1 and RSA key exchange, for clients as old as MySQL 5.7.20")
+}
+
+func bindLimits(flags *pflag.FlagSet, limits *server.Limits) {
+	flags.Var(countValue(&limits.Connections, math.MaxInt32), "max-connections", "connections open at once (default 4096)")
+	flags.Var(countValue(&limits.FailedLogins, math.MaxInt32), "max-failed-logins", "failed logins from one address in a minute (default 60)")
+	flags.Var(sizeValue(&limits.LoginPacketBytes), "max-login-packet", "largest packet accepted before login (default 128KiB)")
+	flags.Var(sizeValue(&limits.PacketBytes), "max-packet", "largest packet accepted after login (default 8MiB)")
+	flags.Var(durationValue(&limits.LoginTimeout), "login-timeout", "time allowed for logging in (default 10s)")
+	flags.Var(durationValue(&limits.IdleTimeout), "idle-timeout", "how long a client with no stream may stay silent (default 8h)")
+	flags.Var(durationValue(&limits.WriteTimeout), "write-timeout", "how long a client may leave its stream unread (default 1h)")
+}
+
+// loadServeSettings reads the command line, the variables and every file that
+// they name. It starts from the defaults each time, so a reload also notices a
+// key that was removed.
+func loadServeSettings(commandLine *pflag.FlagSet) (*serveSettings, error) {
+	settings := new(serveSettings)
+	flags := newFlagSet(settings.bind)
+	path := cmp.Or(commandLine.Lookup("config").Value.String(), os.Getenv(variableFor("config")))
+	file, err := readConfigFile(path, flags)
+	if err != nil {
+		return nil, err
+	}
+	if err := applyLayers(flags, commandLine, file); err != nil {
+		return nil, err
+	}
+	password, err := settings.password(commandLine)
+	if err != nil {
+		return nil, err
+	}
+	// A file that lists accounts lists them all, unless one more is asked for.
+	if len(file.accounts) == 0 || flags.Changed("user") || password != "" {
+		settings.server.Accounts = []server.Account{{Name: settings.user, Password: password}}
+	}
+	settings.server.Accounts = append(settings.server.Accounts, file.accounts...)
+	return settings, nil
+}
+
+// password is that of --user, or empty if there is none and one must be generated.
+func (s *serveSettings) password(commandLine *pflag.FlagSet) (string, error) {
+	password := os.Getenv(passwordVariable)
+	switch {
+	case s.passwordFile == "":
+		return password, nil
+	case password == "" || commandLine.Changed("password-file"):
+		return readPasswordFile(s.passwordFile)
+	case os.Getenv(variableFor("password-file")) != "":
+		return "", errors.New("both BINLOGD_PASSWORD and BINLOGD_PASSWORD_FILE are set: unset one")
+	}
+	return password, nil
+}

@@ -1,0 +1,150 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/binlogd/binlogd/binlogstore"
+	"github.com/binlogd/binlogd/internal/point"
+	"github.com/binlogd/binlogd/internal/printable"
+	"github.com/binlogd/binlogd/protocol/binlog"
+)
+
+func newVerifyCommand() *cobra.Command {
+	var from startFlags
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:     "verify DIR",
+		Short:   "Check checksums and continuity, and show what can be recovered",
+		Long:    "Read every byte, check checksums and continuity, and show what can be recovered.\nThe exit status is 1 if there is a gap or damage.",
+		Example: "  binlogd verify /backup/binlogs\n  binlogd verify /backup/binlogs --from '2 days ago'",
+		Args:    oneFolder,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return readArchive(cmd, args[0], func(archive *binlogstore.Archive) error {
+				report, err := verify(cmd.Context(), archive, from, cmd.ErrOrStderr())
+				if err != nil {
+					return err
+				}
+				if err := printResult(cmd.OutOrStdout(), asJSON, report); err != nil || report.OK {
+					return err
+				}
+				return errors.New("the archive has gaps or damage")
+			})
+		},
+	}
+	from.bind(cmd)
+	bindJSON(cmd.Flags(), &asJSON)
+	new(archiveSettings).bind(cmd.Flags())
+	return cmd
+}
+
+type verifyReport struct {
+	OK       bool               `json:"ok"`
+	Start    *transactionReport `json:"start,omitempty"`
+	Windows  []window           `json:"windows"`
+	Problems []problemReport    `json:"problems"`
+	Notes    []string           `json:"notes,omitempty"`
+	// Earliest and Latest are set if all that was checked is sound.
+	Earliest time.Time `json:"earliest,omitzero"`
+	Latest   time.Time `json:"latest,omitzero"`
+	echo     string
+}
+
+// A window is a stretch of history that can be replayed without a break.
+type window struct {
+	From binlog.Position `json:"from"`
+	To   binlog.Position `json:"to"`
+}
+
+func verify(ctx context.Context, archive *binlogstore.Archive, from startFlags, terminal io.Writer) (verifyReport, error) {
+	start, err := from.resolve(ctx, archive)
+	if err != nil {
+		return verifyReport{}, err
+	}
+	ends, err := archive.FileEnds(ctx)
+	if err != nil {
+		return verifyReport{}, err
+	}
+	if start.position.File == "" {
+		start.position = binlog.Position{File: ends[0].File, Offset: 4}
+	}
+	bar := newProgress(terminal, "verifying", ends, start.position)
+	problems, err := archive.Verify(ctx, start.position, bar.reach)
+	bar.remove()
+	if err != nil {
+		return verifyReport{}, err
+	}
+	report := verifyReport{
+		OK: len(problems) == 0, Start: start.transaction, echo: start.echo,
+		Windows: windowsBetween(start.position, ends[len(ends)-1], problems), Problems: reportProblems(problems),
+	}
+	err = report.addFiles(ctx, archive, start.position)
+	return report, err
+}
+
+func windowsBetween(from, end binlog.Position, problems []*binlogstore.Problem) []window {
+	var windows []window
+	for _, problem := range problems {
+		windows = append(windows, window{from, problem.Position})
+		from = problem.Resume
+	}
+	return slices.DeleteFunc(append(windows, window{from, end}), func(w window) bool {
+		return w.From.File == "" || w.From.File == w.To.File && w.From.Offset >= w.To.Offset
+	})
+}
+
+// addFiles notes torn tails from a position on and, if all is sound, the commit times.
+func (r *verifyReport) addFiles(ctx context.Context, archive *binlogstore.Archive, from binlog.Position) error {
+	files, err := archive.Files(ctx)
+	if err != nil {
+		return err
+	}
+	var latest time.Time
+	first := slices.IndexFunc(files, func(f binlogstore.FileInfo) bool { return f.Name == from.File })
+	for _, file := range files[max(first, 0):] {
+		if file.Latest.After(latest) {
+			latest = file.Latest
+		}
+		if file.TornBytes > 0 {
+			r.Notes = append(r.Notes, tornNote(file))
+		}
+	}
+	if !r.OK {
+		return nil
+	}
+	switch t, err := archive.FindPosition(ctx, from); {
+	case err == nil:
+		r.Earliest, r.Latest = t.Time.Local(), latest.Local()
+	case !errors.Is(err, binlogstore.ErrNotFound): // there may be no transaction at all
+		return err
+	}
+	return nil
+}
+
+func (r verifyReport) String() string {
+	var lines []string
+	if r.echo != "" {
+		lines = append(lines, printable.Line(r.echo))
+	}
+	for _, w := range r.Windows {
+		lines = append(lines, printable.Line(fmt.Sprintf("Recoverable from %s to %s", w.From, w.To)))
+	}
+	if !r.Latest.IsZero() {
+		lines = append(lines, fmt.Sprintf("Committed from %s to %s", point.FormatTime(r.Earliest), point.FormatTime(r.Latest)))
+	}
+	lines = append(lines, r.Notes...)
+	for _, problem := range r.Problems {
+		lines = append(lines, problem.String())
+	}
+	if r.OK {
+		lines = append(lines, "OK: no gaps, no damage")
+	}
+	return strings.Join(lines, "\n")
+}

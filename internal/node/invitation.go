@@ -1,0 +1,84 @@
+package node
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"strings"
+
+	"github.com/binlogd/binlogd/internal/release"
+	"github.com/binlogd/binlogd/protocol/binlog"
+)
+
+// An Invitation is what a replica needs in order to replay the archive from its start.
+type Invitation struct {
+	Host string
+	Port uint16
+	User string
+	// Password is empty unless it was generated: one that the operator chose is never shown.
+	Password string
+	TLS      bool
+	// Start is the archive's first position. It is zero if the replica should go by GTID.
+	Start   binlog.Position
+	Release release.Release
+}
+
+// Invitation describes how to connect with the first account that the node started with.
+func (n *Node) Invitation(ctx context.Context) (Invitation, error) {
+	cfg, state := n.started.Server, n.archive.State()
+	account := cfg.Accounts[0]
+	address := n.Addr().(*net.TCPAddr).AddrPort()
+	inv := Invitation{Host: hostFor(address.Addr()), Port: address.Port(), User: account.Name, Release: release.Parse(state.ServerVersion)}
+	if lacksPassword(account) {
+		inv.Password = n.identity.Password
+	}
+	// Against a caching_sha2_password hash, a replica sends its password only over TLS.
+	inv.TLS = cfg.TLS.Require || cfg.TLS.ClientCAFile != "" || len(account.Hashes) > 0 && inv.Release.MySQLSince(8, 0, 0)
+	if inv.Release.MariaDB && inv.Release.Major >= 10 || strings.EqualFold(cmp.Or(cfg.GTIDMode, state.GTIDMode), "ON") {
+		return inv, nil
+	}
+	ends, err := n.archive.FileEnds(ctx)
+	if len(ends) > 0 {
+		inv.Start = binlog.Position{File: ends[0].File, Offset: 4}
+	}
+	return inv, err
+}
+
+// hostFor gives a name by which others can reach a listener.
+func hostFor(listening netip.Addr) string {
+	if name, err := os.Hostname(); err == nil && listening.IsUnspecified() {
+		return name
+	}
+	return listening.Unmap().String()
+}
+
+// Statement points a replica at binlogd, in the words of the invitation's release.
+func (inv Invitation) Statement() string {
+	command, prefix := "CHANGE MASTER TO ", "MASTER_"
+	if inv.Release.MySQLSince(8, 0, 23) {
+		command, prefix = "CHANGE REPLICATION SOURCE TO ", "SOURCE_"
+	}
+	options := []string{
+		"HOST=" + quote(inv.Host), fmt.Sprint("PORT=", inv.Port),
+		"USER=" + quote(inv.User), "PASSWORD=" + quote(cmp.Or(inv.Password, "<password>")),
+	}
+	if inv.TLS {
+		options = append(options, "SSL=1")
+	}
+	switch {
+	case inv.Start.File != "":
+		options = append(options, "LOG_FILE="+quote(inv.Start.File), fmt.Sprint("LOG_POS=", inv.Start.Offset))
+	case inv.Release.MariaDB:
+		options = append(options, "USE_GTID=slave_pos")
+	default:
+		options = append(options, "AUTO_POSITION=1")
+	}
+	return command + prefix + strings.Join(options, ", "+prefix) + ";"
+}
+
+var sqlEscapes = strings.NewReplacer(`'`, `''`, `\`, `\\`)
+
+func quote(text string) string { return "'" + sqlEscapes.Replace(text) + "'" }
