@@ -1,0 +1,76 @@
+package binlogtest
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+
+	"github.com/binlogd/binlogd/protocol/gtid"
+)
+
+// MySQLGTID returns a GTID whose UUID is the byte server sixteen times.
+func MySQLGTID(server byte, tag string, number uint64) gtid.GTID {
+	return gtid.GTID{Flavor: gtid.MySQL, UUID: [16]byte(bytes.Repeat([]byte{server}, 16)), Tag: tag, Number: number}
+}
+
+// MariaDBGTID returns the GTID domain-server-number.
+func MariaDBGTID(domain, server uint32, number uint64) gtid.GTID {
+	return gtid.GTID{Flavor: gtid.MariaDB, Domain: domain, Server: server, Number: number}
+}
+
+// previousGTIDs returns the body of a Previous_gtids event.
+func previousGTIDs(history []gtid.GTID) []byte {
+	type origin struct {
+		gtid.GTID
+		bounds []uint64 // of each interval, the first number and the one after the last
+	}
+	var origins []origin
+	tagged := false
+	for _, id := range slices.SortedFunc(slices.Values(history), compareMySQL) {
+		if n := len(origins); n == 0 || origins[n-1].UUID != id.UUID || origins[n-1].Tag != id.Tag {
+			origins, tagged = append(origins, origin{GTID: id}), tagged || id.Tag != ""
+		}
+		o := &origins[len(origins)-1]
+		if n := len(o.bounds); n > 0 && o.bounds[n-1] == id.Number {
+			o.bounds[n-1]++
+		} else {
+			o.bounds = append(o.bounds, id.Number, id.Number+1)
+		}
+	}
+	body := le.AppendUint64(nil, uint64(len(origins)))
+	if tagged {
+		body = append(append([]byte{1}, body[:6]...), 1)
+	}
+	for _, o := range origins {
+		if body = append(body, o.UUID[:]...); tagged {
+			body = append(appendSerial(body, uint64(len(o.Tag))), o.Tag...)
+		}
+		body = le.AppendUint64(body, uint64(len(o.bounds)/2))
+		for _, bound := range o.bounds {
+			body = le.AppendUint64(body, bound)
+		}
+	}
+	return body
+}
+
+func compareMySQL(a, b gtid.GTID) int {
+	return cmp.Or(bytes.Compare(a.UUID[:], b.UUID[:]), cmp.Compare(a.Tag, b.Tag), cmp.Compare(a.Number, b.Number))
+}
+
+// gtidList returns the body of a Gtid_list event: the last GTID of each server
+// in each domain, a domain's very last coming last.
+func gtidList(history []gtid.GTID) []byte {
+	var last []gtid.GTID
+	for _, id := range history {
+		last = append(slices.DeleteFunc(last, func(g gtid.GTID) bool { return g.Domain == id.Domain && g.Server == id.Server }), id)
+	}
+	slices.SortStableFunc(last, func(a, b gtid.GTID) int { return cmp.Compare(a.Domain, b.Domain) })
+	body := le.AppendUint32(nil, uint32(len(last)))
+	for _, id := range last {
+		body = le.AppendUint64(le.AppendUint32(le.AppendUint32(body, id.Domain), id.Server), id.Number)
+	}
+	if len(last) == 0 {
+		body = append(body, 0, 0)
+	}
+	return body
+}
