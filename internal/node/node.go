@@ -60,6 +60,9 @@ func (n *Node) serve(cfg server.Config) (err error) {
 		"address": n.server.Addr().String(), "folder": n.started.Dir, "state": n.archive.StateDir(),
 		"server_id": cfg.ServerID, "end": n.archive.State().End.String(),
 	}).Info("serving")
+	if n.archive.State().End.File == "" {
+		n.log.Warn("the folder holds no binlog yet; replicas are told to try again, and MySQL 8.4 with GTIDs is assumed until one appears")
+	}
 	return nil
 }
 

@@ -6,6 +6,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/binlogd/binlogd/binlogstore"
+	"github.com/binlogd/binlogd/internal/release"
 )
 
 func TestArchiveIsDescribedAsItsServerDid(t *testing.T) {
@@ -57,6 +60,16 @@ func TestGreeting(t *testing.T) {
 	} {
 		if got := Greeting(written); got != want {
 			t.Errorf("Greeting(%q) = %q, want %q", written, got, want)
+		}
+	}
+}
+
+func TestOnlyMariaDBBinlogIsToldAnOlderVersion(t *testing.T) {
+	const written = "11.8.5-MariaDB-log"
+	for program, want := range map[string]string{"mysqlbinlog": "5.5.5-11.8.5-MariaDB-binlogd", "mysql": "11.8.5-MariaDB-binlogd"} {
+		st := statement{Session: NewSession(Server{}, Client{Program: program}), archive: binlogstore.State{ServerVersion: written}, release: release.Parse(written)}
+		if got := st.versionForClient(); got != want {
+			t.Errorf("%s was told %q, want %q", program, got, want)
 		}
 	}
 }

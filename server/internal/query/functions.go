@@ -36,7 +36,7 @@ func (st *statement) call(ctx context.Context, e *sqlparser.FuncExpr) (sqlparser
 func (st *statement) function(ctx context.Context, name string) (function, bool) {
 	switch name {
 	case "version":
-		return constant(text(Version(st.archive.ServerVersion)))
+		return constant(text(st.versionForClient()))
 	case "database", "schema":
 		return constant(st.database)
 	case "user", "session_user", "system_user":

@@ -46,10 +46,11 @@ type Replica struct {
 
 // Client is the logged-in connection that a session belongs to.
 type Client struct {
-	ID   uint32 // the connection id, as in the greeting
-	User string
-	Host string             // without the port
-	Log  logrus.FieldLogger // takes one line for each statement that is not served
+	ID      uint32 // the connection id, as in the greeting
+	User    string
+	Program string             // the attribute program_name, if it was sent
+	Host    string             // without the port
+	Log     logrus.FieldLogger // takes one line for each statement that is not served
 }
 
 // A Session holds one connection's variables. It belongs to one goroutine.
@@ -79,9 +80,15 @@ func (s *Session) Execute(ctx context.Context, sql string) (*sqltypes.Result, er
 }
 
 // UserVariable gives the text of @name, whatever its letter case. It reports
-// false if the variable is NULL or was never set.
+// false if the variable is NULL or was never set. So a name that itself starts
+// with @ means the session's system variable; a switch then reads 0 or 1.
 func (s *Session) UserVariable(name string) (string, bool) {
-	v := s.assigned["@"+strings.ToLower(name)]
+	name = strings.ToLower(name)
+	v := s.assigned["@"+name]
+	if system, ok := strings.CutPrefix(name, "@"); ok {
+		found, _ := s.newStatement("").variable(system, true)
+		v = found.value
+	}
 	return v.ToString(), !v.IsNull()
 }
 

@@ -157,10 +157,11 @@ func TestConversations(t *testing.T) {
 
 func TestUserVariables(t *testing.T) {
 	s := newSession(t, "mysql-8.4-gtid")
-	execute(t, s, "SET @Master_Heartbeat_Period= 30000001024, @null := NULL, @empty = '', @a.b = 1")
+	execute(t, s, "SET @Master_Heartbeat_Period= 30000001024, @null := NULL, @empty = '', @a.b = 1, skip_replication = ON")
 	wantError(t, s, "SET @half = 1, @other = @@no_such", mysql.ERUnknownSystemVariable)
 	for name, want := range map[string]string{
 		"master_heartbeat_PERIOD": "30000001024 true", "null": " false", "empty": " true", "a.b": "1 true", "half": " false",
+		"@skip_replication": "1 true", "skip_replication": " false",
 	} {
 		if v, ok := s.UserVariable(name); fmt.Sprint(v, " ", ok) != want {
 			t.Errorf("@%s is %q, %v; want %q", name, v, ok, want)

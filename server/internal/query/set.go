@@ -15,8 +15,8 @@ import (
 type assignments map[string]value
 
 // set remembers any session setting, known or not, since many drivers hang up
-// when one is refused. None changes how binlogd behaves. As on a real server,
-// all values are worked out before any is assigned.
+// when one is refused. As on a real server, all values
+// are worked out before any is assigned.
 func (st *statement) set(ctx context.Context, tree *sqlparser.Set) (*sqltypes.Result, error) {
 	next := maps.Clone(st.assigned)
 	for _, assignment := range tree.Exprs {

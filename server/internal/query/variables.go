@@ -36,7 +36,7 @@ func (v variable) shown() string {
 }
 
 // settings are what drivers read and set when they connect. A session may change
-// them, though nothing in binlogd depends on them.
+// them, though only skip_replication has any effect.
 var settings = map[string]variable{
 	"auto_increment_increment": count(1),
 	"auto_increment_offset":    count(1),
@@ -60,6 +60,7 @@ var settings = map[string]variable{
 	"performance_schema":       onOff(false),
 	"query_cache_size":         count(0),
 	"query_cache_type":         word("OFF"),
+	"skip_replication":         onOff(false),
 	"sql_mode":                 word(""),
 	"time_zone":                word("SYSTEM"),
 	"transaction_isolation":    word("REPEATABLE-READ"),

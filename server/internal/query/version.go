@@ -4,6 +4,10 @@ import (
 	"github.com/binlogd/binlogd/internal/release"
 )
 
+// MariaDB 10 greets from behind this prefix, because old replicas read only the
+// first digit of a version. MariaDB 11 gave that up.
+const oldVersionPrefix = "5.5.5-"
+
 // Version is what VERSION() and @@version answer for an archive whose newest
 // file was written by serverVersion, such as "8.4.2" or "10.11.19-MariaDB-log".
 // Clients choose their statements by it, so it keeps the number and the flavour.
@@ -13,10 +17,17 @@ func Version(serverVersion string) string {
 
 // Greeting is [Version] as the first packet of a connection carries it.
 func Greeting(serverVersion string) string {
-	// MariaDB 10 hides behind a prefix, because old replicas read only the
-	// first digit of a version. MariaDB 11 gave that up.
 	if r := release.Parse(serverVersion); r.MariaDB && r.Major == 10 {
-		return "5.5.5-" + Version(serverVersion)
+		return oldVersionPrefix + Version(serverVersion)
 	}
 	return Version(serverVersion)
+}
+
+// versionForClient answers VERSION(). mariadb-binlog quits at a major version that
+// is newer than itself, though all it learns from it is that the logs are v4.
+func (st *statement) versionForClient() string {
+	if st.release.MariaDB && st.release.Major > 10 && st.client.Program == "mysqlbinlog" {
+		return oldVersionPrefix + Version(st.archive.ServerVersion)
+	}
+	return Version(st.archive.ServerVersion)
 }
