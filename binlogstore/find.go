@@ -31,6 +31,9 @@ type search struct {
 	// exact is whether a match is right whatever was lost before it. If not, a
 	// gap or damage just before the match hides the true answer.
 	exact bool
+	// lostFor, if not nil, reports whether a gap or damage may hold a match. That
+	// then hides the true answer however much follows it.
+	lostFor func(*Problem) bool
 }
 
 // run returns io.EOF if nothing from the start of f on matches.
@@ -46,7 +49,11 @@ func (s search) run(ctx context.Context, a *Archive, l *listing, f *file) (Trans
 	for {
 		span, err := c.Next(ctx)
 		if problem, ok := errors.AsType[*Problem](err); ok {
-			hidden = problem
+			if s.lostFor == nil {
+				hidden = problem
+			} else if s.lostFor(problem) {
+				return Transaction{}, problem
+			}
 			continue
 		}
 		switch {
@@ -99,15 +106,22 @@ func (a *Archive) FindGTID(ctx context.Context, g gtid.GTID) (Transaction, error
 // archive does too, one that matches ErrNotFound.
 func (a *Archive) FindAfter(ctx context.Context, history gtid.Set) (Transaction, error) {
 	name, err := a.LastFileWhere(ctx, history.Covers)
-	if missing := a.State().Purged.Subtract(history); !missing.IsEmpty() {
+	state := a.State()
+	if missing := state.Purged.Subtract(history); !missing.IsEmpty() {
 		return Transaction{}, notFound("the archive cannot continue that GTID set: it lacks %s too", describeMissing(missing))
 	} else if err != nil {
 		return Transaction{}, err
 	}
-	return a.searchFrom(ctx, name, search{
+	s := search{
 		may:   func(run *Span) bool { return !run.Listed || !history.Covers(run.GTIDs) },
 		match: func(t *Span) bool { return !history.Contains(t.GTID) },
-	})
+	}
+	// Only within one MariaDB domain does having a transaction mean having all
+	// before it.
+	if len(state.Executed.Position().Tips()) != 1 {
+		s.lostFor = func(p *Problem) bool { return p.Missing.Flavor() != gtid.MySQL || !history.Covers(p.Missing) }
+	}
+	return a.searchFrom(ctx, name, s)
 }
 
 // FindPosition returns the transaction that holds a byte, or else the next.
@@ -124,7 +138,7 @@ func (a *Archive) FindPosition(ctx context.Context, at binlog.Position) (Transac
 	}
 	reaches := func(s *Span) bool { return s.Position.File != f.name || s.End > at.Offset }
 	found, err := search{may: reaches, match: reaches}.run(ctx, a, l, f)
-	if found.Position == at {
+	if found.Position.File == f.name && found.Position.Offset <= at.Offset {
 		return found, nil
 	}
 	if errors.Is(err, io.EOF) {

@@ -149,9 +149,10 @@ func jointOf(prev, next *file, p, n *view) (gap *Problem, unlogged gtid.Set) {
 
 func describeGap(prev, next *file, p, n *view, missing gtid.Set) (what, cure string) {
 	const restoreMissing = "restore what is missing from the source or a backup"
-	// A server that recovers cuts off a torn tail before it clears the flag. With
-	// GTIDs, the next head says better whether anything is lost.
-	cutCopy := p.size > p.End && !p.InUse && p.LastGTID.IsZero()
+	// A server that recovers cuts off a torn tail before it clears the flag, and
+	// one that has not restarted has written a Rotate. With GTIDs, the next head
+	// says better whether anything is lost.
+	cutCopy := p.LastGTID.IsZero() && (p.size > p.End && !p.InUse || n.usable() && !n.Format.AtStartup)
 	switch {
 	case next.number == prev.number+2:
 		return prev.withNumber(prev.number+1) + " is missing", restoreMissing

@@ -19,6 +19,8 @@ const (
 	CodeMalformedPacket = 1835
 	// CodeBadGTIDState is MariaDB's answer to an unreadable GTID state.
 	CodeBadGTIDState = 1941
+	// CodeDuplicateDomain is MariaDB's answer to a state that names a domain twice.
+	CodeDuplicateDomain = 1943
 	// CodeDuplicateReplica is MariaDB's word to a replica that another with the
 	// same server id has replaced.
 	CodeDuplicateReplica = 4052

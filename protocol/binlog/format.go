@@ -33,6 +33,9 @@ type Format struct {
 	ServerVersion string
 	// Checksum is whether events end in a CRC-32.
 	Checksum bool
+	// AtStartup is whether the server began the file as it started, and not by
+	// rotating from another.
+	AtStartup bool
 
 	postHeaderSizes string
 }
@@ -45,9 +48,9 @@ func ParseFormat(e Event) (Format, error) {
 	r := codec.NewReader(e[HeaderSize:])
 	version := r.Uint16()
 	serverVersion, _, _ := bytes.Cut(r.Bytes(serverVersionSize), []byte{0})
-	r.Uint32() // created
+	created := r.Uint32()
 	headerSize := r.Uint8()
-	f := Format{ServerVersion: string(serverVersion), postHeaderSizes: string(r.Rest())}
+	f := Format{ServerVersion: string(serverVersion), AtStartup: created != 0, postHeaderSizes: string(r.Rest())}
 	switch {
 	case r.Err() != nil:
 		return Format{}, fmt.Errorf("bad Format_description: %w", r.Err())

@@ -75,8 +75,8 @@ func (s *Summary) readHead(e binlog.Event, format binlog.Format) (err error) {
 	case binlog.TypeStartEncryption:
 		return ErrEncrypted
 	case binlog.TypeRotate:
-		// Before 5.5 nothing marks a relay log but the source's first event.
-		if e.Timestamp() == 0 {
+		// Before 5.5 nothing marks a relay log but the source's artificial Rotate.
+		if e.EndPosition() == 0 {
 			return ErrRelayLog
 		}
 	case binlog.TypePreviousGTIDs, binlog.TypeGTIDList:

@@ -3,7 +3,10 @@ package sender
 import (
 	"context"
 	"errors"
+	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
 	"github.com/binlogd/binlogd/binlogstore"
 	"github.com/binlogd/binlogd/protocol"
@@ -50,22 +53,28 @@ func newByGTIDState(s *Sender, state string, vars variables) (*byGTIDState, erro
 	return g, err
 }
 
-func parseState(text string) (gtid.Set, map[uint32]gtid.GTID, error) {
-	set, err := gtid.ParseSet(text)
-	if err == nil && set.Flavor() == gtid.MySQL {
-		err = errors.New("these are MySQL GTIDs")
-	}
-	byDomain := map[uint32]gtid.GTID{}
-	for _, g := range set.Tips() {
-		if _, twice := byDomain[g.Domain]; twice {
-			err = errors.New("it has two GTIDs in one domain")
+func parseState(text string) (state gtid.Set, byDomain map[uint32]gtid.GTID, err error) {
+	byDomain = map[uint32]gtid.GTID{}
+	for entry := range strings.SplitSeq(text, ",") {
+		if strings.TrimSpace(entry) == "" {
+			continue
+		}
+		g, err := gtid.Parse(entry)
+		if err == nil && g.Flavor != gtid.MariaDB {
+			err = fmt.Errorf("%s is a MySQL GTID", g)
+		}
+		if err != nil {
+			return state, nil, protocol.Errorf(protocol.CodeBadGTIDState, "Could not parse GTID list: %v", err)
+		}
+		if other, twice := byDomain[g.Domain]; twice {
+			return state, nil, protocol.Errorf(protocol.CodeDuplicateDomain, "GTID %s and %s conflict (duplicate domain id %d)", g, other, g.Domain)
 		}
 		byDomain[g.Domain] = g
 	}
-	if err != nil {
-		return set, nil, protocol.Errorf(protocol.CodeBadGTIDState, "Could not parse GTID list: %v", err)
+	for _, domain := range slices.Sorted(maps.Keys(byDomain)) {
+		state.Add(byDomain[domain])
 	}
-	return set, byDomain, nil
+	return state, byDomain, nil
 }
 
 func (g *byGTIDState) start(ctx context.Context) (binlog.Position, error) {
@@ -163,6 +172,10 @@ func (g *byGTIDState) choose(span *binlogstore.Span) (choice, error) {
 	if pastStop := g.isPastStop(span.GTID); beforeStart || pastStop {
 		return skip, err
 	}
+	if g.owesList {
+		// The start was in a hole, which the replica hears of at once.
+		g.owesList, g.s.afterGTID = false, func(offset int64) { g.sendList(offset, false) }
+	}
 	return send, err
 }
 
@@ -233,16 +246,16 @@ func (g *byGTIDState) isPastStop(id gtid.GTID) bool {
 func (g *byGTIDState) passed(choice) bool {
 	if g.owesList {
 		g.owesList = false
-		g.sendList(false)
+		g.sendList(g.s.at.Offset, false)
 	}
 	if g.stops {
-		g.sendList(true)
+		g.sendList(g.s.at.Offset, true)
 	}
 	return g.stops
 }
 
-func (g *byGTIDState) sendList(untilReached bool) {
-	g.s.out.event(g.s.format.NewGTIDList(g.s.source.ServerID, g.s.at.Offset, g.seen, untilReached))
+func (g *byGTIDState) sendList(offset int64, untilReached bool) {
+	g.s.out.event(g.s.format.NewGTIDList(g.s.source.ServerID, offset, g.seen, untilReached))
 }
 
 func (g *byGTIDState) resume() {}

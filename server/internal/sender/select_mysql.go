@@ -86,9 +86,13 @@ func (g *byGTIDSet) checkPurged(purged gtid.Set) error {
 func (g *byGTIDSet) enter(head *binlogstore.Head) (bool, error) {
 	if !g.entered {
 		// MySQL decides this once, and keeps to it in every later file.
-		g.entered, g.resumed = true, g.has.Contains(head.FirstGTID)
+		g.entered, g.resumed = true, g.s.dump.Position.File == "" && g.has.Contains(head.FirstGTID)
 	}
-	g.skipped = false
+	// Since 8.0 a skip that runs to the end of a file is told by the Rotate alone.
+	if !g.s.format.AtLeast(8, 0, 0) {
+		g.resume()
+	}
+	g.skipped, g.owesHeartbeat = false, false
 	return g.resumed, g.checkPurged(head.Unlogged)
 }
 

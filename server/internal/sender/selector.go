@@ -29,7 +29,7 @@ type selector interface {
 	// passed is told when a run, event or transaction has been sent or skipped,
 	// and reports whether that ends the dump.
 	passed(c choice) (done bool)
-	// resume is called before anything is sent, and before a wait.
+	// resume is called before stored events are sent, and before a wait.
 	resume()
 	// canPass reports whether the reader needs nothing from damage.
 	canPass(damage *binlogstore.Problem) bool

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"io"
 	"sync"
+	"time"
 
 	"github.com/binlogd/binlogd/binlogstore"
 	"github.com/binlogd/binlogd/protocol"
@@ -34,6 +35,10 @@ type Sender struct {
 	// choice is the verdict on the transaction at chosenAt.
 	choice   choice
 	chosenAt binlog.Position
+	// afterGTID, if set, is called once with the end of the next Gtid event sent.
+	afterGTID func(offset int64)
+	// silentSince is when the skipping began that the reader has not heard of.
+	silentSince time.Time
 
 	mu       sync.Mutex
 	progress Progress

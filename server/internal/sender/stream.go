@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"time"
 
 	"github.com/binlogd/binlogd/binlogstore"
 	"github.com/binlogd/binlogd/protocol"
@@ -76,11 +77,39 @@ func (s *Sender) step(ctx context.Context) error {
 		return s.cursor.Split(ctx)
 	case c == send:
 		s.selector.resume()
-		if err := s.cursor.Send(ctx, &s.out); err != nil {
+		if err := s.cursor.Send(ctx, s.destination(span)); err != nil {
 			return err
 		}
 	}
 	return s.pass(span, c)
+}
+
+// destination returns where the bytes of a span go.
+func (s *Sender) destination(span *binlogstore.Span) io.Writer {
+	if s.afterGTID == nil || !span.Begins {
+		return &s.out
+	}
+	return interjector{s, span.Position.Offset}
+}
+
+// An interjector calls afterGTID between the first event of a transaction, which
+// is at offset, and the rest.
+type interjector struct {
+	s      *Sender
+	offset int64
+}
+
+func (w interjector) Write(data []byte) (int, error) {
+	interject, size := w.s.afterGTID, 0
+	if interject != nil {
+		w.s.afterGTID, size = nil, min(binlog.Event(data).Size(), len(data))
+		if _, err := w.s.out.Write(data[:size]); err != nil {
+			return 0, err
+		}
+		interject(w.offset + int64(size))
+	}
+	n, err := w.s.out.Write(data[size:])
+	return size + n, err
 }
 
 func (s *Sender) passDamage(err error) error {
@@ -118,6 +147,21 @@ func (s *Sender) pass(span *binlogstore.Span, c choice) error {
 		// The reader has moved on, and rejects a heartbeat that has not.
 		s.moveTo(binlog.Position{File: span.RotatesTo, Offset: firstEvent})
 	}
+	return s.keepAlive(c)
+}
+
+// keepAlive sends a heartbeat each period for as long as all is being skipped,
+// which over files that have yet to be indexed can outlast a reader's patience.
+func (s *Sender) keepAlive(c choice) error {
+	switch {
+	case c != skip || s.client.heartbeat == 0:
+		s.silentSince = time.Time{}
+	case s.silentSince.IsZero():
+		s.silentSince = time.Now()
+	case time.Since(s.silentSince) >= s.client.heartbeat:
+		s.heartbeat()
+		return s.out.flush()
+	}
 	return nil
 }
 
@@ -127,7 +171,6 @@ func (s *Sender) announce(span *binlogstore.Span) error {
 	if s.at.File == "" {
 		s.begin(span.Position)
 	}
-	s.selector.resume()
 	resumed, err := s.selector.enter(head)
 	if err != nil {
 		return err
@@ -137,7 +180,7 @@ func (s *Sender) announce(span *binlogstore.Span) error {
 		return err
 	}
 	description := slices.Clone(head.Description)
-	midFile := span.Position.Offset > firstEvent
+	midFile := span.Position.Offset > firstEvent && s.dump.GTIDs == nil
 	if midFile {
 		description.SetEndPosition(0) // or the reader would move back to it
 	}
@@ -165,6 +208,7 @@ func (s *Sender) checkUnderstands(format binlog.Format, file string) error {
 }
 
 func (s *Sender) heartbeat() {
+	s.silentSince = time.Time{}
 	if s.client.flavor() == gtid.MySQL && s.dump.Flags&protocol.DumpHeartbeatV2 != 0 {
 		s.out.event(s.format.NewHeartbeatV2(s.source.ServerID, s.at))
 	} else {
