@@ -1,0 +1,46 @@
+package bench
+
+import (
+	"fmt"
+	"os"
+	"testing"
+
+	"github.com/binlogd/binlogd/integration/harness"
+)
+
+func TestMain(m *testing.M) {
+	if dir := os.Getenv(limitVariable); dir != "" {
+		fmt.Fprintln(os.Stderr, runLimitServer(dir))
+		os.Exit(1)
+	}
+	harness.Main(m)
+}
+
+var benchmarks = []struct {
+	name    string
+	measure func(*testing.B) []figure
+}{
+	{"position", oneReaderByPosition},
+	{"gtid", oneReaderByGTID},
+	{"tls", oneReaderOverTLS},
+	{"sixteen", sixteenReaders},
+	{"seek", seekNearTheEnd},
+	{"index", indexing},
+	{"start", startWithManyFiles},
+	{"memory", hugeTransactions},
+}
+
+// BenchmarkBinlogd needs -benchtime 1x: each benchmark takes its own rounds.
+func BenchmarkBinlogd(b *testing.B) {
+	var figures []figure
+	for _, benchmark := range benchmarks {
+		b.Run(benchmark.name, func(b *testing.B) {
+			if b.N > 1 {
+				b.Fatal("run with -benchtime 1x, as `make bench` does")
+			}
+			figures = append(figures, benchmark.measure(b)...)
+			b.ReportMetric(0, "ns/op") // It would be mostly set-up.
+		})
+	}
+	fmt.Print("\n", table(figures), "\n")
+}
