@@ -191,10 +191,12 @@ func (r *recovery) repair() error {
 	if end == 0 {
 		return a.removeUnseen(r.name)
 	}
-	if err := r.syncKept(end); err != nil {
+	// The sums come first: records that a power cut brought back would condemn a
+	// file that had been cut.
+	if err := r.rewriteSums(); err != nil {
 		return err
 	}
-	return r.rewriteSums()
+	return r.syncKept(end)
 }
 
 // syncKept writes what lies past the mark again before it syncs. Those bytes may

@@ -22,7 +22,7 @@ func (t tail) with(data []byte, offset int64) tail {
 	t.data = t.data[:offset-t.offset]
 	if len(t.data)+len(data) > cap(t.data) {
 		kept := t.data[max(0, len(t.data)-tailSize/2):]
-		t = tail{offset - int64(len(kept)), append(make([]byte, 0, tailSize), kept...)}
+		t = tail{offset - int64(len(kept)), append(make([]byte, 0, min(tailSize, 4*(len(kept)+len(data)))), kept...)}
 	}
 	t.data = append(t.data, data...)
 	return t

@@ -11,8 +11,8 @@ import (
 	"github.com/binlogd/binlogd/protocol/binlog"
 )
 
-// spillSize is how much is gathered before it is written, synced or not.
-const spillSize = 1 << 20
+// defaultSpillSize is how much is gathered before it is written, synced or not.
+const defaultSpillSize = 1 << 20
 
 // A Writer appends a source's binlogs to an archive of binlogd's own. Readers
 // see nothing before Sync has made it durable, and only whole transactions.
@@ -20,9 +20,10 @@ const spillSize = 1 << 20
 // After any error from Begin, Write or Sync, call Rewind and go on from End. A
 // Writer belongs to one goroutine, and ends with its archive's Close.
 type Writer struct {
-	archive *Archive
-	lock    io.Closer
-	mark    disk.File // nil until first written
+	archive   *Archive
+	lock      io.Closer
+	mark      disk.File // nil until first written
+	spillSize int
 
 	// current is the newest file that readers know, and draft a file that has
 	// been begun and has yet to be synced. Either may be nil.
@@ -50,7 +51,7 @@ func openForWriting(fsys disk.FS, dir string, opts Options) (*Archive, *Writer, 
 	if err != nil {
 		return nil, nil, errors.Join(err, lock.Close())
 	}
-	w := &Writer{archive: a, lock: lock}
+	w := &Writer{archive: a, lock: lock, spillSize: defaultSpillSize}
 	ctx, stop := context.WithCancel(context.Background())
 	a.writer, a.stop = w, stop
 	a.makeIndexDir()
@@ -173,7 +174,7 @@ func (w *Writer) write(data []byte) error {
 		return &Problem{Kind: Damage, Position: f.at(damage.Offset), what: what}
 	}
 	f.pending = append(f.pending, data...)
-	if admitted, err := w.admit(f); err != nil || !admitted || len(f.pending) < spillSize {
+	if admitted, err := w.admit(f); err != nil || !admitted || len(f.pending) < w.spillSize {
 		return err
 	}
 	return f.spill(f.builder.Offset())

@@ -1,0 +1,124 @@
+package binlogstore
+
+import (
+	"time"
+
+	"github.com/binlogd/binlogd/binlogstore/internal/index"
+	"github.com/binlogd/binlogd/protocol/binlog"
+)
+
+// An Overview sums up an archive as far as it has been indexed.
+type Overview struct {
+	// Files counts all files, and Unindexed those of which little is known yet.
+	Files, Unindexed int
+	StoredBytes      int64
+	// Start is the beginning of the oldest file.
+	Start binlog.Position
+	// Earliest and Latest bound the commit times, and are zero without any.
+	Earliest, Latest time.Time
+	// UnbrokenFrom is where the history that reaches the end without a Problem
+	// begins, and UnbrokenSince a time from which all of it is there.
+	UnbrokenFrom  binlog.Position
+	UnbrokenSince time.Time
+	// Problems are the gaps and damage found so far, in order.
+	Problems []*Problem
+}
+
+// Overview reads no disk and waits for nothing.
+func (a *Archive) Overview() Overview {
+	files := a.listing.Load().files
+	o := Overview{Files: len(files)}
+	var all, unbroken index.Times
+	for i, f := range files {
+		v := f.view.Load()
+		if i == 0 {
+			o.Start, o.UnbrokenFrom = f.at(firstEvent), f.at(firstEvent)
+		}
+		if !v.complete {
+			o.Unindexed++
+		}
+		o.StoredBytes += v.stored.size
+		all.Add(v.Times)
+		unbroken.Add(v.Times)
+		for _, p := range problemsOf(files, i) {
+			o.Problems, o.UnbrokenFrom, unbroken = append(o.Problems, p), p.Resume, v.timesFrom(p.Resume.Offset)
+		}
+	}
+	o.Earliest, o.Latest, o.UnbrokenSince = timeOf(all.Earliest), timeOf(all.Latest), timeOf(unbroken.Earliest)
+	return o
+}
+
+// timesFrom returns the commit times from offset on or, if the blocks are not in
+// memory, the file's last.
+func (v *view) timesFrom(offset int64) (times index.Times) {
+	switch {
+	case offset <= firstEvent:
+		return v.Times
+	case v.index == nil:
+		return index.Times{Earliest: v.Times.Latest, Latest: v.Times.Latest}
+	}
+	for i := v.index.Find(offset); i < v.index.Len(); i++ {
+		times.Add(v.index.Block(i).Times)
+	}
+	return times
+}
+
+// Behind returns how many bytes the archive holds after a position, and about
+// when the first of them committed: to the block, so never too late. The time is
+// zero if no transaction is known to follow. It reads no disk.
+func (a *Archive) Behind(at binlog.Position) (bytes int64, since time.Time) {
+	l := a.listing.Load()
+	name, _ := parseFileName(at.File)
+	first := l.after(name.number)
+	if l.named(at.File) != nil {
+		first--
+	}
+	for _, f := range l.files[first:] {
+		v, offset := f.view.Load(), int64(0)
+		if f.name == at.File {
+			offset = at.Offset
+		}
+		size := v.End
+		if !v.complete {
+			size = max(size, v.stored.size)
+		}
+		if bytes += max(size-offset, 0); since.IsZero() && offset < v.End {
+			since = timeOf(f.timeAfter(v, offset))
+		}
+	}
+	return bytes, since
+}
+
+// timeAfter returns the earliest commit time in the first block after offset that
+// has any. A reader at offset keeps the blocks in memory.
+func (f *file) timeAfter(v *view, offset int64) int64 {
+	x := v.index
+	if x == nil && f.mu.TryLock() {
+		x = f.blocks.Value()
+		f.mu.Unlock()
+	}
+	if x == nil {
+		return v.Times.Earliest
+	}
+	if data := v.tail.slice(offset, v.End); data != nil {
+		return firstCommitTime(v.Format, data)
+	}
+	for i := x.Find(offset); i < x.Len(); i++ {
+		if earliest := x.Block(i).Times.Earliest; earliest != 0 {
+			return earliest
+		}
+	}
+	return 0
+}
+
+// firstCommitTime is exact for a reader at the live end, where one block may span
+// hours of a quiet primary.
+func firstCommitTime(format binlog.Format, data []byte) int64 {
+	scanner := binlog.NewScanner(format)
+	for _, e := range binlog.Events(data) {
+		if step, _ := scanner.Scan(e); step&binlog.Ends != 0 {
+			return scanner.CommitTime()
+		}
+	}
+	return 0
+}

@@ -1,0 +1,261 @@
+package binlogstore
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+
+	"github.com/binlogd/binlogd/binlogstore/internal/disk/disktest"
+	"github.com/binlogd/binlogd/protocol/binlog"
+)
+
+// A rig runs a source into an archive on a disk that crashes or fails.
+type rig struct {
+	rigSource
+	seed uint64
+	// skip, if not nil, is asked whether to leave out the sync being made.
+	skip func() bool
+}
+
+// A moment is a disk as a kill would leave it, and what had been served by then.
+type moment struct {
+	disk   *disktest.Disk
+	served binlog.Position
+	when   string
+}
+
+// A run is one process's life on a disk.
+type run struct {
+	rig
+	disk *disktest.Disk
+	fail func(n int, op disktest.Op) error
+
+	mu      sync.Mutex
+	served  binlog.Position
+	changes int
+	moments []moment
+}
+
+func (r rig) start(m moment, fail func(int, disktest.Op) error) *run {
+	p := &run{rig: r, disk: m.disk, served: m.served, fail: fail}
+	m.disk.SetHook(p.hook)
+	return p
+}
+
+func (p *run) hook(op disktest.Op, path string) error {
+	if strings.Contains(path, "/index") {
+		return nil // written in the background, at no fixed turn; the every-byte rig ruins it
+	}
+	p.note(fmt.Sprintf("before %s %s", op, path))
+	p.changes++
+	if op == disktest.Sync && p.skip != nil && p.skip() {
+		return disktest.Skip
+	}
+	if p.fail != nil {
+		return p.fail(p.changes, op)
+	}
+	return nil
+}
+
+func (p *run) note(when string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.moments = append(p.moments, moment{p.disk.AfterKill(p.seed), p.served, when})
+}
+
+func (p *run) serve(at binlog.Position) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if before(p.served, at) {
+		p.served = at
+	}
+}
+
+func (m moment) afterPowerLoss(seed uint64) moment {
+	return moment{m.disk.AfterPowerLoss(seed), m.served, fmt.Sprintf("%s, power cut %d", m.when, seed)}
+}
+
+// restart recovers from a moment and fetches the rest. With depth left, it also
+// cuts the power at every step of that recovery.
+func (r rig) restart(m moment, depth int) error {
+	p := r.start(m, nil)
+	a, w, err := openForWriting(m.disk, rigDir, Options{})
+	if err != nil {
+		return fmt.Errorf("%s: %w", m.when, err)
+	}
+	defer a.Close()
+	p.serve(a.State().End)
+	p.note("once recovered")
+	recovery := slices.Clone(p.moments)
+	if err = r.checkServes(a, m.served); err == nil {
+		m.disk.SetHook(nil)
+		err = r.checkResumes(m.disk, a, w)
+	}
+	for i, again := range recovery {
+		if err == nil && depth > 0 {
+			err = r.restart(again.afterPowerLoss(r.seed+uint64(i)), depth-1)
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", m.when, err)
+	}
+	return nil
+}
+
+// restartBothWays tries a moment as a kill and as a power cut.
+func (r rig) restartBothWays(m moment, salt, depth int) error {
+	if err := r.restart(m.afterPowerLoss(r.seed<<16+uint64(salt)), depth); err != nil {
+		return err
+	}
+	return r.restart(m, 1)
+}
+
+// life opens a new archive and fetches, trying again after a failure, and returns
+// the moments from the first failure on.
+func (r rig) life(fail func(int, disktest.Op) error) (*run, error) {
+	p := r.start(moment{disk: disktest.New(r.seed)}, fail)
+	a, w, err := openForWriting(p.disk, rigDir, Options{})
+	if err != nil {
+		p.note("after a failed start")
+		return p, nil
+	}
+	defer a.Close()
+	for range 3 {
+		if err = r.fetch(w, p.serve); err == nil {
+			break
+		}
+		if _, blamed := errors.AsType[*Problem](err); blamed {
+			return p, fmt.Errorf("the disk's failure became a problem in the archive: %w", err)
+		}
+		// What is durable goes on being served.
+		if err := r.checkServes(a, p.served); err != nil {
+			return p, err
+		}
+	}
+	p.note("at the end")
+	return p, nil
+}
+
+func (r rig) crashEverywhere() error {
+	p, err := r.life(nil)
+	if err == nil && p.served != r.end() {
+		err = fmt.Errorf("fetching ended at %s", p.served)
+	}
+	for i, m := range p.moments {
+		if err == nil {
+			err = r.restartBothWays(m, i, 1)
+		}
+	}
+	return err
+}
+
+// failEverywhere fails change n for every n, once or from then on.
+func (r rig) failEverywhere(cause error, persistent bool) error {
+	sound, err := r.life(nil)
+	for n := 1; n <= sound.changes && err == nil; n++ {
+		var p *run
+		p, err = r.life(func(i int, op disktest.Op) error {
+			// A full disk can still give space back.
+			if i == n || persistent && i > n && (errors.Is(cause, syscall.EIO) || op != disktest.Truncate && op != disktest.Remove) {
+				return cause
+			}
+			return nil
+		})
+		if err == nil && !persistent && p.served.File != "" && p.served != r.end() {
+			err = fmt.Errorf("fetching did not resume, and ended at %s", p.served)
+		}
+		const aftermath = 5
+		after := p.moments[min(n, len(p.moments)-1):]
+		for i, m := range append(after[:min(aftermath, len(after)-1):min(aftermath, len(after)-1)], after[len(after)-1]) {
+			if err == nil {
+				err = r.restartBothWays(m, n<<4+i, 0)
+			}
+		}
+		if err != nil {
+			err = fmt.Errorf("change %d fails: %w", n, err)
+		}
+	}
+	return err
+}
+
+func TestCrashAtEveryStepLosesNothingServed(t *testing.T) {
+	for _, source := range rigSources(t) {
+		for seed := range uint64(3) {
+			if err := (rig{rigSource: source, seed: seed}).crashEverywhere(); err != nil {
+				t.Errorf("%s, seed %d: %v", source.name, seed, err)
+			}
+		}
+	}
+}
+
+func TestFailureAtEveryStepLosesNothingServed(t *testing.T) {
+	for _, source := range rigSources(t) {
+		for seed, cause := range []error{syscall.EIO, syscall.ENOSPC} {
+			for _, persistent := range []bool{false, true} {
+				if err := (rig{rigSource: source, seed: uint64(seed)}).failEverywhere(cause, persistent); err != nil {
+					t.Errorf("%s, %v, persistent %v: %v", source.name, cause, persistent, err)
+				}
+			}
+		}
+	}
+}
+
+// syncSites returns every line of the writing code that syncs.
+func syncSites(t *testing.T) (sites []string) {
+	t.Helper()
+	syncs := regexp.MustCompile(`\bSync\((\)|\w+[.,])`)
+	paths, _ := filepath.Glob("*.go")
+	for _, path := range append(paths, "internal/disk/files.go") {
+		source, err := os.ReadFile(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for i, line := range strings.Split(string(source), "\n") {
+			// The indexer's is for folders that others write, and has a test of its own.
+			exempt := strings.HasSuffix(path, "_test.go") || path == "indexer.go" || strings.HasPrefix(line, "func ")
+			if !exempt && syncs.MatchString(line) {
+				sites = append(sites, fmt.Sprintf("/%s:%d", path, i+1))
+			}
+		}
+	}
+	return sites
+}
+
+func calledFrom(site string) bool {
+	var callers [8]uintptr
+	frames := runtime.CallersFrames(callers[:runtime.Callers(3, callers[:])])
+	for more := true; more; {
+		var frame runtime.Frame
+		frame, more = frames.Next()
+		if strings.HasSuffix(fmt.Sprintf("%s:%d", frame.File, frame.Line), site) {
+			return true
+		}
+	}
+	return false
+}
+
+// The rigs prove nothing unless they notice a missing sync.
+func TestRigsNeedEverySync(t *testing.T) {
+	sites := syncSites(t)
+	if len(sites) < 10 {
+		t.Fatalf("found only the syncs at %v", sites)
+	}
+	for _, site := range sites {
+		noticed := false
+		for seed := uint64(0); seed < 20 && !noticed; seed++ {
+			r := rig{rigSource: rigSources(t)[1], seed: seed, skip: func() bool { return calledFrom(site) }}
+			noticed = r.crashEverywhere() != nil || r.failEverywhere(syscall.EIO, false) != nil
+		}
+		if !noticed {
+			t.Errorf("no rig fails without the sync at %s", site)
+		}
+	}
+}
