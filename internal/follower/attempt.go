@@ -1,0 +1,180 @@
+package follower
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/binlogd/binlogd/binlogstore"
+	"github.com/binlogd/binlogd/internal/upstream"
+	"github.com/binlogd/binlogd/protocol"
+	"github.com/binlogd/binlogd/protocol/binlog"
+)
+
+const firstEvent = int64(len(binlog.Magic))
+
+// errStartOver ends an attempt that has met no fault, for another to begin at once.
+var errStartOver = errors.New("starting over")
+
+// An attempt is one try at following the source, from the login to the fault.
+type attempt struct {
+	ctx     context.Context
+	cancel  context.CancelFunc
+	archive *binlogstore.Archive
+	writer  *binlogstore.Writer
+	board   *board
+	config  Config
+	past    history
+
+	// conn is the newest connection. A dump uses it up.
+	conn      *upstream.Conn
+	used      bool
+	server    server
+	clockLead time.Duration
+
+	// What the attempt came to: whether it started at an accepted gap's end, found
+	// the archive's last bytes on the source, synced anything or found the source
+	// idle, and ended in silence. For the others, see history.
+	skipping, compared, progressed, silent, doubted bool
+	sound                                           binlog.Position
+}
+
+// run returns nil if the attempt was called off.
+func (a *attempt) run() *Cause {
+	defer a.cancel()
+	err := a.follow()
+	if a.conn != nil {
+		a.conn.Close()
+	}
+	if a.ctx.Err() != nil || errors.Is(err, errStartOver) {
+		return nil
+	}
+	a.silent = errors.Is(err, upstream.ErrSilent)
+	return explain(err, a.config.Source)
+}
+
+func (a *attempt) follow() error {
+	err := a.writer.Rewind()
+	end := a.writer.End()
+	a.skipping = a.past.skipsNext(a.config, end)
+	if _, corrupt := errors.AsType[*binlogstore.Problem](err); err != nil && (!corrupt || !a.skipping) {
+		return archiveCause(err, end.File)
+	}
+	if err := a.connect(); err != nil {
+		return err
+	}
+	switch {
+	case end.File == "":
+		return a.start()
+	case a.skipping:
+		return a.skipTo(a.config.AcceptGap)
+	default:
+		return a.resume()
+	}
+}
+
+func (a *attempt) dial(ctx context.Context) (*upstream.Conn, error) {
+	// A source sends no heartbeat while it reads a huge event, however long that takes.
+	timeout := missedHeartbeats * a.config.Heartbeat << min(a.past.silences, 3)
+	return upstream.Dial(ctx, a.config.Source, upstream.Options{Password: a.config.Password, Compress: a.config.Compress, Timeout: timeout})
+}
+
+func (a *attempt) connect() (err error) {
+	if a.conn, err = a.dial(a.ctx); err != nil {
+		return err
+	}
+	if a.server, err = describe(a.conn, a.config.Source); err != nil {
+		return err
+	}
+	a.board.update(func(s *Status) { s.Source = a.server.Source })
+	if err := a.server.check(a.config); err != nil {
+		return err
+	}
+	a.clockLead, err = clockLead(a.conn)
+	return err
+}
+
+// reconnect replaces a used connection with one to the same server.
+func (a *attempt) reconnect() error {
+	a.conn.Close()
+	before := a.server.origin()
+	if err := a.connect(); err != nil {
+		return err
+	}
+	if !a.server.is(before) {
+		return because(Unreachable, "point --source at one server, not at a load balancer",
+			"two connections to %s reached different servers", a.server.Address)
+	}
+	return nil
+}
+
+// A purpose is what a dump is for.
+type purpose int
+
+const (
+	// toLook reads what is there, as no replica.
+	toLook purpose = iota
+	// toCompare is a replica's dump that acknowledges nothing.
+	toCompare
+	// toFetch is semi-synchronous if that is asked for, and then its very start
+	// counts as an acknowledgement of all before it.
+	toFetch
+)
+
+func (a *attempt) usesSemiSync() bool { return a.config.SemiSync && a.server.hasSemiSync }
+
+// dump asks for the log from a position on. No file name means the oldest.
+func (a *attempt) dump(from binlog.Position, why purpose) (*feed, error) {
+	if a.used {
+		if err := a.reconnect(); err != nil {
+			return nil, err
+		}
+	}
+	a.used = true
+	if _, err := a.conn.Query("SET " + strings.Join(a.declarations(why), ", ")); err != nil {
+		return nil, err
+	}
+	request := protocol.Dump{Position: from, Flags: protocol.DumpNonBlocking}
+	if why != toLook {
+		request.ServerID, request.Flags = a.config.ServerID, 0
+		if err := a.register(); err != nil {
+			return nil, err
+		}
+	}
+	if a.server.isMariaDB() {
+		request.Flags |= protocol.DumpAnnotateRows
+	}
+	stream, err := a.conn.Dump(request)
+	return newFeed(stream, from), err
+}
+
+// declarations tell the source, under old names and new, what this replica understands.
+func (a *attempt) declarations(why purpose) []string {
+	period := a.config.Heartbeat.Nanoseconds()
+	all := []string{
+		"@master_binlog_checksum = 'CRC32', @source_binlog_checksum = 'CRC32'",
+		fmt.Sprintf("@master_heartbeat_period = %d, @source_heartbeat_period = %d", period, period),
+	}
+	if a.server.isMariaDB() {
+		all = append(all, "@mariadb_slave_capability = 4")
+	}
+	if id, err := uuid.Parse(a.config.ServerUUID); err == nil && why != toLook {
+		all = append(all, fmt.Sprintf("@slave_uuid = '%s', @replica_uuid = '%s'", id, id))
+	}
+	if why == toFetch && a.usesSemiSync() {
+		all = append(all, "@rpl_semi_sync_slave = 1, @rpl_semi_sync_replica = 1")
+	}
+	return all
+}
+
+func (a *attempt) register() error {
+	err := a.conn.Register(protocol.Register{ServerID: a.config.ServerID})
+	if refusal, ok := asRefusal(err, codeAccessDenied, codeNeedsPrivilege); ok {
+		return missingGrant("REPLICATION SLAVE", refusal, a.config.Source)
+	}
+	return err
+}

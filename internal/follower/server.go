@@ -1,0 +1,122 @@
+package follower
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/binlogd/binlogd/binlogstore"
+	"github.com/binlogd/binlogd/internal/printable"
+	"github.com/binlogd/binlogd/internal/upstream"
+	"github.com/binlogd/binlogd/protocol/binlog"
+)
+
+// A server is what a source says of itself.
+type server struct {
+	Source
+	asked      time.Time
+	logsBinary bool
+	// hasSemiSync is whether it has the plugin, and waitsForAcks whether that is enabled.
+	hasSemiSync, waitsForAcks bool
+}
+
+// Unlike SHOW BINARY LOGS, this is answered even while commits wait for an
+// acknowledgement, and a variable that a version lacks is no error.
+const variablesQuery = "SHOW GLOBAL VARIABLES WHERE Variable_name IN (" +
+	"'server_id', 'server_uuid', 'log_bin', 'gtid_mode', 'read_only', " +
+	"'binlog_format', 'binlog_row_image', 'binlog_row_metadata', " +
+	"'rpl_semi_sync_master_enabled', 'rpl_semi_sync_source_enabled')"
+
+func describe(conn *upstream.Conn, url upstream.URL) (server, error) {
+	asked := time.Now()
+	result, err := conn.Query(variablesQuery)
+	if err != nil {
+		return server{}, err
+	}
+	values := map[string]string{}
+	for _, row := range result.Rows {
+		values[strings.ToLower(row[0])] = clip(row[len(row)-1])
+	}
+	id, err := strconv.ParseUint(values["server_id"], 10, 32)
+	if err != nil {
+		return server{}, fmt.Errorf("%w: it has no server_id", upstream.ErrProtocol)
+	}
+	semiSync := cmp.Or(values["rpl_semi_sync_source_enabled"], values["rpl_semi_sync_master_enabled"])
+	s := server{asked: asked, logsBinary: values["log_bin"] == "ON", Source: Source{
+		URL: url.String(), Address: url.Address, User: url.User,
+		Version: clip(conn.Version()), ServerID: uint32(id), ServerUUID: values["server_uuid"], GTIDMode: values["gtid_mode"],
+		BinlogFormat: values["binlog_format"], RowImage: values["binlog_row_image"], RowMetadata: values["binlog_row_metadata"],
+		ReadOnly: values["read_only"] != "OFF", TLS: conn.Encrypted(), Compression: string(conn.Compression()),
+	}}
+	s.hasSemiSync, s.waitsForAcks = semiSync != "" && !s.isBinlogd(), semiSync == "ON"
+	return s, nil
+}
+
+func clip(text string) string { return printable.Line(text[:min(len(text), 100)]) }
+
+func (s server) isMariaDB() bool { return strings.Contains(s.Version, "MariaDB") }
+
+func (s server) isBinlogd() bool { return strings.Contains(s.Version, "-binlogd") }
+
+func (s server) origin() binlogstore.Source {
+	return binlogstore.Source{Address: s.Address, ServerID: s.ServerID, ServerUUID: s.ServerUUID, GTIDMode: s.GTIDMode}
+}
+
+// is reports whether s is the given server. A UUID outlasts a change of server id.
+func (s server) is(other binlogstore.Source) bool {
+	return s.ServerUUID == other.ServerUUID && (s.ServerUUID != "" || s.ServerID == other.ServerID)
+}
+
+func identity(s binlogstore.Source) string {
+	if s.ServerUUID == "" {
+		return fmt.Sprint("server id ", s.ServerID)
+	}
+	return fmt.Sprintf("server id %d, UUID %s", s.ServerID, s.ServerUUID)
+}
+
+// check refuses a source that cannot be followed with the given settings.
+func (s server) check(config Config) error {
+	switch {
+	case !s.logsBinary:
+		return because(NoBinlog, "restart it with --log-bin and a server_id", "binary logging is off on the source")
+	case s.ServerID == config.ServerID, s.ServerUUID != "" && s.ServerUUID == config.ServerUUID:
+		return because(Duplicate, "point --source at another server, or change --server-id",
+			"the source has binlogd's own identity (%s)", identity(s.origin()))
+	default:
+		return nil
+	}
+}
+
+// clockLead returns how far the source's clock is ahead of ours.
+func clockLead(conn *upstream.Conn) (time.Duration, error) {
+	result, err := conn.Query("SELECT UNIX_TIMESTAMP()")
+	if err != nil || len(result.Rows) != 1 {
+		return 0, err
+	}
+	seconds, _ := strconv.ParseUint(result.Rows[0][0], 10, 32)
+	// The answer is in whole seconds, so a small difference is none.
+	if lead := time.Until(time.Unix(int64(seconds), 0)); seconds > 0 && lead.Abs() > 2*time.Second {
+		return lead, nil
+	}
+	return 0, nil
+}
+
+// listFiles returns the name and size of each binlog, oldest first. The source
+// may not answer while commits wait for an acknowledgement.
+func listFiles(conn *upstream.Conn) ([]binlog.Position, error) {
+	result, err := conn.Query("SHOW BINARY LOGS")
+	if err != nil {
+		return nil, err
+	}
+	if len(result.Rows) == 0 || len(result.Columns) < 2 {
+		return nil, because(Refused, "", "the source lists no binlog")
+	}
+	files := make([]binlog.Position, len(result.Rows))
+	for i, row := range result.Rows {
+		size, _ := strconv.ParseUint(row[1], 10, 48) // only an estimate depends on it
+		files[i] = binlog.Position{File: row[0], Offset: int64(size)}
+	}
+	return files, nil
+}

@@ -1,0 +1,166 @@
+package follower
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/binlogd/binlogd/internal/upstream"
+	"github.com/binlogd/binlogd/protocol"
+	"github.com/binlogd/binlogd/protocol/binlog"
+	"github.com/binlogd/binlogd/protocol/gtid"
+)
+
+// start fills an empty archive. The first file's head tells it what was purged.
+func (a *attempt) start() error {
+	file, err := a.firstFile()
+	if err != nil {
+		return err
+	}
+	feed, err := a.dump(binlog.Position{File: file, Offset: firstEvent}, toFetch)
+	if err != nil {
+		return err
+	}
+	err = a.receive(feed)
+	if refusal, ok := asRefusal(err, protocol.CodeFatal); ok && file == a.config.From {
+		oldest, err := a.readHead("")
+		if err != nil {
+			return err
+		}
+		return because(BadStart, "give --source-from one of the names in its SHOW BINARY LOGS, oldest or newest",
+			"the source, whose oldest file is %s, will not send %s (%v)", oldest.file, file, refusal)
+	}
+	return err
+}
+
+func (a *attempt) firstFile() (string, error) {
+	switch a.config.From {
+	case FromOldest:
+		return "", nil
+	case FromNewest:
+		files, err := listFiles(a.conn)
+		if refusal, ok := asRefusal(err, codeNeedsPrivilege); ok {
+			return "", missingGrant("REPLICATION CLIENT", refusal, a.config.Source)
+		} else if err != nil {
+			return "", err
+		}
+		return files[len(files)-1].File, nil
+	default:
+		return a.config.From, nil
+	}
+}
+
+// A head is how one of the source's files begins.
+type head struct {
+	file string
+	// previous is the history before the file, if listed says that it has such a list.
+	previous gtid.Set
+	listed   bool
+}
+
+// readHead looks at the named file, or at the oldest.
+func (a *attempt) readHead(file string) (head, error) {
+	feed, err := a.dump(binlog.Position{File: file, Offset: firstEvent}, toLook)
+	if err != nil {
+		return head{}, err
+	}
+	if err := feed.open(nil); err != nil {
+		return head{}, err
+	}
+	h := head{file: feed.at.File}
+	list, err := feed.nextList()
+	if errors.Is(err, upstream.ErrEnded) || err == nil && list == nil {
+		return h, nil
+	} else if err != nil {
+		return head{}, err
+	}
+	if h.previous, err = feed.format.ParsePreviousGTIDs(list); err != nil {
+		return head{}, feed.unsound(err)
+	}
+	h.listed = true
+	return h, nil
+}
+
+// searchOn finds out why the source refuses to send the archive's newest file,
+// and goes on with the next if that is sure to lose nothing.
+func (a *attempt) searchOn(refusal *protocol.Error) error {
+	oldest, err := a.readHead("")
+	if err != nil {
+		return err
+	}
+	newest := a.writer.End().File
+	switch {
+	case !a.server.is(a.writer.Source()) && !a.server.isBinlogd():
+		return a.diverged("it will not send %s", newest)
+	case !sameSeries(oldest.file, newest):
+		return because(Renamed, "restart it with the earlier base name in --log-bin, or fetch it into a new folder",
+			"the source's binlogs now begin with %s, which cannot follow the archive's %s", oldest.file, newest)
+	case !follows(oldest.file, newest):
+		return a.diverged("it has been reset or has lost its tail, and answers with %v", refusal)
+	}
+	if err := a.checkDescends(oldest); err != nil {
+		return err
+	}
+	if !a.adjoins(oldest) {
+		return a.purged(oldest)
+	}
+	return a.fetchFile(oldest.file)
+}
+
+// checkDescends refuses a later file that did not come after the archive's history.
+func (a *attempt) checkDescends(h head) error {
+	if lost := a.archive.State().Executed.Subtract(h.previous); h.listed && !lost.IsEmpty() {
+		return a.diverged("the history before its %s lacks %.300s", h.file, lost)
+	}
+	return nil
+}
+
+// adjoins reports whether nothing but events between transactions can lie between
+// the archive's end and h.
+func (a *attempt) adjoins(h head) bool {
+	state := a.archive.State()
+	allHaveGTIDs := a.server.isMariaDB() || a.server.GTIDMode == "ON" && state.GTIDMode == "ON"
+	return h.file == a.writer.Next() ||
+		h.file == successor(state.End.File) && h.listed && allHaveGTIDs && state.Executed.Covers(h.previous)
+}
+
+func (a *attempt) purged(oldest head) *Cause {
+	missing := oldest.previous.Subtract(a.archive.State().Executed)
+	var transactions string
+	switch {
+	case missing.IsEmpty():
+	case missing.Flavor() == gtid.MariaDB:
+		transactions = fmt.Sprintf(", with the transactions up to %.1000s", missing)
+	default:
+		transactions = fmt.Sprintf(", with the transactions %.1000s", missing)
+	}
+	return because(Gap, acceptGapCure(oldest.file), "the source has purged its history from %s to the start of %s%s",
+		a.writer.End(), oldest.file, transactions)
+}
+
+// skipTo goes on at the end of a gap that the operator has accepted. That does
+// not extend to joining two histories.
+func (a *attempt) skipTo(file string) error {
+	h, err := a.readHead(file)
+	if refusal, ok := asRefusal(err, protocol.CodeFatal); ok {
+		return because(Gap, "give --accept-gap a file that is in its SHOW BINARY LOGS",
+			"%s, and it will not send %s either (%v)", a.past.cause.What, file, refusal)
+	} else if err != nil {
+		return err
+	}
+	if !a.server.is(a.writer.Source()) && !a.server.isBinlogd() {
+		return a.diverged("its %s cannot be shown to continue the archive", file)
+	}
+	if err := a.checkDescends(h); err != nil {
+		return err
+	}
+	a.board.log.WithField("file", file).Warnf("going on past an accepted gap: %s", a.past.cause.What)
+	return a.fetchFile(file)
+}
+
+func (a *attempt) fetchFile(file string) error {
+	feed, err := a.dump(binlog.Position{File: file, Offset: firstEvent}, toFetch)
+	if err != nil {
+		return err
+	}
+	return a.receive(feed)
+}
