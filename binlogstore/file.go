@@ -111,9 +111,10 @@ func (f *file) head(ctx context.Context) (*view, error) {
 	return f.until(ctx, headStep, func(v *view) bool { return v.HeadRead })
 }
 
-// through returns a view whose blocks reach past offset, if the file's do.
+// through returns a view whose blocks reach past offset, if the file's do. In a
+// compressed file without checksums nothing is vouched for before the end.
 func (f *file) through(ctx context.Context, offset int64) (*view, error) {
-	return f.until(ctx, readStep, func(v *view) bool { return v.End > offset })
+	return f.until(ctx, readStep, func(v *view) bool { return v.End > offset && (v.Format.Checksum || !v.stored.compressed()) })
 }
 
 // whole returns a complete view.

@@ -174,7 +174,7 @@ func (ix *indexer) readPiece(source io.ReaderAt, buf []byte) (complete bool, err
 	switch {
 	case damage != nil:
 	case errors.Is(err, errUnpack):
-		ix.giveUp(err)
+		ix.giveUp(err, ix.Offset())
 		return true, nil
 	case errors.Is(err, io.EOF):
 		if damage, err = ix.CheckTail(source); damage == nil {
@@ -191,7 +191,10 @@ func (ix *indexer) readPiece(source io.ReaderAt, buf []byte) (complete bool, err
 func (ix *indexer) passOver(source io.ReaderAt, damage *index.Damage, from int64) (complete bool, err error) {
 	var found bool
 	damage.End, found, err = ix.Resync(disk.Reader(source, from), from)
-	if errors.Is(err, errUnpack) {
+	if errors.Is(err, errUnpack) && !ix.Format().Checksum {
+		ix.giveUp(err, damage.End)
+		return true, nil
+	} else if errors.Is(err, errUnpack) {
 		err = nil
 	}
 	if err == nil {
@@ -202,8 +205,7 @@ func (ix *indexer) passOver(source io.ReaderAt, damage *index.Damage, from int64
 }
 
 // giveUp ends the index of a compressed file that cannot be unpacked further.
-func (ix *indexer) giveUp(cause error) {
-	end := ix.Offset()
+func (ix *indexer) giveUp(cause error, end int64) {
 	if !ix.Format().Checksum {
 		ix.Builder = &index.Builder{} // any earlier byte may be wrong too
 	}

@@ -84,14 +84,18 @@ func (f Format) withChecksumFields(e Event) (Format, error) {
 	if algorithm > checksumCRC32 {
 		return Format{}, fmt.Errorf("bad Format_description: unknown checksum algorithm %d", algorithm)
 	}
+	sizeFits := f.endsInChecksumFields()
 	f.postHeaderSizes, f.Checksum = f.postHeaderSizes[:sizes], algorithm == checksumCRC32
 
 	// Without checksums the field may be stale. It still tells a log that has
-	// none from one whose algorithm byte was damaged.
+	// none from one whose algorithm byte or size was damaged.
 	checked := slices.Clone(e)
 	checked.SetFlags(e.Flags() &^ FlagInUse)
+	if hasValidChecksum(checked) {
+		return f, nil
+	}
 	checked[len(e)-ChecksumSize-1] = checksumCRC32
-	if hasValidChecksum(checked) != f.Checksum {
+	if f.Checksum || !sizeFits || hasValidChecksum(checked) {
 		return Format{}, fmt.Errorf("bad Format_description: %w", ErrChecksum)
 	}
 	return f, nil
