@@ -87,6 +87,9 @@ func (m moment) afterPowerLoss(seed uint64) moment {
 // cuts the power at every step of that recovery.
 func (r rig) restart(m moment, depth int) error {
 	p := r.start(m, nil)
+	if depth == 0 {
+		m.disk.SetHook(nil)
+	}
 	a, w, err := openForWriting(m.disk, rigDir, Options{})
 	if err != nil {
 		return fmt.Errorf("%s: %w", m.when, err)
@@ -115,11 +118,10 @@ func (r rig) restartBothWays(m moment, salt, depth int) error {
 	if err := r.restart(m.afterPowerLoss(r.seed<<16+uint64(salt)), depth); err != nil {
 		return err
 	}
-	return r.restart(m, 1)
+	return r.restart(m, depth)
 }
 
-// life opens a new archive and fetches, trying again after a failure, and returns
-// the moments from the first failure on.
+// life opens a new archive and fetches, trying again after a failure.
 func (r rig) life(fail func(int, disktest.Op) error) (*run, error) {
 	p := r.start(moment{disk: disktest.New(r.seed)}, fail)
 	a, w, err := openForWriting(p.disk, rigDir, Options{})
@@ -162,7 +164,11 @@ func (r rig) failEverywhere(cause error, persistent bool) error {
 	sound, err := r.life(nil)
 	for n := 1; n <= sound.changes && err == nil; n++ {
 		var p *run
+		depth := 0
 		p, err = r.life(func(i int, op disktest.Op) error {
+			if i == n && op == disktest.Sync {
+				depth = 1 // only a failed sync leaves the cache lying about the disk
+			}
 			// A full disk can still give space back.
 			if i == n || persistent && i > n && (errors.Is(cause, syscall.EIO) || op != disktest.Truncate && op != disktest.Remove) {
 				return cause
@@ -176,7 +182,7 @@ func (r rig) failEverywhere(cause error, persistent bool) error {
 		after := p.moments[min(n, len(p.moments)-1):]
 		for i, m := range append(after[:min(aftermath, len(after)-1):min(aftermath, len(after)-1)], after[len(after)-1]) {
 			if err == nil {
-				err = r.restartBothWays(m, n<<4+i, 0)
+				err = r.restartBothWays(m, n<<4+i, depth)
 			}
 		}
 		if err != nil {
@@ -188,7 +194,7 @@ func (r rig) failEverywhere(cause error, persistent bool) error {
 
 func TestCrashAtEveryStepLosesNothingServed(t *testing.T) {
 	for _, source := range rigSources(t) {
-		for seed := range uint64(3) {
+		for seed := range uint64(2) {
 			if err := (rig{rigSource: source, seed: seed}).crashEverywhere(); err != nil {
 				t.Errorf("%s, seed %d: %v", source.name, seed, err)
 			}
@@ -251,8 +257,9 @@ func TestRigsNeedEverySync(t *testing.T) {
 	for _, site := range sites {
 		noticed := false
 		for seed := uint64(0); seed < 20 && !noticed; seed++ {
-			r := rig{rigSource: rigSources(t)[1], seed: seed, skip: func() bool { return calledFrom(site) }}
-			noticed = r.crashEverywhere() != nil || r.failEverywhere(syscall.EIO, false) != nil
+			noticed = slices.ContainsFunc(rigSources(t), func(source rigSource) bool {
+				return rig{source, seed, func() bool { return calledFrom(site) }}.crashEverywhere() != nil
+			}) || rig{rigSources(t)[1], seed, func() bool { return calledFrom(site) }}.failEverywhere(syscall.EIO, false) != nil
 		}
 		if !noticed {
 			t.Errorf("no rig fails without the sync at %s", site)

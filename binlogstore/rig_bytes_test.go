@@ -1,0 +1,145 @@
+package binlogstore
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/binlogd/binlogd/binlogstore/internal/disk"
+	"github.com/binlogd/binlogd/binlogstore/internal/disk/disktest"
+	"github.com/binlogd/binlogd/protocol/binlog"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// fetched returns a disk that holds the source's logs up to end, closed cleanly.
+func (s rigSource) fetched(t *testing.T, end int64) *disktest.Disk {
+	t.Helper()
+	last := s.files[len(s.files)-1]
+	s.files = append(slices.Clone(s.files[:len(s.files)-1]), newRigFile(last.name, last.data[:end]))
+	d := disktest.New(1)
+	a, w, err := openForWriting(d, rigDir, Options{})
+	must(t, err)
+	must(t, s.fetch(w, func(binlog.Position) {}))
+	must(t, a.Close())
+	return d
+}
+
+func withFile(t *testing.T, d *disktest.Disk, path string, content []byte) *disktest.Disk {
+	t.Helper()
+	d = d.AfterKill(1)
+	must(t, disk.WriteFile(d, path, content))
+	return d
+}
+
+func flipped(data []byte, at int) []byte {
+	data = slices.Clone(data)
+	data[at] ^= 2 << (at % 7) // never bit 0, which at one offset is the in-use flag
+	return data
+}
+
+func TestTornTailAtEveryByteIsCutAndKept(t *testing.T) {
+	for _, s := range rigSources(t) {
+		last := s.files[len(s.files)-1]
+		synced := last.boundaries[1]
+		base := s.fetched(t, synced)
+		for at := int(synced); at < len(last.data); at++ {
+			tails := map[string][]byte{
+				"cut":     last.data[:at],
+				"zeroed":  append(slices.Clone(last.data[:at]), make([]byte, len(last.data)-at)...),
+				"flipped": flipped(last.data, at),
+			}
+			for how, content := range tails {
+				d := withFile(t, base, rigDir+"/"+last.name, content)
+				if err := s.checkTornTail(d, content, binlog.Position{File: last.name, Offset: synced}); err != nil {
+					t.Fatalf("%s %s at %d: %v", s.name, how, at, err)
+				}
+			}
+		}
+	}
+}
+
+func (s rigSource) checkTornTail(d *disktest.Disk, found []byte, synced binlog.Position) error {
+	a, w, err := openForWriting(d, rigDir, Options{})
+	if err != nil {
+		return err
+	}
+	defer a.Close()
+	end := w.End().Offset
+	kept, _ := disk.ReadFile(d, fmt.Sprintf("%s/.binlogd/%s.%d.torn", rigDir, synced.File, end))
+	if !bytes.Equal(kept, found[end:]) {
+		return fmt.Errorf("%d bytes were cut, and %d kept", len(found[end:]), len(kept))
+	}
+	if err := s.checkServes(a, synced); err != nil {
+		return err
+	}
+	return s.checkResumes(d, a, w)
+}
+
+func TestRotAtEveryByteIsReportedAndNeverCut(t *testing.T) {
+	for _, s := range rigSources(t) {
+		base := s.fetched(t, s.end().Offset)
+		for _, f := range s.files {
+			for at := range f.data {
+				d := withFile(t, base, rigDir+"/"+f.name, flipped(f.data, at))
+				if at%2 == 0 {
+					must(t, d.Remove(rigDir+"/.binlogd/index/"+f.name+".idx"))
+				}
+				if err := s.checkRot(d, f, at); err != nil {
+					t.Fatalf("%s flipped at %d: %v", f.name, at, err)
+				}
+			}
+		}
+	}
+}
+
+func (s rigSource) checkRot(d *disktest.Disk, f rigFile, at int) error {
+	a, _, err := openForWriting(d, rigDir, Options{})
+	if err != nil {
+		return err
+	}
+	defer a.Close()
+	got, err := readAllFiles(a)
+	if _, reported := errors.AsType[*Problem](err); !reported || !strings.Contains(err.Error(), f.name) {
+		return fmt.Errorf("reading ends with %v, not with damage in the file", err) //nolint:errorlint // err may be nil
+	}
+	// The head comes from the index, where there is one, and so may be sound.
+	if !bytes.HasPrefix(f.data, got[f.name]) {
+		return errors.New("damaged bytes were served")
+	}
+	if stored, _ := disk.ReadFile(d, rigDir+"/"+f.name); !bytes.Equal(stored, flipped(f.data, at)) {
+		return errors.New("the file was changed")
+	}
+	if problems, err := a.Verify(context.Background(), binlog.Position{}, nil); err != nil || len(problems) == 0 {
+		return errors.Join(errors.New("verifying finds nothing"), err)
+	}
+	return nil
+}
+
+func TestDamagedStateAtEveryByteChangesNoAnswer(t *testing.T) {
+	for _, s := range rigSources(t) {
+		base := s.fetched(t, s.end().Offset)
+		for _, name := range []string{"mark", s.end().File + ".sums", "index/" + s.files[0].name + ".idx", "index/" + s.end().File + ".idx"} {
+			path := rigDir + "/.binlogd/" + name
+			stored, err := disk.ReadFile(base, path)
+			if !strings.HasSuffix(name, ".sums") {
+				must(t, err)
+			}
+			for at := range stored {
+				for _, content := range [][]byte{stored[:at], flipped(stored, at)} {
+					m := moment{withFile(t, base, path, content), s.end(), fmt.Sprintf("%s damaged at %d", name, at)}
+					must(t, rig{rigSource: s}.restart(m, 0))
+				}
+			}
+		}
+	}
+}
