@@ -87,6 +87,10 @@ install_sysbench() {
 	from_debian "$1" sysbench libmariadb3 && launcher "$1" usr/bin/sysbench && "$1/bin/sysbench" --version
 }
 
+install_strace() {
+	from_debian "$1" strace && launcher "$1" usr/bin/strace && "$1/bin/strace" --version
+}
+
 install_tool() {
 	local prefix=$cache/$1
 	case $1 in
@@ -96,6 +100,7 @@ install_tool() {
 	mysql-9.6) from_conda "$prefix" mysql-server=9.6.0 mysql-client=9.6.0 ;;
 	mariadb) install_mariadb "$prefix" ;;
 	sysbench) install_sysbench "$prefix" ;;
+	strace) install_strace "$prefix" ;;
 	golangci-lint-*) from_conda "$prefix" "golangci-lint=${1#golangci-lint-}" ;;
 	*) echo "unknown tool" && return 1 ;;
 	esac
