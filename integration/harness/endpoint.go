@@ -2,6 +2,7 @@ package harness
 
 import (
 	"database/sql"
+	"errors"
 	"fmt"
 	"net"
 	"net/url"
@@ -162,10 +163,13 @@ func (e Endpoint) End(t testing.TB) Position {
 	return ParsePosition(t, last[0], last[1])
 }
 
-// WaitEnd waits until the endpoint's binlogs end at the given place.
+// WaitEnd waits until the endpoint has binlogs, and they end at the given place.
 func (e Endpoint) WaitEnd(t testing.TB, want Position) {
 	t.Helper()
 	Eventually(t, func() error {
+		if files, err := e.TryQuery("SHOW BINARY LOGS"); err != nil || len(files.Rows) == 0 {
+			return errors.Join(errors.New("no binlog is listed"), err)
+		}
 		if got := e.End(t); got != want {
 			return fmt.Errorf("the binlogs end at %v, want %v", got, want)
 		}

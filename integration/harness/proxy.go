@@ -3,7 +3,9 @@ package harness
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"iter"
+	"math"
 	"net"
 	"sync"
 	"testing"
@@ -29,6 +31,8 @@ type Proxy struct {
 	budget      func() int64
 	flowing     chan struct{} // Closed unless the link is stalled.
 	cuts        []context.CancelFunc
+	allowance   int64
+	allowed     chan struct{} // Closed and replaced by each Allow.
 }
 
 const (
@@ -43,6 +47,7 @@ func NewProxy(t testing.TB, target Endpoint) *Proxy {
 	listener, err := net.Listen("tcp", Endpoint{}.Addr())
 	Check(t, err)
 	p := &Proxy{Endpoint: target, target: target, limiter: rate.NewLimiter(rate.Inf, chunkSize), flowing: make(chan struct{})}
+	p.allowance, p.allowed = Unlimited, make(chan struct{})
 	p.Port = listener.Addr().(*net.TCPAddr).Port
 	close(p.flowing)
 	ctx, cutAll := context.WithCancel(context.Background())
@@ -130,6 +135,30 @@ func (p *Proxy) Stall() (resume func()) {
 	return sync.OnceFunc(func() { close(flowing) })
 }
 
+// Unlimited is the allowance of a new proxy.
+const Unlimited = math.MaxInt64
+
+// Allow lets this many more bytes go to clients, and holds back the rest until the next call.
+func (p *Proxy) Allow(bytes int64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	close(p.allowed)
+	p.allowance, p.allowed = bytes, make(chan struct{})
+}
+
+// Pass is [Proxy.Allow], and waits until those bytes have gone.
+func (p *Proxy) Pass(t testing.TB, bytes int64) {
+	t.Helper()
+	want := p.Delivered() + bytes
+	p.Allow(bytes)
+	Eventually(t, func() error {
+		if missing := want - p.Delivered(); missing > 0 {
+			return fmt.Errorf("%d of %d bytes have yet to pass", missing, bytes)
+		}
+		return nil
+	})
+}
+
 // admit counts a connection and returns where it goes and how many bytes it may deliver.
 func (p *Proxy) admit(cut context.CancelFunc) (target Endpoint, budget int64) {
 	p.mu.Lock()
@@ -179,15 +208,37 @@ func (p *Proxy) deliver(ctx context.Context, client, server net.Conn, budget int
 		if p.limiter.WaitN(ctx, len(chunk)) != nil {
 			return
 		}
-		n, err := client.Write(chunk)
-		sent += int64(n)
-		p.mu.Lock()
-		p.delivered += int64(n)
-		p.mu.Unlock()
-		if err != nil || sent == budget {
+		sent += int64(len(chunk))
+		if p.write(ctx, client, chunk) != nil || sent == budget {
 			return
 		}
 	}
+}
+
+// write sends bytes to a client as the allowance permits.
+func (p *Proxy) write(ctx context.Context, client net.Conn, bytes []byte) error {
+	for len(bytes) > 0 && ctx.Err() == nil {
+		p.mu.Lock()
+		granted, allowed := min(int64(len(bytes)), p.allowance), p.allowed
+		p.allowance -= granted
+		p.mu.Unlock()
+		if granted == 0 {
+			select {
+			case <-allowed:
+			case <-ctx.Done():
+			}
+			continue
+		}
+		n, err := client.Write(bytes[:granted])
+		p.mu.Lock()
+		p.delivered += int64(n)
+		p.mu.Unlock()
+		if err != nil {
+			return err
+		}
+		bytes = bytes[n:]
+	}
+	return ctx.Err()
 }
 
 type chunk struct {

@@ -27,6 +27,9 @@ func (s *Server) ChangeSource(t testing.TB, source Endpoint, clauses ...string) 
 	if s.Version != MySQL57 && s.Version != MariaDB {
 		all = append(all, "GET_SOURCE_PUBLIC_KEY=1")
 	}
+	if s.Version != MariaDB {
+		all = append(all, "SOURCE_RETRY_COUNT=1000") // From 8.4 on, a replica gives up after ten tries.
+	}
 	s.Admin(t, "STOP REPLICA", "CHANGE REPLICATION SOURCE TO "+strings.Join(append(all, clauses...), ", "))
 	// This runs before the source is stopped, so the replica never knocks at a port that has become someone else's.
 	t.Cleanup(func() {
