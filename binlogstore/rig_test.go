@@ -57,7 +57,7 @@ func (p *run) hook(op disktest.Op, path string) error {
 	p.note(fmt.Sprintf("before %s %s", op, path))
 	p.changes++
 	if op == disktest.Sync && p.skip != nil && p.skip() {
-		return disktest.Skip
+		return disktest.ErrSkip
 	}
 	if p.fail != nil {
 		return p.fail(p.changes, op)

@@ -37,12 +37,12 @@ const (
 )
 
 // A Hook runs before each change, and may fail it. A failed write writes a part.
-// A failed sync gives up on some of its sectors, which stay readable. Skip from a
+// A failed sync gives up on some of its sectors, which stay readable. ErrSkip from a
 // sync makes it succeed without doing anything.
 type Hook func(op Op, path string) error
 
-// Skip is a Hook's result for a sync that is to be left out.
-const Skip = syscall.Errno(0)
+// ErrSkip is a Hook's result for a sync that is to be left out.
+const ErrSkip = syscall.Errno(0)
 
 // A Disk implements disk.FS for absolute paths.
 type Disk struct {

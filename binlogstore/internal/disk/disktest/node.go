@@ -123,7 +123,7 @@ func (f *file) Truncate(size int64) error {
 func (f *file) Sync() error {
 	return f.disk.change(Sync, f.name, func(injected error) error {
 		switch n := f.node; {
-		case errors.Is(injected, Skip):
+		case errors.Is(injected, ErrSkip):
 			return nil
 		case n.names == nil && injected == nil:
 			n.writeBack(len(n.data), always)
