@@ -28,6 +28,9 @@ var benchmarks = []struct {
 	{"index", indexing},
 	{"start", startWithManyFiles},
 	{"memory", hugeTransactions},
+	{"live", manyLiveReaders},
+	{"fetch", fetchBacklog},
+	{"semisync", semiSyncCommits},
 }
 
 // BenchmarkBinlogd needs -benchtime 1x: each benchmark takes its own rounds.

@@ -26,39 +26,48 @@ func hugeTransactions(b *testing.B) (figures []figure) {
 }
 
 func hugeTransaction(b *testing.B, shape string, rows, rowSize int) []figure {
-	mysqld := harness.Start(b, harness.MySQL84, "--cte-max-recursion-depth=1000000")
+	mysqld := harness.Start(b, harness.MySQL84)
 	createTicks(b, mysqld)
-	// The engine stores nothing, but its rows are logged like any others. Its transaction has no Xid,
-	// so the tick's is the first, and the end of the log.
-	mysqld.Exec(b, "CREATE TABLE bench.sink (content LONGBLOB) ENGINE=BLACKHOLE",
-		fmt.Sprintf(`INSERT INTO bench.sink WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < %d)
-			SELECT REPEAT('0123456789abcdef', %d) FROM n`, rows, rowSize/16),
-		insertTick)
-	mysqld.Restart(b) // Its peak so far is that of making the transaction.
+	createSink(b, mysqld)
+	commitToSink(b, mysqld, rows, rowSize)
+	mysqld.Restart(b)          // Its peak so far is that of making the transaction.
+	mysqld.Exec(b, insertTick) // A reader that waits for more knows the end by this Xid.
 	whole := tallyOf(b, mysqld.DataDir)
 	if whole.bytes < 1<<30 {
 		b.Fatalf("the log has only %d bytes", whole.bytes)
 	}
 
-	peakServing := func(server harness.Endpoint, pid int) float64 {
+	peakSending := func(server harness.Endpoint, pid int) float64 {
 		reader := logIn(b, server)
 		defer reader.close()
-		harness.Check(b, reader.readAll(fromTheStart(0), whole))
+		harness.Check(b, reader.attach(fromTheStart(1)))
+		harness.Check(b, reader.readUpTo(whole))
 		return peakMemory(b, pid) / mib
 	}
 	peaks := interleave(b, 3,
-		func() float64 { return peakServing(mysqld.Endpoint, mysqld.PID()) },
+		func() float64 { return peakSending(mysqld.Endpoint, mysqld.PID()) },
 		func() float64 {
 			binlogd := harness.Serve(b, mysqld.DataDir)
 			defer binlogd.Kill()
-			return peakServing(binlogd.Endpoint, binlogd.PID())
+			return peakSending(binlogd.Endpoint, binlogd.PID())
+		},
+		func() float64 {
+			relay := newRelay(b, mysqld)
+			relay.Start(b)
+			defer discard(b, relay)
+			// An empty archive turns readers away.
+			awaitArchive(b, relay, func(harness.Position) bool { return true })
+			return peakSending(relay.Endpoint, relay.PID())
 		})
 	mysqld.Kill()
 	harness.Check(b, os.RemoveAll(mysqld.DataDir))
-	return []figure{{
-		name: "Peak memory serving a 1 GiB transaction, " + shape, unit: mebibytes,
-		binlogd: peaks[1], rival: "mysqld", theirs: peaks[0], target: reaches(128),
-	}}
+	peak := func(doing string, binlogd float64) figure {
+		return figure{
+			name: "Peak memory " + doing + " a 1 GiB transaction, " + shape, unit: mebibytes,
+			binlogd: binlogd, rival: "mysqld serving it", theirs: peaks[0], target: reaches(128),
+		}
+	}
+	return []figure{peak("serving", peaks[1]), peak("relaying", peaks[2])}
 }
 
 func needsLinux(b *testing.B) {

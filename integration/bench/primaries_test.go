@@ -59,6 +59,20 @@ func createTicks(b *testing.B, s *harness.Server) {
 	s.Exec(b, "CREATE DATABASE bench", "CREATE TABLE bench.ticks (id SERIAL PRIMARY KEY, note TEXT)")
 }
 
+// createSink makes a table that stores nothing, but whose rows are logged like any others.
+func createSink(b *testing.B, s *harness.Server) {
+	b.Helper()
+	s.Exec(b, "CREATE TABLE bench.sink (content LONGBLOB) ENGINE=BLACKHOLE")
+}
+
+// commitToSink logs one transaction of many or large rows.
+func commitToSink(b *testing.B, s *harness.Server, rows, rowSize int) {
+	b.Helper()
+	s.Exec(b, fmt.Sprint("SET cte_max_recursion_depth = ", rows), fmt.Sprintf(`INSERT INTO bench.sink
+		WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < %d)
+		SELECT REPEAT('0123456789abcdef', %d) FROM n`, rows, rowSize/16))
+}
+
 // cachedPrimary starts mysqld on a copy of a data directory that fill is called only once to make.
 func cachedPrimary(b *testing.B, name string, fill func(*harness.Server)) *harness.Server {
 	b.Helper()

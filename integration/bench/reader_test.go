@@ -85,17 +85,6 @@ func (r *reader) ask(dump request) error {
 	return r.session.WritePacket(append(make([]byte, packetHeaderSize), dump...))
 }
 
-// readAll asks for a dump that ends, and checks what it held.
-func (r *reader) readAll(dump request, want tally) error {
-	if err := r.ask(dump); err != nil {
-		return err
-	}
-	if _, err := r.skipTo(noEvent); !errors.Is(err, errEndOfDump) {
-		return err
-	}
-	return r.got.mustEqual(want)
-}
-
 var errEndOfDump = errors.New("the dump has ended")
 
 // skipTo returns the head of the next event of a type. It is valid until the next call.
@@ -155,6 +144,3 @@ func (r *reader) fill() error {
 	r.filled += n
 	return err
 }
-
-// gtidNumber returns the number after the UUID in a Gtid event.
-func gtidNumber(gtid harness.Event) int64 { return int64(le.Uint64(gtid[harness.HeaderSize+17:])) }

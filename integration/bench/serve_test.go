@@ -1,7 +1,6 @@
 package bench
 
 import (
-	"fmt"
 	"testing"
 	"time"
 
@@ -96,7 +95,7 @@ func seekNearTheEnd(b *testing.B) []figure {
 			reader, dump := logIn(b, server), byGTID(b, history.before(wanted))
 			defer reader.close()
 			start := time.Now()
-			harness.Check(b, reader.readTransaction(dump, wanted))
+			harness.Check(b, reader.seek(dump, wanted))
 			return millisecondsSince(start)
 		}
 	}
@@ -106,20 +105,4 @@ func seekNearTheEnd(b *testing.B) []figure {
 		binlogd: delays[0], rival: "mysqld", theirs: delays[1],
 		target: times(100), goals: []bound{times(200), times(500)},
 	}}
-}
-
-// readTransaction asks for a dump and reads its first transaction, which must have this GTID number.
-func (r *reader) readTransaction(dump request, number int64) error {
-	if err := r.ask(dump); err != nil {
-		return err
-	}
-	gtid, err := r.skipTo(harness.GTIDEvent)
-	if err != nil {
-		return err
-	}
-	if got := gtidNumber(gtid); got != number {
-		return fmt.Errorf("the first transaction is number %d, want %d", got, number)
-	}
-	_, err = r.skipTo(harness.XidEvent)
-	return err
 }

@@ -22,7 +22,7 @@ func startWithManyFiles(b *testing.B) []figure {
 		start(b)
 		reader := logIn(b, *server)
 		defer reader.close()
-		harness.Check(b, reader.readTransaction(byGTID(b, history.before(wanted)), wanted))
+		harness.Check(b, reader.seek(byGTID(b, history.before(wanted)), wanted))
 		return millisecondsSince(begun)
 	}
 	startBinlogd := func(stateDir string) float64 {

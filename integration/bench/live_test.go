@@ -1,0 +1,133 @@
+package bench
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/binlogd/binlogd/integration/harness"
+)
+
+const (
+	liveReaders = 500
+	liveRate    = 200
+	liveSeconds = 4
+	// ballastRows of 1 MiB are several times what the kernel buffers for a socket that is not read.
+	ballastRows = 32
+)
+
+var liveLoad = load{clients: 16, duration: liveSeconds * time.Second, pace: time.Second / liveRate}
+
+// A fanOut measures how soon many readers at the end of the log get each commit.
+type fanOut struct {
+	*testing.B
+	primary *harness.Server
+	// peaks are binlogd's memory in each round, without a stalled reader and with one.
+	peaks map[bool][]float64
+}
+
+func manyLiveReaders(b *testing.B) []figure {
+	needsLinux(b)
+	f := fanOut{b, harness.Start(b, harness.MySQL84, harness.Durable...), map[bool][]float64{}}
+	createTicks(b, f.primary)
+	createSink(b, f.primary)
+	delays := interleave(b, 3, f.relayed(false), f.direct(false), f.relayed(true), f.direct(true))
+	const delay, memory, stalled = "500 live readers, commit to arrival, p99", "500 live readers, peak memory", ", with a stalled one"
+	return []figure{
+		{name: delay, unit: milliseconds, binlogd: delays[0], rival: "mysqld", theirs: delays[1], target: times(1), goals: []bound{times(2)}},
+		{name: delay + stalled, unit: milliseconds, binlogd: delays[2], rival: "mysqld", theirs: delays[3], target: times(1), goals: []bound{times(2)}},
+		{name: delay + stalled, unit: milliseconds, binlogd: delays[2], rival: "binlogd with none", theirs: delays[0]},
+		{name: memory, unit: megabytes, binlogd: median(f.peaks[false]), target: reaches(100), goals: []bound{reaches(50)}},
+		{name: memory + stalled, unit: megabytes, binlogd: median(f.peaks[true]), target: reaches(100), goals: []bound{reaches(50)}},
+	}
+}
+
+func (f fanOut) direct(stall bool) trial {
+	return func() float64 {
+		f.reset()
+		return f.delay(f.primary.Endpoint, stall, func() {})
+	}
+}
+
+func (f fanOut) relayed(stall bool) trial {
+	return func() float64 {
+		f.reset()
+		relay := newRelay(f.B, f.primary)
+		relay.Start(f)
+		defer discard(f.B, relay)
+		delay := f.delay(relay.Endpoint, stall, func() { awaitEnd(f.B, relay, f.primary.End(f)) })
+		f.peaks[stall] = append(f.peaks[stall], peakMemory(f.B, relay.PID())/mb)
+		return delay
+	}
+}
+
+// reset empties the log, and ends the dump threads that the last round's readers left behind.
+func (f fanOut) reset() {
+	harness.Eventually(f, func() error {
+		// A dump thread finds that its reader has gone only when it writes.
+		f.primary.Exec(f, insertTick)
+		if left := f.primary.Value(f, "SELECT COUNT(*) FROM information_schema.processlist WHERE command LIKE 'Binlog Dump%'"); left != "0" {
+			return fmt.Errorf("%s dump threads are left", left)
+		}
+		return nil
+	})
+	f.primary.Exec(f, "RESET BINARY LOGS AND GTIDS", insertTick)
+}
+
+// delay returns the 99th percentile over every commit at every reader.
+func (f fanOut) delay(server harness.Endpoint, stall bool, catchUp func()) float64 {
+	catchUp()
+	if stall {
+		stalled := logIn(f.B, server)
+		defer stalled.close()
+		f.stall(stalled)
+		catchUp()
+		defer f.wake(stalled)
+	}
+	start, next := f.primary.End(f), historyOf(f.B, f.primary).last+1
+	delays := make([][]float64, liveReaders)
+	var group errgroup.Group
+	for i := range liveReaders {
+		reader := logIn(f.B, server)
+		defer reader.close()
+		harness.Check(f, reader.attach(byPosition(start, uint32(1+i))))
+		group.Go(func() (err error) {
+			delays[i], err = reader.timeCommits(next, liveRate*liveSeconds)
+			return err
+		})
+	}
+	if _, rate := liveLoad.run(f.B, f.primary); rate < 0.9*liveRate {
+		f.Errorf("the primary managed only %.0f commits/s of %d", rate, liveRate)
+	}
+	harness.Check(f, group.Wait())
+	return percentile(slices.Concat(delays...), 99)
+}
+
+// stall attaches a reader that does not read, and fills its socket.
+func (f fanOut) stall(r *reader) {
+	harness.Check(f, r.attach(fromTheStart(liveReaders+1)))
+	commitToSink(f.B, f.primary, ballastRows, mib)
+}
+
+// wake checks that the stalled reader has lost nothing.
+func (f fanOut) wake(r *reader) {
+	if !f.Failed() {
+		harness.Check(f, r.readUpTo(tallyOf(f.B, f.primary.DataDir)))
+	}
+}
+
+// timeCommits reads consecutive transactions, and returns the milliseconds that each took to arrive whole.
+func (r *reader) timeCommits(first int64, count int) ([]float64, error) {
+	delays := make([]float64, count)
+	for i := range delays {
+		committed, err := r.readTransaction(first + int64(i))
+		if err != nil {
+			return nil, err
+		}
+		delays[i] = millisecondsSince(committed)
+	}
+	return delays, nil
+}

@@ -1,0 +1,78 @@
+package bench
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/binlogd/binlogd/integration/harness"
+)
+
+func semiSyncCommits(b *testing.B) (figures []figure) {
+	primary := harness.Start(b, harness.MySQL84, slices.Concat(harness.Durable, []string{"--plugin-load-add=semisync_source.so"})...)
+	createTicks(b, primary)
+	primary.Exec(b, "SET GLOBAL rpl_semi_sync_source_timeout = 60000, GLOBAL rpl_semi_sync_source_enabled = ON")
+
+	replica := harness.Start(b, harness.MySQL84, slices.Concat(harness.Durable, []string{
+		"--plugin-load-add=semisync_replica.so", "--rpl-semi-sync-replica-enabled=ON", "--sync-relay-log=1",
+	})...)
+	replica.ChangeSource(b, primary.Endpoint, harness.AutoPosition)
+	relay := newRelay(b, primary, "--semi-sync")
+
+	for _, clients := range []struct {
+		name  string
+		count int
+	}{{"one client", 1}, {"sixteen clients", 16}} {
+		writes := load{clients: clients.count, duration: 2 * time.Second}
+		rates := interleave(b, 3,
+			func() float64 {
+				relay.Start(b)
+				defer relay.Stop(b)
+				return acknowledgedRate(b, primary, writes, func(end harness.Position) { awaitEnd(b, relay, end) })
+			},
+			func() float64 {
+				// Its applier stays off: that would take cores from the primary, and flatter binlogd.
+				replica.Admin(b, "START REPLICA IO_THREAD")
+				defer replica.Admin(b, "STOP REPLICA")
+				return acknowledgedRate(b, primary, writes, func(end harness.Position) { awaitReceived(b, replica, end) })
+			})
+		figures = append(figures, figure{
+			name: "Commits with a semi-sync replica, " + clients.name, unit: commitsPerSecond,
+			binlogd: rates[0], rival: "mysqld at `sync_relay_log=1`", theirs: rates[1], target: times(1),
+		})
+	}
+	return figures
+}
+
+// acknowledgedRate returns the rate of commits, having checked that the primary waited for each.
+func acknowledgedRate(b *testing.B, primary *harness.Server, writes load, await func(harness.Position)) float64 {
+	b.Helper()
+	primary.Exec(b, insertTick)
+	await(primary.End(b))
+	before := acknowledgedCommits(b, primary)
+	commits, rate := writes.run(b, primary)
+	if acknowledged := acknowledgedCommits(b, primary) - before; acknowledged != commits {
+		b.Fatalf("%d of %d commits were acknowledged", acknowledged, commits)
+	}
+	await(primary.End(b))
+	return rate
+}
+
+func acknowledgedCommits(b *testing.B, primary *harness.Server) int64 {
+	b.Helper()
+	count, err := strconv.ParseInt(primary.Query(b, "SHOW GLOBAL STATUS LIKE 'Rpl_semi_sync_source_yes_tx'")[0][1], 10, 64)
+	harness.Check(b, err)
+	return count
+}
+
+func awaitReceived(b *testing.B, replica *harness.Server, want harness.Position) {
+	b.Helper()
+	replica.WaitReplica(b, func(status map[string]string) error {
+		if got := harness.ParsePosition(b, status["Source_Log_File"], status["Read_Source_Log_Pos"]); got != want {
+			return fmt.Errorf("the replica has received up to %v, want %v", got, want)
+		}
+		return nil
+	})
+}
