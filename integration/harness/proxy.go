@@ -26,6 +26,7 @@ type Proxy struct {
 	mu          sync.Mutex
 	target      Endpoint
 	connections int
+	ended       int
 	delivered   int64
 	delay       time.Duration
 	budget      func() int64
@@ -57,7 +58,12 @@ func NewProxy(t testing.TB, target Endpoint) *Proxy {
 			if err != nil {
 				return
 			}
-			p.workers.Go(func() { p.relay(ctx, client) })
+			p.workers.Go(func() {
+				p.relay(ctx, client)
+				p.mu.Lock()
+				defer p.mu.Unlock()
+				p.ended++
+			})
 		}
 	})
 	t.Cleanup(func() {
@@ -73,6 +79,13 @@ func (p *Proxy) Connections() int {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.connections
+}
+
+// Ended returns how many connections are over. It shows the reconnects of a client that keeps several open.
+func (p *Proxy) Ended() int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.ended
 }
 
 // RequireConnections fails unless the proxy has accepted exactly this many connections.

@@ -84,7 +84,7 @@ func installed(t testing.TB, tool string) string {
 	if os.Getenv("CI") == "true" {
 		giveUp = t.Fatalf
 	}
-	giveUp("%s is not in %s; `make servers` installs it (MySQL needs micromamba; MariaDB and sysbench need apt-get)",
+	giveUp("%s is not in %s; `make servers` installs it (MySQL needs micromamba; the others need apt-get)",
 		tool, cacheDir(t))
 	return ""
 }
