@@ -4,6 +4,8 @@ import (
 	"time"
 
 	"github.com/sirupsen/logrus"
+
+	"github.com/binlogd/binlogd/internal/status"
 )
 
 // Config describes a server. Only Accounts must be set.
@@ -31,11 +33,19 @@ type Config struct {
 	// It drops them silently, which is right only in a replication ring.
 	AllowSameServerID bool
 
+	// MaxRate limits all streams together, in bytes a second before compression.
+	// Zero means no limit.
+	MaxRate int64
+
 	// Limits bounds what one client, and all together, may take.
 	Limits Limits
 
 	// Log receives who connects, what they ask for and why they leave. Nil discards it.
 	Log logrus.FieldLogger
+
+	// Monitor is for binlogd's own command, which reports on more than the server.
+	// Other callers cannot make one, and leave it nil.
+	Monitor *status.Monitor
 }
 
 // An Account is a name that may log in. It has either a Password or Hashes.
@@ -55,6 +65,9 @@ type Account struct {
 	// Networks lists where the account may connect from, as addresses ("10.0.0.7")
 	// or prefixes ("10.0.0.0/8"). Empty means anywhere.
 	Networks []string
+
+	// MaxRate is like the server's, for this account's streams together.
+	MaxRate int64
 }
 
 // TLS sets the terms of encrypted connections.

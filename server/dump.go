@@ -2,13 +2,16 @@ package server
 
 import (
 	"context"
+	"io"
 	"sync"
+	"time"
 
 	"github.com/dolthub/vitess/go/mysql"
 	"github.com/sirupsen/logrus"
 
 	"github.com/binlogd/binlogd/protocol"
 	"github.com/binlogd/binlogd/protocol/binlog"
+	"github.com/binlogd/binlogd/server/internal/ratelimit"
 	"github.com/binlogd/binlogd/server/internal/registry"
 	"github.com/binlogd/binlogd/server/internal/sender"
 )
@@ -38,7 +41,7 @@ func (s *session) dump(payload []byte) error {
 	if err != nil {
 		return err
 	}
-	s.log = s.log.WithField("server_id", request.ServerID)
+	s.readerID, s.log = request.ServerID, s.log.WithField("server_id", request.ServerID)
 	if s.greetedAs == "" {
 		return errEmptyArchive // even if it has filled since: the client acts on a guessed version
 	}
@@ -47,9 +50,13 @@ func (s *session) dump(payload []byte) error {
 		return err
 	}
 	s.client.UUID = s.replicaUUID()
-	s.client.Dump = &registry.Dump{ServerID: request.ServerID, Progress: stream.Progress}
+	out := &meter{out: s.conn, account: s.server.traffic.of(s.client.User), created: time.Now()}
+	s.client.Dump = &registry.Dump{ServerID: request.ServerID, Progress: stream.Progress, Blocked: out.blocked}
+	if request.GTIDs != nil {
+		s.client.Dump.Has = *request.GTIDs
+	}
 	s.evictDuplicates()
-	s.outcome = s.run(stream)
+	s.outcome = s.run(stream, ratelimit.NewWriter(s.ctx, out, &out.account.limit, &s.server.traffic.limit))
 	s.end(s.outcome) // the stream has had the last word; Broken must not add one
 	return s.outcome
 }
@@ -80,12 +87,12 @@ func (s *session) logStart(request protocol.Dump, at binlog.Position) {
 func (s *session) evictDuplicates() {
 	flavor := s.server.archive.State().Flavor
 	for _, older := range s.server.clients.PutDump(s.client, flavor) {
-		older.Stop(errEvicted(flavor, s.client.Address))
+		older.Stop(evictionError{errEvicted(flavor, s.client.Address)})
 	}
 }
 
 // run writes the stream while another goroutine watches the client, and returns why it ended.
-func (s *session) run(stream *sender.Sender) error {
+func (s *session) run(stream *sender.Sender, out io.Writer) error {
 	s.conn.Duplex()
 	s.conn.SetReadTimeout(0)
 	var watching sync.WaitGroup
@@ -93,7 +100,7 @@ func (s *session) run(stream *sender.Sender) error {
 	defer watching.Wait()
 	defer s.conn.Interrupt()
 
-	err := stream.Run(s.ctx, s.conn)
+	err := stream.Run(s.ctx, out)
 	switch {
 	case err == nil:
 		return errEndOfLog

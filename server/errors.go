@@ -68,6 +68,11 @@ func errEvicted(flavor gtid.Flavor, newcomer netip.AddrPort) *protocol.Error {
 	return protocol.Errorf(protocol.CodeFatal, "A replica with the same server_uuid/server_id as this replica has connected to the source"+cure, newcomer)
 }
 
+// An evictionError tells an eviction from other refusals with the same code.
+type evictionError struct{ error }
+
+func (e evictionError) Unwrap() error { return e.error }
+
 // lastWord is what to tell a client whose connection err is ending, or nil.
 func lastWord(err error) *protocol.Error {
 	netError := func(code uint16, message string) *protocol.Error {

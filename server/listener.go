@@ -43,6 +43,7 @@ func (l *listener) Accept() (net.Conn, error) {
 			return newSession(l.server, conn).transport, nil
 		}
 		l.complain(conn.RemoteAddr(), refusal)
+		l.server.monitor.Note(incidentAt(addressOf(conn.RemoteAddr()), refusal))
 		turnAway(conn, refusal)
 	}
 }

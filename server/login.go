@@ -61,7 +61,7 @@ func (s *session) admit(method auth.Method) {
 	s.conn.SetReadTimeout(s.server.limits.IdleTimeout)
 	s.transport.Admit()
 	s.sql = query.NewSession(s.server.forQueries(), query.Client{
-		ID: s.client.ID, User: s.client.User, Host: s.client.Address.Addr().String(), Log: s.log,
+		ID: s.client.ID, User: s.client.User, Program: s.client.Program, Host: s.client.Address.Addr().String(), Log: s.log,
 	})
 	s.server.clients.Put(s.client)
 

@@ -14,6 +14,7 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"github.com/binlogd/binlogd/binlogstore"
+	"github.com/binlogd/binlogd/internal/status"
 	"github.com/binlogd/binlogd/server/internal/auth"
 	"github.com/binlogd/binlogd/server/internal/query"
 	"github.com/binlogd/binlogd/server/internal/registry"
@@ -32,6 +33,8 @@ type Server struct {
 	socket      net.Listener
 	throttle    *auth.Throttle
 	clients     *registry.Registry
+	traffic     traffic
+	monitor     *status.Monitor
 	connections atomic.Int64 // open now, logged in or not
 	questions   atomic.Int64 // statements since the start
 
@@ -55,6 +58,7 @@ func Start(archive *binlogstore.Archive, cfg Config) (*Server, error) {
 		return nil, errors.Join(err, s.socket.Close())
 	}
 	s.ctx, s.stop = context.WithCancelCause(context.Background())
+	s.monitor.WatchServer(s.status)
 	s.running.Go(vitess.Accept)
 	return s, nil
 }
@@ -74,6 +78,8 @@ func newServer(archive *binlogstore.Archive, cfg Config) (s *Server, err error) 
 		return nil, err
 	}
 	s.throttle, s.clients = auth.NewThrottle(s.limits.FailedLogins), registry.New()
+	s.traffic.accounts = map[string]*accountTraffic{}
+	s.monitor = cmp.Or(cfg.Monitor, status.NewMonitor(archive, ""))
 	return s, s.Reload(cfg)
 }
 
@@ -82,10 +88,12 @@ func (s *Server) Addr() net.Addr { return s.socket.Addr() }
 
 // Reload applies cfg's Accounts and TLS, reading certificate files again, to the
 // connections that follow. Open ones are left alone, even if their account is gone.
+// Only rates, the server's and the accounts', apply to open streams too.
 // The rest of cfg is ignored. After an error nothing has changed.
 func (s *Server) Reload(cfg Config) error {
 	access, err := newAccess(cfg)
 	if err == nil {
+		s.traffic.configure(cfg)
 		s.access.Store(access)
 	}
 	return err
@@ -113,6 +121,7 @@ func (s *Server) forQueries() query.Server {
 		Port:     int(addressOf(s.Addr()).Port()),
 		GTIDMode: s.identity.gtidMode,
 		Replicas: s.replicas,
+		Source:   s.monitor.Source,
 		Kill:     s.kill,
 	}
 }

@@ -43,6 +43,7 @@ type session struct {
 	attempt    *auth.Attempt  // nil until the client has given a name
 	sql        *query.Session // nil until it has logged in
 	statements []string       // the rest of a query of several statements
+	readerID   uint32         // the server id in its request for a dump
 	outcome    error          // how a dump ended; it outranks the hang-up with which a client answers that
 }
 
@@ -112,7 +113,9 @@ func (s *session) Closed() {
 	s.end(errHungUp)
 	s.server.clients.Remove(s.client.ID)
 	s.server.connections.Add(-1)
-	s.logEnd(cmp.Or(s.outcome, context.Cause(s.ctx)))
+	reason := cmp.Or(s.outcome, context.Cause(s.ctx))
+	s.noteEnd(reason)
+	s.logEnd(reason)
 }
 
 func (s *session) logEnd(reason error) {
@@ -145,8 +148,9 @@ func isOrdinary(reason error) bool {
 }
 
 // clip bounds a client's text before it is kept or logged. The log's formatter quotes it.
-func clip(text string) string {
-	const limit = 128
+func clip(text string) string { return clipTo(128, text) }
+
+func clipTo(limit int, text string) string {
 	if len(text) <= limit {
 		return text
 	}

@@ -24,6 +24,9 @@ type access struct {
 }
 
 func newAccess(cfg Config) (*access, error) {
+	if cfg.MaxRate < 0 || slices.ContainsFunc(cfg.Accounts, func(a Account) bool { return a.MaxRate < 0 }) {
+		return nil, errors.New("a rate is negative; make it positive, or zero for no limit")
+	}
 	accounts, err := newAccounts(cfg.Accounts)
 	if err != nil {
 		return nil, err

@@ -38,6 +38,17 @@ func (s *archiveSettings) newLogger(out io.Writer) *logrus.Logger {
 	return log
 }
 
+// withoutErrors keeps errors out of the log. An archive that is read once logs only
+// damage as an error, and a command reports that itself where it matters.
+type withoutErrors struct{ logrus.Formatter }
+
+func (f withoutErrors) Format(entry *logrus.Entry) ([]byte, error) {
+	if entry.Level == logrus.ErrorLevel {
+		return nil, nil
+	}
+	return f.Formatter.Format(entry)
+}
+
 // readArchive gives a command that only reads the archive that its argument names.
 // The command must have bound the flags of [archiveSettings].
 func readArchive(cmd *cobra.Command, dir string, read func(*binlogstore.Archive) error) error {
@@ -45,7 +56,9 @@ func readArchive(cmd *cobra.Command, dir string, read func(*binlogstore.Archive)
 	if err := applyLayers(newFlagSet(settings.bind), cmd.Flags(), configFile{}); err != nil {
 		return err
 	}
-	settings.archive.Log = settings.newLogger(cmd.ErrOrStderr())
+	log := settings.newLogger(cmd.ErrOrStderr())
+	log.SetFormatter(withoutErrors{log.Formatter})
+	settings.archive.Log = log
 	archive, err := binlogstore.Open(dir, settings.archive)
 	if err != nil {
 		return failed(err)

@@ -83,13 +83,23 @@ func (f *configFile) decode(data []byte, flags *pflag.FlagSet) error {
 			f.accounts, err = f.decodeAccounts(value)
 			return err
 		}
-		text, err := scalar(key, value)
-		if _, isPath := flags.Lookup(key).Annotations[pathMark]; isPath {
-			text = f.beside(text)
-		}
+		text, err := f.textFor(flags.Lookup(key), value)
 		f.settings[key] = setting{text, value.Line}
 		return err
 	})
+}
+
+// textFor gives a value as the flag's parser takes it.
+func (f *configFile) textFor(flag *pflag.Flag, value *yaml.Node) (string, error) {
+	if _, isList := flag.Value.(*listValue); isList {
+		items, err := scalars(flag.Name, value)
+		return (*listValue)(&items).String(), err
+	}
+	text, err := scalar(flag.Name, value)
+	if _, isPath := flag.Annotations[pathMark]; isPath {
+		text = f.beside(text)
+	}
+	return text, err
 }
 
 // beside resolves a path that the file gives, from the file's own folder.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -14,7 +15,7 @@ import (
 	"github.com/binlogd/binlogd/binlogstore"
 	"github.com/binlogd/binlogd/internal/point"
 	"github.com/binlogd/binlogd/internal/printable"
-	"github.com/binlogd/binlogd/protocol/binlog"
+	"github.com/binlogd/binlogd/internal/status"
 	"github.com/binlogd/binlogd/protocol/gtid"
 )
 
@@ -22,7 +23,7 @@ func newLsCommand() *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "ls DIR",
-		Short: "List the files, with their sizes, times, GTIDs and gaps",
+		Short: "List the files, with their sizes, times, GTIDs, origins and gaps",
 		Args:  oneFolder,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return readArchive(cmd, args[0], func(archive *binlogstore.Archive) error {
@@ -43,37 +44,18 @@ func newLsCommand() *cobra.Command {
 }
 
 type fileReport struct {
-	Name          string          `json:"name"`
-	Size          int64           `json:"size"`
-	StoredSize    int64           `json:"stored_size"`
-	TornBytes     int64           `json:"torn_bytes"`
-	ServerVersion string          `json:"server_version"`
-	Transactions  int64           `json:"transactions"`
-	Earliest      time.Time       `json:"earliest,omitzero"`
-	Latest        time.Time       `json:"latest,omitzero"`
-	PreviousGTIDs gtid.Set        `json:"previous_gtids"`
-	GTIDs         gtid.Set        `json:"gtids"`
-	Problems      []problemReport `json:"problems"`
-}
-
-type problemReport struct {
-	Kind     binlogstore.ProblemKind `json:"kind"`
-	Position binlog.Position         `json:"position"`
-	Resume   binlog.Position         `json:"resume"`
-	Missing  gtid.Set                `json:"missing_gtids"`
-	Message  string                  `json:"message"`
-}
-
-func reportProblems(problems []*binlogstore.Problem) []problemReport {
-	reports := make([]problemReport, len(problems))
-	for i, p := range problems {
-		reports[i] = problemReport{p.Kind, p.Position, p.Resume, p.Missing, p.Error()}
-	}
-	return reports
-}
-
-func (r problemReport) String() string {
-	return strings.ToUpper(string(r.Kind)) + ": " + printable.Line(r.Message)
+	Name          string             `json:"name"`
+	Size          int64              `json:"size"`
+	StoredSize    int64              `json:"stored_size"`
+	TornBytes     int64              `json:"torn_bytes"`
+	ServerVersion string             `json:"server_version"`
+	Transactions  int64              `json:"transactions"`
+	Earliest      time.Time          `json:"earliest,omitzero"`
+	Latest        time.Time          `json:"latest,omitzero"`
+	PreviousGTIDs gtid.Set           `json:"previous_gtids"`
+	GTIDs         gtid.Set           `json:"gtids"`
+	Origin        binlogstore.Source `json:"origin,omitzero"`
+	Problems      []status.Problem   `json:"problems"`
 }
 
 func printFilesAsJSON(out io.Writer, files []binlogstore.FileInfo) error {
@@ -81,7 +63,7 @@ func printFilesAsJSON(out io.Writer, files []binlogstore.FileInfo) error {
 		err := printJSON(out, fileReport{
 			Name: f.Name, Size: f.Size, StoredSize: f.StoredSize, TornBytes: f.TornBytes, ServerVersion: f.ServerVersion,
 			Transactions: f.Transactions, Earliest: f.Earliest.Local(), Latest: f.Latest.Local(),
-			PreviousGTIDs: f.Previous, GTIDs: f.GTIDs, Problems: reportProblems(f.Problems),
+			PreviousGTIDs: f.Previous, GTIDs: f.GTIDs, Origin: f.Origin, Problems: status.Problems(f.Problems),
 		})
 		if err != nil {
 			return err
@@ -92,12 +74,19 @@ func printFilesAsJSON(out io.Writer, files []binlogstore.FileInfo) error {
 
 // printFiles puts what is wrong below the table, where a long list cannot hide it.
 func printFiles(out io.Writer, files []binlogstore.FileInfo) error {
-	rows := []string{"FILE\tSIZE\tTRANSACTIONS\tEARLIEST\tLATEST\tGTIDS"}
+	fetched := slices.ContainsFunc(files, func(f binlogstore.FileInfo) bool { return f.Origin.Address != "" })
+	originCell := func(text string) string {
+		if !fetched {
+			return ""
+		}
+		return printable.Line(cmp.Or(text, "-")) + "\t"
+	}
+	rows := []string{"FILE\tSIZE\tTRANSACTIONS\tEARLIEST\tLATEST\t" + originCell("ORIGIN") + "GTIDS"}
 	var notes []string
 	for _, f := range files {
-		rows = append(rows, fmt.Sprintf("%s\t%s\t%d\t%s\t%s\t%s", printable.Line(f.Name), humanize.Bytes(uint64(f.Size)), f.Transactions,
-			timeCell(f.Earliest), timeCell(f.Latest), cmp.Or(f.GTIDs.String(), "-")))
-		for _, problem := range reportProblems(f.Problems) {
+		rows = append(rows, fmt.Sprintf("%s\t%s\t%d\t%s\t%s\t%s%s", printable.Line(f.Name), humanize.Bytes(uint64(f.Size)), f.Transactions,
+			timeCell(f.Earliest), timeCell(f.Latest), originCell(f.Origin.Address), cmp.Or(f.GTIDs.String(), "-")))
+		for _, problem := range status.Problems(f.Problems) {
 			notes = append(notes, problem.String())
 		}
 		if f.TornBytes > 0 {

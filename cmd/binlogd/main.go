@@ -44,13 +44,13 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		err = failure{errors.New("interrupted")}
 	}
 	report := "binlogd: " + printable.Text(err.Error()) + "\n"
-	status := exitFailed
+	code := exitFailed
 	if _, failed := errors.AsType[failure](err); !failed {
 		report += fmt.Sprintf("Run '%s --help' for usage.\n", cmd.CommandPath())
-		status = exitBadUsage
+		code = exitBadUsage
 	}
 	_, _ = io.WriteString(stderr, report) // there is nowhere left to report a failure
-	return status
+	return code
 }
 
 func newRootCommand() *cobra.Command {
@@ -60,7 +60,7 @@ func newRootCommand() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(newServeCommand(), newLsCommand(), newVerifyCommand(), newVersionCommand())
+	root.AddCommand(newServeCommand(), newStatusCommand(), newLsCommand(), newVerifyCommand(), newVersionCommand())
 	root.SetGlobalNormalizationFunc(normalizeName)
 	return root
 }

@@ -26,6 +26,7 @@ func TestScripts(t *testing.T) {
 			env.Setenv("RECORDED", filepath.Join(root, "testdata", "recorded"))
 			env.Setenv("HOME", env.WorkDir) // for the cache folder
 			env.Setenv("TZ", "UTC")
+			env.Setenv("BINLOGD_HTTP", "off")
 			// A copy that scripts may damage.
 			return os.CopyFS(filepath.Join(env.WorkDir, "logs"), os.DirFS(filepath.Join(root, "examples", "mysql-8.4")))
 		},

@@ -2,10 +2,10 @@ package main
 
 import (
 	"context"
-	"errors"
 	"io"
 	"os"
 	"os/signal"
+	"sync"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -19,14 +19,16 @@ func newServeCommand() *cobra.Command {
 		Use:   "serve DIR",
 		Short: "Serve a folder of binlogs to replicas",
 		Long: `Serve a folder of binlogs to replicas, as if binlogd were their primary, and
-print the statement that points a replica here. The folder is only read.
+print the statement that points a replica here. With --source, binlogd fetches
+that server's binlogs into the folder; without, the folder is only read.
 
 Every flag is also a variable (--state-dir is BINLOGD_STATE_DIR) and a key in
 the configuration file. Flags beat variables, which beat the file. SIGHUP
-reloads accounts and certificates.`,
-		Example: "  binlogd serve /backup/binlogs\n  binlogd serve /var/lib/mysql --listen :3307 --password-file repl.password",
-		Args:    oneFolder,
-		RunE:    runServe,
+reloads accounts, rates, certificates and the source.`,
+		Example: "  binlogd serve /backup/binlogs\n  binlogd serve /var/lib/mysql --listen :3307 --password-file repl.password\n" +
+			"  binlogd serve /srv/archive --source mysql://repl@db1:3306 --source-password-file db1.password",
+		Args: oneFolder,
+		RunE: runServe,
 	}
 	cmd.Flags().SortFlags = false
 	cmd.Flags().String("config", "", "YAML `file` with these settings and further accounts")
@@ -50,13 +52,18 @@ func runServe(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return failed(err)
 	}
-	if err := announce(ctx, running, cmd.OutOrStdout(), settings.json); err != nil && ctx.Err() == nil {
-		return failed(errors.Join(err, running.Close()))
-	}
+	var announcing sync.WaitGroup
+	announcing.Go(func() {
+		// Replicas need no announcement, so one that cannot be written, as to a full disk, stops nothing.
+		if err := announce(ctx, running, cmd.OutOrStdout(), settings.json); err != nil && ctx.Err() == nil {
+			log.WithError(err).Error("cannot print the statement for replicas")
+		}
+	})
 	for {
 		select {
 		case <-ctx.Done():
 			log.Info("stopping")
+			announcing.Wait()
 			return failed(running.Close())
 		case <-hangups:
 			if err := reload(running, cmd.Flags(), dir); err != nil {
@@ -66,10 +73,6 @@ func runServe(cmd *cobra.Command, args []string) error {
 			}
 		}
 	}
-}
-
-func (s *serveSettings) nodeConfig(dir string) node.Config {
-	return node.Config{Dir: dir, Archive: s.archive, Server: s.server}
 }
 
 func reload(running *node.Node, commandLine *pflag.FlagSet, dir string) error {

@@ -2,30 +2,37 @@ package main
 
 import (
 	"cmp"
-	"errors"
 	"math"
 	"os"
 
 	"github.com/spf13/pflag"
 
+	"github.com/binlogd/binlogd/internal/follower"
+	"github.com/binlogd/binlogd/internal/node"
 	"github.com/binlogd/binlogd/server"
 )
-
-const passwordVariable = "BINLOGD_PASSWORD"
 
 // serveSettings holds what the flags of serve say.
 type serveSettings struct {
 	archiveSettings
-	server       server.Config
-	user         string
-	passwordFile string
-	json         bool
+	server     server.Config
+	user       string
+	password   secret
+	source     sourceSettings
+	follower   *follower.Config // what source comes to
+	http       string
+	httpChosen bool
+	json       bool
 }
 
 func (s *serveSettings) bind(flags *pflag.FlagSet) {
 	flags.StringVar(&s.server.Listen, "listen", "127.0.0.1:3307", "`address` for replicas; port 0 picks a free one")
 	flags.StringVar(&s.user, "user", "repl", "`name` of the account that replicas log in to")
-	pathFlag(flags, &s.passwordFile, "password-file", "`file` with that account's password (default: $"+passwordVariable+", or a generated one)")
+	s.password.bind(flags, "password", "`file` with that account's password (default: $BINLOGD_PASSWORD, or a generated one)")
+	s.http = defaultHTTP
+	flags.Var(httpValue(&s.http), "http", "`address` for status and metrics, or off")
+	s.source.bind(flags)
+	flags.Var(rateValue(&s.server.MaxRate), "max-rate", "bytes a second for all streams together, such as 50MB (default: no limit)")
 	flags.Var(countValue(&s.server.ServerID, math.MaxUint32), "server-id", "binlogd's own server id (default: made once, and kept)")
 	flags.Var(choiceValue(&s.server.GTIDMode, "ON", "ON_PERMISSIVE", "OFF_PERMISSIVE", "OFF"), "gtid-mode",
 		"the gtid_`mode` to announce (default: what the newest transactions show)")
@@ -68,7 +75,11 @@ func loadServeSettings(commandLine *pflag.FlagSet) (*serveSettings, error) {
 	if err := applyLayers(flags, commandLine, file); err != nil {
 		return nil, err
 	}
-	password, err := settings.password(commandLine)
+	settings.httpChosen = flags.Changed("http")
+	if settings.follower, err = settings.source.resolve(commandLine); err != nil {
+		return nil, err
+	}
+	password, err := settings.password.read(commandLine)
 	if err != nil {
 		return nil, err
 	}
@@ -80,16 +91,6 @@ func loadServeSettings(commandLine *pflag.FlagSet) (*serveSettings, error) {
 	return settings, nil
 }
 
-// password is that of --user, or empty if there is none and one must be generated.
-func (s *serveSettings) password(commandLine *pflag.FlagSet) (string, error) {
-	password := os.Getenv(passwordVariable)
-	switch {
-	case s.passwordFile == "":
-		return password, nil
-	case password == "" || commandLine.Changed("password-file"):
-		return readPasswordFile(s.passwordFile)
-	case os.Getenv(variableFor("password-file")) != "":
-		return "", errors.New("both BINLOGD_PASSWORD and BINLOGD_PASSWORD_FILE are set: unset one")
-	}
-	return password, nil
+func (s *serveSettings) nodeConfig(dir string) node.Config {
+	return node.Config{Dir: dir, Archive: s.archive, Server: s.server, Source: s.follower, HTTP: s.http, HTTPOptional: !s.httpChosen}
 }

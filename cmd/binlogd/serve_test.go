@@ -24,7 +24,7 @@ type serving struct {
 
 func startServe(t *testing.T, args ...string) *serving {
 	t.Helper()
-	s := &serving{process: exec.CommandContext(t.Context(), "binlogd", "serve", "../../examples/mysql-8.4", "--listen=127.0.0.1:0", "--json")}
+	s := &serving{process: exec.CommandContext(t.Context(), "binlogd", "serve", "../../examples/mysql-8.4", "--listen=127.0.0.1:0", "--http=0", "--json")}
 	s.process.Args = append(s.process.Args, args...)
 	stdout, err := s.process.StdoutPipe()
 	must(t, err)

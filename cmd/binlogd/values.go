@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"net"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -50,6 +52,51 @@ func sizeValue(target *int) pflag.Value {
 		}
 		return int(n), nil
 	}}
+}
+
+// rateValue takes bytes a second, with or without "/s", and 0 for no limit.
+func rateValue(target *int64) pflag.Value {
+	return &parsedValue[int64]{target: target, kind: "rate", parse: func(text string) (int64, error) {
+		n, err := humanize.ParseBytes(strings.TrimSuffix(strings.ToLower(text), "/s"))
+		// The library reads 100Mb as bytes too, which is eight times what a link's owner means.
+		if err != nil || n != 0 && n < humanize.KByte || n > humanize.TByte || strings.Contains(text, ",") || bitRate.MatchString(text) {
+			return 0, errors.New("want bytes (not bits) a second, from 1kB to 1TB, such as 50MB; or 0 for no limit")
+		}
+		return int64(n), nil
+	}}
+}
+
+var bitRate = regexp.MustCompile(`[KMGT]i?b`)
+
+// httpValue takes HOST:PORT, a port on loopback, or "off" for the empty address.
+// What target holds is the default.
+func httpValue(target *string) pflag.Value {
+	return &parsedValue[string]{target: target, kind: "address", text: *target, parse: func(text string) (string, error) {
+		if strings.EqualFold(text, "off") {
+			return "", nil
+		}
+		address := strings.TrimSuffix(strings.TrimPrefix(text, "http://"), "/")
+		if !strings.Contains(address, ":") {
+			address = "127.0.0.1:" + address
+		}
+		_, port, _ := net.SplitHostPort(address)
+		if _, err := strconv.ParseUint(port, 10, 16); err != nil || strings.ContainsAny(address, "/@?# ") {
+			return "", errors.New("want HOST:PORT, a port, or off")
+		}
+		return address, nil
+	}}
+}
+
+// A listValue is a flag that may be given many times. As one text, as in a variable,
+// it has an item on each line.
+type listValue []string
+
+func (*listValue) Type() string     { return "list" }
+func (v *listValue) String() string { return strings.Join(*v, "\n") }
+
+func (v *listValue) Set(text string) error {
+	*v = append(*v, strings.Split(strings.TrimSpace(text), "\n")...)
+	return nil
 }
 
 func durationValue(target *time.Duration) pflag.Value {

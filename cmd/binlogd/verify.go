@@ -14,6 +14,7 @@ import (
 	"github.com/binlogd/binlogd/binlogstore"
 	"github.com/binlogd/binlogd/internal/point"
 	"github.com/binlogd/binlogd/internal/printable"
+	"github.com/binlogd/binlogd/internal/status"
 	"github.com/binlogd/binlogd/protocol/binlog"
 )
 
@@ -49,7 +50,7 @@ type verifyReport struct {
 	OK       bool               `json:"ok"`
 	Start    *transactionReport `json:"start,omitempty"`
 	Windows  []window           `json:"windows"`
-	Problems []problemReport    `json:"problems"`
+	Problems []status.Problem   `json:"problems"`
 	Notes    []string           `json:"notes,omitempty"`
 	// Earliest and Latest are set if all that was checked is sound.
 	Earliest time.Time `json:"earliest,omitzero"`
@@ -83,7 +84,7 @@ func verify(ctx context.Context, archive *binlogstore.Archive, from startFlags, 
 	}
 	report := verifyReport{
 		OK: len(problems) == 0, Start: start.transaction, echo: start.echo,
-		Windows: windowsBetween(start.position, ends[len(ends)-1], problems), Problems: reportProblems(problems),
+		Windows: windowsBetween(start.position, ends[len(ends)-1], problems), Problems: status.Problems(problems),
 	}
 	err = report.addFiles(ctx, archive, start.position)
 	return report, err

@@ -26,7 +26,7 @@ var build = sync.OnceValues(func() (string, error) {
 })
 
 // BinlogdCommand prepares any binlogd command, building the program on first use. The command has
-// [Password] in BINLOGD_PASSWORD, a cache folder of its own, and none of the user's BINLOGD_ variables.
+// [Password] in BINLOGD_PASSWORD, a free port for HTTP, a cache folder of its own, and none of the user's BINLOGD_ variables.
 func BinlogdCommand(t testing.TB, args ...string) *exec.Cmd {
 	t.Helper()
 	scratchDir(t)
@@ -34,7 +34,7 @@ func BinlogdCommand(t testing.TB, args ...string) *exec.Cmd {
 	Check(t, err)
 	cmd := exec.Command(binary, args...)
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "BINLOGD_") })
-	cmd.Env = append(cmd.Env, "BINLOGD_PASSWORD="+Password, "XDG_CACHE_HOME="+t.TempDir())
+	cmd.Env = append(cmd.Env, "BINLOGD_PASSWORD="+Password, "BINLOGD_HTTP="+Host+":0", "XDG_CACHE_HOME="+t.TempDir())
 	return cmd
 }
 
@@ -53,6 +53,7 @@ type Binlogd struct {
 }
 
 // Serve starts `binlogd serve dir` on a free port, with extra arguments, and returns once it listens.
+// With --source the archive may still be empty then: see [Endpoint.WaitEnd].
 func Serve(t testing.TB, dir string, args ...string) *Binlogd {
 	t.Helper()
 	b := NewBinlogd(t, dir, args...)
@@ -63,10 +64,19 @@ func Serve(t testing.TB, dir string, args ...string) *Binlogd {
 // NewBinlogd is [Serve] without the start.
 func NewBinlogd(t testing.TB, dir string, args ...string) *Binlogd {
 	t.Helper()
-	return &Binlogd{Endpoint: Endpoint{User: User, Password: Password}, Dir: dir, StateDir: t.TempDir(), Args: args}
+	b := &Binlogd{Endpoint: Endpoint{User: User, Password: Password}, Dir: dir, Args: args}
+	if !slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "--source") }) {
+		b.StateDir = t.TempDir()
+	}
+	return b
 }
 
-var printedPort = regexp.MustCompile(`(?:SOURCE|MASTER)_PORT *= *(\d+)\D`)
+var (
+	printedPort = regexp.MustCompile(`(?:SOURCE|MASTER)_PORT *= *(\d+)\D`)
+	// An empty archive has no statement for replicas yet.
+	loggedPort = regexp.MustCompile(`holds no binlog yet.*address="[^"]*:(\d+)"`)
+	loggedHTTP = regexp.MustCompile(` http="([^"]+)"`)
+)
 
 // Start starts binlogd, on the same port as before if it has run before.
 func (b *Binlogd) Start(t testing.TB) {
@@ -90,11 +100,21 @@ func (b *Binlogd) Start(t testing.TB) {
 		}
 		match := printedPort.FindStringSubmatch(process.Stdout())
 		if match == nil {
+			match = loggedPort.FindStringSubmatch(process.Stderr())
+		}
+		if match == nil {
 			return errors.New("binlogd has printed no statement for replicas")
 		}
 		b.Port, err = strconv.Atoi(match[1])
 		return err
 	})
+}
+
+// HTTPAddr returns the HOST:PORT of the status pages, which changes with each start.
+func (b *Binlogd) HTTPAddr(t testing.TB) string {
+	t.Helper()
+	b.WaitLog(t, ` http="`)
+	return loggedHTTP.FindStringSubmatch(b.Stderr())[1]
 }
 
 // Stop sends SIGTERM and fails unless binlogd exits with status 0.

@@ -24,19 +24,30 @@ type identity struct {
 	Password string `json:"password"`
 }
 
-// loadIdentity reads the identity kept in a state folder, making it the first time.
-func loadIdentity(stateDir string) (identity, error) {
-	if err := os.MkdirAll(stateDir, 0o700); err != nil {
-		return identity{}, err
-	}
-	// Two nodes may start on one folder at once. Without the lock, the loser would
-	// hand out a password that a restart forgets.
+// claimIdentity loads the identity and holds it until the node stops. Two servers
+// with one id and UUID could not be told apart by their replicas.
+func (n *Node) claimIdentity() (err error) {
+	stateDir := n.archive.StateDir()
 	lock := flock.New(filepath.Join(stateDir, "identity.lock"))
-	if err := lock.Lock(); err != nil {
-		return identity{}, err
+	locked := false
+	if err = os.MkdirAll(stateDir, 0o700); err == nil {
+		locked, err = lock.TryLock()
 	}
-	defer lock.Close()
+	if locked {
+		n.stops = append(n.stops, lock.Close)
+		n.identity, err = loadIdentity(stateDir)
+	} else if err == nil {
+		return fmt.Errorf("%s is being served by another binlogd; stop that one or, to serve the folder twice, give this one its own --state-dir and no --source", n.started.Dir)
+	}
+	if err != nil {
+		return fmt.Errorf("keeping binlogd's identity in %s (without --source, --state-dir chooses where): %w", stateDir, err)
+	}
+	return nil
+}
 
+// loadIdentity reads the identity kept in a state folder, making it the first time.
+// Later it writes nothing, so a restart needs no space.
+func loadIdentity(stateDir string) (identity, error) {
 	path := filepath.Join(stateDir, "identity.json")
 	data, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {

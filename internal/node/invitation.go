@@ -9,6 +9,7 @@ import (
 	"os"
 	"strings"
 
+	"github.com/binlogd/binlogd/binlogstore"
 	"github.com/binlogd/binlogd/internal/release"
 	"github.com/binlogd/binlogd/protocol/binlog"
 )
@@ -27,8 +28,13 @@ type Invitation struct {
 }
 
 // Invitation describes how to connect with the first account that the node started with.
+// That depends on who wrote the binlogs, so it waits until there is one.
 func (n *Node) Invitation(ctx context.Context) (Invitation, error) {
-	cfg, state := n.started.Server, n.archive.State()
+	state, err := n.awaitBinlog(ctx)
+	if err != nil {
+		return Invitation{}, err
+	}
+	cfg := n.started.Server
 	account := cfg.Accounts[0]
 	address := n.Addr().(*net.TCPAddr).AddrPort()
 	inv := Invitation{Host: hostFor(address.Addr()), Port: address.Port(), User: account.Name, Release: release.Parse(state.ServerVersion)}
@@ -45,6 +51,24 @@ func (n *Node) Invitation(ctx context.Context) (Invitation, error) {
 		inv.Start = binlog.Position{File: ends[0].File, Offset: 4}
 	}
 	return inv, err
+}
+
+func (n *Node) awaitBinlog(ctx context.Context) (binlogstore.State, error) {
+	if n.archive.State().Flavor == 0 {
+		n.log.WithField("address", n.Addr().String()).
+			Warn("the folder holds no binlog yet; replicas are told to try again, and their statement is printed when one arrives")
+	}
+	for {
+		changed := n.archive.Changed()
+		if state := n.archive.State(); state.Flavor != 0 {
+			return state, nil
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return binlogstore.State{}, ctx.Err()
+		}
+	}
 }
 
 // hostFor gives a name by which others can reach a listener.

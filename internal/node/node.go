@@ -1,6 +1,7 @@
-// Package node is a running binlogd: an archive and the server on it, which are
-// started, reloaded and stopped together. It also keeps what replicas remember of
-// binlogd, its server id, UUID and generated password, in the archive's state folder.
+// Package node is a running binlogd: an archive, the follower that fills it, the
+// server on it and the HTTP pages about them, which are started, reloaded and stopped
+// together. It also keeps what replicas remember of binlogd, its server id, UUID and
+// generated password, in the archive's state folder.
 package node
 
 import (
@@ -8,12 +9,16 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"path/filepath"
 	"reflect"
 	"slices"
 
 	"github.com/sirupsen/logrus"
 
 	"github.com/binlogd/binlogd/binlogstore"
+	"github.com/binlogd/binlogd/internal/follower"
+	"github.com/binlogd/binlogd/internal/status"
+	"github.com/binlogd/binlogd/internal/web"
 	"github.com/binlogd/binlogd/server"
 )
 
@@ -24,50 +29,98 @@ type Config struct {
 	// Server is completed from the node's identity: an unset ServerID or ServerUUID,
 	// and the password of an account that has neither a password nor hashes.
 	Server server.Config
+	// Source is nil if the folder is only read. It gets the server's id and UUID.
+	Source *follower.Config
+	// HTTP is the address of the status pages, or empty for none. With HTTPOptional,
+	// the node starts even if it cannot listen there.
+	HTTP         string
+	HTTPOptional bool
 }
 
-// A Node is a running binlogd. Its methods belong to one goroutine.
+// A Node is a running binlogd. Reload and Close belong to one goroutine.
 type Node struct {
 	started  Config
 	log      logrus.FieldLogger
 	identity identity
 	archive  *binlogstore.Archive
+	monitor  *status.Monitor
 	server   *server.Server
+	follower *follower.Follower // nil without a source
+	stops    []func() error     // one for each part that has started, in that order
 }
 
 // Start opens the archive and serves it until Close. All parts write to log.
-func Start(cfg Config, log logrus.FieldLogger) (n *Node, err error) {
-	n = &Node{started: cfg, log: log}
-	cfg.Archive.Follow, cfg.Archive.Log = true, log
-	if n.archive, err = binlogstore.Open(cfg.Dir, cfg.Archive); err != nil {
-		return nil, err
-	}
-	if err := n.serve(cfg.Server); err != nil {
-		return nil, errors.Join(err, n.archive.Close())
+func Start(cfg Config, log logrus.FieldLogger) (*Node, error) {
+	n := &Node{started: cfg, log: log}
+	if err := n.start(); err != nil {
+		return nil, errors.Join(err, n.Close())
 	}
 	return n, nil
 }
 
-func (n *Node) serve(cfg server.Config) (err error) {
-	if n.identity, err = loadIdentity(n.archive.StateDir()); err != nil {
-		return fmt.Errorf("keeping binlogd's identity (--state-dir chooses where): %w", err)
+// start turns to the source last, so that a node which cannot start does not take
+// the place there of one with the same server id.
+func (n *Node) start() error {
+	writer, err := n.openArchive()
+	if err != nil {
+		return err
 	}
-	cfg = n.complete(cfg)
+	n.stops = append(n.stops, n.archive.Close)
+	if err := n.claimIdentity(); err != nil {
+		return err
+	}
+	folder, err := filepath.Abs(n.started.Dir)
+	if err != nil {
+		return err
+	}
+	n.monitor = status.NewMonitor(n.archive, folder)
+	if writer != nil {
+		n.follow(writer)
+	}
+	if err := n.serve(); err != nil {
+		return err
+	}
+	if err := n.serveHTTP(); err != nil {
+		return err
+	}
+	if writer != nil {
+		n.stops = append(n.stops, n.startFetching())
+	}
+	return nil
+}
+
+func (n *Node) serve() (err error) {
+	cfg := n.complete(n.started.Server)
 	if n.server, err = server.Start(n.archive, cfg); err != nil {
 		return err
 	}
+	n.stops = append(n.stops, n.server.Close)
 	n.log.WithFields(logrus.Fields{
-		"address": n.server.Addr().String(), "folder": n.started.Dir, "state": n.archive.StateDir(),
+		"address": n.Addr().String(), "folder": n.started.Dir, "state": n.archive.StateDir(),
 		"server_id": cfg.ServerID, "end": n.archive.State().End.String(),
 	}).Info("serving")
-	if n.archive.State().End.File == "" {
-		n.log.Warn("the folder holds no binlog yet; replicas are told to try again, and MySQL 8.4 with GTIDs is assumed until one appears")
+	return nil
+}
+
+func (n *Node) serveHTTP() error {
+	if n.started.HTTP == "" {
+		return nil
+	}
+	pages, err := web.Start(n.started.HTTP, n.monitor.Report)
+	switch {
+	case err == nil:
+		n.stops = append(n.stops, pages.Close)
+		n.log.WithField("http", pages.Addr().String()).Info("serving status and metrics")
+	case n.started.HTTPOptional:
+		n.log.WithError(err).Warn("status and metrics are not served; choose another address with --http")
+	default:
+		return fmt.Errorf("%w; choose another address with --http", err)
 	}
 	return nil
 }
 
 func (n *Node) complete(cfg server.Config) server.Config {
-	cfg.Log = n.log
+	cfg.Log, cfg.Monitor = n.log, n.monitor
 	cfg.ServerID = cmp.Or(cfg.ServerID, n.identity.ServerID)
 	cfg.ServerUUID = cmp.Or(cfg.ServerUUID, n.identity.ServerUUID)
 	cfg.Accounts = slices.Clone(cfg.Accounts)
@@ -86,25 +139,36 @@ func lacksPassword(account server.Account) bool {
 // Addr returns the address that replicas connect to.
 func (n *Node) Addr() net.Addr { return n.server.Addr() }
 
-// Reload applies cfg's accounts and TLS settings without ending any stream, and
-// warns if anything else differs. After an error the old settings remain in force.
+// Reload applies cfg's accounts, rates, TLS settings and source without ending any
+// reader's stream, and warns if anything else differs. After an error the old
+// settings remain in force.
 func (n *Node) Reload(cfg Config) error {
+	if (cfg.Source == nil) != (n.follower == nil) {
+		return errors.New("a source can be changed by a reload, but adding or removing one takes a restart")
+	}
 	if err := n.server.Reload(n.complete(cfg.Server)); err != nil {
 		return err
 	}
+	if cfg.Source != nil {
+		n.follower.Reload(n.completeSource(*cfg.Source))
+	}
 	if !reflect.DeepEqual(fixedPart(cfg), fixedPart(n.started)) {
-		n.log.Warn("settings other than accounts and TLS have changed; they take effect at the next start")
+		n.log.Warn("settings other than accounts, rates, TLS and the source have changed; they take effect at the next start")
 	}
 	return nil
 }
 
 // fixedPart is cfg without what can be reloaded.
 func fixedPart(cfg Config) Config {
-	cfg.Server.Accounts, cfg.Server.TLS = nil, server.TLS{}
+	cfg.Server.Accounts, cfg.Server.TLS, cfg.Server.MaxRate, cfg.Source = nil, server.TLS{}, 0, nil
 	return cfg
 }
 
-// Close ends every connection and then closes the archive.
-func (n *Node) Close() error {
-	return errors.Join(n.server.Close(), n.archive.Close())
+// Close stops fetching, ends every connection and then closes the archive.
+func (n *Node) Close() (err error) {
+	for _, stop := range slices.Backward(n.stops) {
+		err = errors.Join(err, stop())
+	}
+	n.stops = nil
+	return err
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/binlogd/binlogd/binlogstore"
 	"github.com/binlogd/binlogd/internal/release"
+	"github.com/binlogd/binlogd/internal/status"
 )
 
 // Server is what a session knows of the server that it runs in. Every field but
@@ -25,6 +26,8 @@ type Server struct {
 
 	// Replicas lists the connections that have registered as replicas.
 	Replicas func() []Replica
+	// Source describes the server that binlogd follows, or is nil if there is none.
+	Source func() *status.Source
 	// Kill ends connection id on behalf of the account user. It returns
 	// [ErrNoSuchConnection] or [ErrNotOwner] if it does not.
 	Kill func(user string, id uint32) error
@@ -140,6 +143,8 @@ func (st *statement) run(ctx context.Context, words tokens) (*sqltypes.Result, e
 		return st.showLogStatus(), nil
 	case words.are("show binary logs", "show master logs"):
 		return st.showBinaryLogs(ctx)
+	case words.are("show replica status", "show slave status"):
+		return st.showReplicaStatus(words.startWith("show replica")), nil
 	case words.are("show replicas"):
 		return st.showReplicas(), nil
 	case words.are("show slave hosts", "show replica hosts"):

@@ -11,6 +11,7 @@ import (
 	"github.com/sirupsen/logrus/hooks/test"
 
 	"github.com/binlogd/binlogd/binlogstore"
+	"github.com/binlogd/binlogd/internal/status"
 )
 
 const (
@@ -29,6 +30,7 @@ func newSession(t testing.TB, recording string) *Session {
 	return NewSession(Server{
 		Archive: archive, ID: 99, UUID: ownUUID, Port: 3307,
 		Replicas: func() []Replica { return []Replica{{ServerID: 2, Host: "db2", Port: 3306, UUID: "its-uuid"}} },
+		Source:   func() *status.Source { return nil },
 		Kill: func(user string, id uint32) error {
 			return map[string]error{"repl 9": ErrNotOwner, "repl 10": ErrNoSuchConnection}[fmt.Sprint(user, " ", id)]
 		},

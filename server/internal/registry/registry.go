@@ -36,8 +36,11 @@ type Client struct {
 
 // A Dump is a stream that is being sent.
 type Dump struct {
-	ServerID uint32 // the reader's
+	ServerID uint32   // the reader's
+	Has      gtid.Set // what a MySQL reader by GTID came with
 	Progress func() sender.Progress
+	// Blocked tells for how long the write that is under way has lasted.
+	Blocked func() time.Duration
 }
 
 // A Registry is safe for use by many goroutines.

@@ -1,0 +1,73 @@
+package node
+
+import (
+	"context"
+	"sync"
+
+	"github.com/binlogd/binlogd/binlogstore"
+	"github.com/binlogd/binlogd/internal/follower"
+	"github.com/binlogd/binlogd/internal/status"
+)
+
+// openArchive returns no writer if there is no source to write from.
+func (n *Node) openArchive() (writer *binlogstore.Writer, err error) {
+	options := n.started.Archive
+	options.Follow, options.Log = true, n.log
+	if n.started.Source == nil {
+		n.archive, err = binlogstore.Open(n.started.Dir, options)
+		return nil, err
+	}
+	if options.StateDir != "" || options.BaseName != "" {
+		n.log.Warn("--state-dir and --base-name do nothing with --source: such a folder holds its own state and one sequence of files")
+	}
+	n.archive, writer, err = binlogstore.OpenForWriting(n.started.Dir, options)
+	return writer, err
+}
+
+func (n *Node) follow(writer *binlogstore.Writer) {
+	n.follower = follower.New(n.archive, writer, n.completeSource(*n.started.Source))
+	n.monitor.WatchSource(func() *status.Source { return describeSource(n.follower.Status()) })
+}
+
+// startFetching returns the function that stops it, once all that has arrived is synced.
+func (n *Node) startFetching() (stop func() error) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	running.Go(func() { n.follower.Run(ctx) })
+	return func() error {
+		cancel()
+		running.Wait()
+		return nil
+	}
+}
+
+// completeSource gives the source the identity that replicas were given at the start.
+func (n *Node) completeSource(cfg follower.Config) follower.Config {
+	me := n.complete(n.started.Server)
+	cfg.ServerID, cfg.ServerUUID, cfg.Log = me.ServerID, me.ServerUUID, n.log
+	return cfg
+}
+
+func describeSource(s follower.Status) *status.Source {
+	from := s.Source
+	source := &status.Source{
+		Address: from.Address, User: from.User,
+		State: status.SourceState(s.State), Since: s.Since.UTC(), NextRetry: s.NextRetry.UTC(),
+		ServerVersion: from.Version, ServerID: from.ServerID, ServerUUID: from.ServerUUID, GTIDMode: from.GTIDMode,
+		BinlogFormat: from.BinlogFormat, RowImage: from.RowImage, RowMetadata: from.RowMetadata, ReadOnly: from.ReadOnly,
+		TLS: from.TLS, Compression: from.Compression, SemiSync: s.SemiSync,
+		LastHeard: s.LastContact.UTC(), LagBytes: ifKnown(s.BytesBehind), LagSeconds: ifKnown(s.SecondsBehind),
+		Reconnects: s.Reconnects, FetchedBytes: s.BytesFetched, Syncs: s.Syncs,
+	}
+	if s.Cause != nil {
+		source.Fault = &status.Fault{Kind: string(s.Cause.Kind), Message: s.Cause.What, Cure: s.Cause.Cure}
+	}
+	return source
+}
+
+func ifKnown(n int64) *int64 {
+	if n < 0 {
+		return nil
+	}
+	return &n
+}

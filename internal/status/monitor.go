@@ -1,0 +1,73 @@
+package status
+
+import (
+	"sync/atomic"
+	"time"
+
+	"github.com/binlogd/binlogd/binlogstore"
+)
+
+// A Monitor is where the parts of a node meet to be reported on. It is safe for
+// use by many goroutines, and costs nothing between reports.
+type Monitor struct {
+	archive   *binlogstore.Archive
+	folder    string
+	incidents *incidents
+	server    atomic.Pointer[func() (Server, []Stream)]
+	source    atomic.Pointer[func() *Source]
+}
+
+// NewMonitor reports on the archive that is stored in folder.
+func NewMonitor(archive *binlogstore.Archive, folder string) *Monitor {
+	return &Monitor{archive: archive, folder: folder, incidents: newIncidents()}
+}
+
+// WatchServer tells how to ask the server for its state. ask must not wait.
+func (m *Monitor) WatchServer(ask func() (Server, []Stream)) { m.server.Store(&ask) }
+
+// WatchSource tells how to ask the follower for its state. ask must not wait.
+func (m *Monitor) WatchSource(ask func() *Source) { m.source.Store(&ask) }
+
+// Note records an incident that has just happened.
+func (m *Monitor) Note(incident Incident) {
+	incident.Time = time.Now().UTC()
+	m.incidents.add(incident)
+}
+
+// Source returns the report's source alone, or nil if there is none.
+func (m *Monitor) Source() *Source {
+	if ask := m.source.Load(); ask != nil {
+		return (*ask)()
+	}
+	return nil
+}
+
+// Report describes the node now. It reads no binlog.
+func (m *Monitor) Report() Report {
+	r := Report{Time: time.Now().UTC(), Archive: m.describeArchive(), Source: m.Source(), Readers: []Reader{}}
+	r.Disk = measureDisk(m.folder)
+	if r.Disk != nil && r.Source != nil {
+		r.Disk.estimateFilling(r.Archive, r.Time)
+	}
+	if ask := m.server.Load(); ask != nil {
+		var streams []Stream
+		r.Server, streams = (*ask)()
+		for _, stream := range streams {
+			r.Readers = append(r.Readers, stream.measure(m.archive, r.Archive.ExecutedGTIDs, r.Time))
+		}
+	}
+	r.Recent, r.Server.Incidents = m.incidents.snapshot()
+	r.judge()
+	return r
+}
+
+func (m *Monitor) describeArchive() Archive {
+	state, all := m.archive.State(), m.archive.Overview()
+	return Archive{
+		Folder: m.folder, ServerVersion: state.ServerVersion,
+		Files: all.Files, UnindexedFiles: all.Unindexed, StoredBytes: all.StoredBytes,
+		Start: all.Start, End: state.End, Earliest: all.Earliest.UTC(), Latest: all.Latest.UTC(),
+		RecoverableFrom: all.UnbrokenFrom, RecoverableSince: all.UnbrokenSince.UTC(),
+		ExecutedGTIDs: state.Executed, PurgedGTIDs: state.Purged, Problems: Problems(all.Problems),
+	}
+}

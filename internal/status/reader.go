@@ -1,0 +1,90 @@
+package status
+
+import (
+	"time"
+
+	"github.com/binlogd/binlogd/binlogstore"
+	"github.com/binlogd/binlogd/protocol/binlog"
+	"github.com/binlogd/binlogd/protocol/gtid"
+)
+
+// A Reader is a connection that is being sent a stream.
+type Reader struct {
+	Connection  uint32    `json:"connection"`
+	Account     string    `json:"account"`
+	Address     string    `json:"address"`
+	ServerID    uint32    `json:"server_id"`
+	ServerUUID  string    `json:"server_uuid,omitempty"`
+	Host        string    `json:"host,omitempty"`
+	Program     string    `json:"program,omitempty"`
+	TLS         string    `json:"tls,omitempty"`
+	Compression string    `json:"compression,omitempty"`
+	Since       time.Time `json:"since"`
+
+	State      ReaderState     `json:"state"`
+	Sent       binlog.Position `json:"sent"`
+	SentBytes  int64           `json:"sent_bytes"`
+	LagBytes   int64           `json:"lag_bytes"`
+	LagSeconds float64         `json:"lag_seconds"`
+	// BlockedSeconds is for how long the reader has not taken its latest batch.
+	BlockedSeconds float64 `json:"blocked_seconds"`
+	// ExtraGTIDs are those that the reader came with and the archive lacks.
+	ExtraGTIDs gtid.Set `json:"extra_gtids"`
+}
+
+// A ReaderState says in a word how a reader stands to the archive's end.
+type ReaderState string
+
+// The states of a reader.
+const (
+	Starting   ReaderState = "starting"
+	CaughtUp   ReaderState = "caught_up"
+	Behind     ReaderState = "behind"
+	Ahead      ReaderState = "ahead"
+	NotReading ReaderState = "not_reading"
+)
+
+// ReaderStates lists them all.
+var ReaderStates = []ReaderState{Starting, CaughtUp, Behind, Ahead, NotReading}
+
+// A Stream is what the server knows of a reader. The monitor works out the rest.
+type Stream struct {
+	Reader
+	// Has are the GTIDs that it asked to be spared.
+	Has gtid.Set
+	// Waiting is whether its start lies past the archive's end.
+	Waiting bool
+	// Blocked is for how long the write to it that is under way has lasted.
+	Blocked time.Duration
+}
+
+// patience is how long a write may last before its reader counts as not reading.
+// A batch takes that long at 25 kB/s.
+const patience = 10 * time.Second
+
+func (s Stream) measure(archive *binlogstore.Archive, executed gtid.Set, now time.Time) Reader {
+	r := s.Reader
+	r.ExtraGTIDs, r.BlockedSeconds = s.Has.Subtract(executed), seconds(s.Blocked)
+	if r.Sent.File != "" && !s.Waiting {
+		var since time.Time
+		if r.LagBytes, since = archive.Behind(r.Sent); !since.IsZero() {
+			r.LagSeconds = seconds(now.Sub(since))
+		}
+	}
+	switch {
+	case s.Blocked >= patience:
+		r.State = NotReading
+	case r.LagBytes > 0:
+		r.State = Behind
+	case s.Waiting || !r.ExtraGTIDs.IsEmpty():
+		r.State = Ahead
+	case r.Sent.File == "":
+		r.State = Starting
+	default:
+		r.State = CaughtUp
+	}
+	return r
+}
+
+// seconds is never negative, though a source's clock may run ahead of ours.
+func seconds(d time.Duration) float64 { return float64(max(d, 0).Milliseconds()) / 1000 }

@@ -1,0 +1,110 @@
+// Package status is the one model of how a running binlogd is doing. A [Monitor]
+// gathers a [Report] from the archive, the source and the server; the status
+// command, the HTTP pages and SHOW REPLICA STATUS only present it.
+//
+// The JSON names are promised, and docs/monitoring.md describes each. Much of the
+// text in a report comes from clients, sources and files, and is kept as it came:
+// whatever presents it must quote it.
+package status
+
+import (
+	"strings"
+	"time"
+
+	"github.com/binlogd/binlogd/binlogstore"
+	"github.com/binlogd/binlogd/internal/printable"
+	"github.com/binlogd/binlogd/protocol/binlog"
+	"github.com/binlogd/binlogd/protocol/gtid"
+)
+
+// A Report is the state of a node at one moment.
+type Report struct {
+	Verdict Verdict `json:"verdict"`
+	// Cause explains the verdict. Causes lists all that is wrong, the worst first.
+	Cause  string   `json:"cause"`
+	Causes []string `json:"causes"`
+	// Ready is whether replicas can be served, which a bad verdict does not rule out.
+	Ready bool      `json:"ready"`
+	Time  time.Time `json:"time"`
+
+	Archive Archive    `json:"archive"`
+	Source  *Source    `json:"source,omitempty"`
+	Disk    *Disk      `json:"disk,omitempty"`
+	Server  Server     `json:"server"`
+	Readers []Reader   `json:"readers"`
+	Recent  []Incident `json:"recent"`
+}
+
+// Archive describes the binlogs, as far as they have been indexed.
+type Archive struct {
+	Folder         string          `json:"folder"`
+	ServerVersion  string          `json:"server_version"`
+	Files          int             `json:"files"`
+	UnindexedFiles int             `json:"unindexed_files"`
+	StoredBytes    int64           `json:"stored_bytes"`
+	Start          binlog.Position `json:"start"`
+	End            binlog.Position `json:"end"`
+	Earliest       time.Time       `json:"earliest,omitzero"`
+	Latest         time.Time       `json:"latest,omitzero"`
+	// RecoverableFrom and RecoverableSince begin the history that reaches End unbroken.
+	RecoverableFrom  binlog.Position `json:"recoverable_from"`
+	RecoverableSince time.Time       `json:"recoverable_since,omitzero"`
+	ExecutedGTIDs    gtid.Set        `json:"executed_gtids"`
+	PurgedGTIDs      gtid.Set        `json:"purged_gtids"`
+	Problems         []Problem       `json:"problems"`
+}
+
+// A Problem is a gap or a damaged place, as every command reports it.
+type Problem struct {
+	Kind     binlogstore.ProblemKind `json:"kind"`
+	Position binlog.Position         `json:"position"`
+	Resume   binlog.Position         `json:"resume"`
+	Missing  gtid.Set                `json:"missing_gtids"`
+	Accepted bool                    `json:"accepted"`
+	Message  string                  `json:"message"`
+}
+
+// String is one line that is safe for a terminal.
+func (p Problem) String() string {
+	label := strings.ToUpper(string(p.Kind))
+	if p.Accepted {
+		label += " (accepted)"
+	}
+	return label + ": " + printable.Line(p.Message)
+}
+
+// Problems converts an archive's problems. The result is never nil.
+func Problems(found []*binlogstore.Problem) []Problem {
+	problems := make([]Problem, len(found))
+	for i, p := range found {
+		problems[i] = Problem{p.Kind, p.Position, p.Resume, p.Missing, p.Accepted, p.Error()}
+	}
+	return problems
+}
+
+// Disk describes the file system that holds the archive.
+type Disk struct {
+	SizeBytes int64 `json:"size_bytes"`
+	FreeBytes int64 `json:"free_bytes"`
+	// FullInSeconds is zero where there is no estimate.
+	FullInSeconds float64 `json:"full_in_seconds,omitzero"`
+}
+
+// Server describes the fake primary.
+type Server struct {
+	Address     string    `json:"address"`
+	ServerID    uint32    `json:"server_id"`
+	Started     time.Time `json:"started"`
+	Connections int64     `json:"connections"`
+	MaxRate     int64     `json:"max_rate,omitzero"`
+	Accounts    []Account `json:"accounts"`
+	// Incidents counts each kind since the start.
+	Incidents map[IncidentKind]int64 `json:"incidents"`
+}
+
+// An Account sums up the readers that have logged in under one name.
+type Account struct {
+	Name      string `json:"name"`
+	SentBytes int64  `json:"sent_bytes"`
+	MaxRate   int64  `json:"max_rate,omitzero"`
+}

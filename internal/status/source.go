@@ -1,0 +1,120 @@
+package status
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Source describes the server that binlogs are fetched from, and how that is going.
+type Source struct {
+	Address string `json:"address"`
+	User    string `json:"user"`
+
+	State SourceState `json:"state"`
+	Since time.Time   `json:"since"`
+	// Fault is nil while connecting or streaming.
+	Fault     *Fault    `json:"fault,omitempty"`
+	NextRetry time.Time `json:"next_retry,omitzero"`
+
+	// These are from the last connection that got as far as asking.
+	ServerVersion string `json:"server_version,omitempty"`
+	ServerID      uint32 `json:"server_id,omitzero"`
+	ServerUUID    string `json:"server_uuid,omitempty"`
+	GTIDMode      string `json:"gtid_mode,omitempty"`
+	BinlogFormat  string `json:"binlog_format,omitempty"`
+	RowImage      string `json:"binlog_row_image,omitempty"`
+	RowMetadata   string `json:"binlog_row_metadata,omitempty"`
+	ReadOnly      bool   `json:"read_only"`
+	TLS           bool   `json:"tls"`
+	Compression   string `json:"compression,omitempty"`
+	SemiSync      bool   `json:"semi_sync"`
+
+	LastHeard time.Time `json:"last_heard,omitzero"`
+	// LagBytes and LagSeconds are nil if unknown.
+	LagBytes   *int64 `json:"lag_bytes,omitempty"`
+	LagSeconds *int64 `json:"lag_seconds,omitempty"`
+
+	Reconnects   int64 `json:"reconnects"`
+	FetchedBytes int64 `json:"fetched_bytes"`
+	Syncs        int64 `json:"syncs"`
+}
+
+// A Fault is why nothing is being fetched.
+type Fault struct {
+	Kind    string `json:"kind"`
+	Message string `json:"message"`
+	Cure    string `json:"cure,omitempty"`
+}
+
+func (f Fault) String() string { return joinSet("; ", f.Message, f.Cure) }
+
+// A SourceState is what the follower is doing.
+type SourceState string
+
+// The states of fetching. The last three come with a Fault.
+const (
+	Connecting SourceState = "connecting"
+	Streaming  SourceState = "streaming"
+	Retrying   SourceState = "retrying"
+	Paused     SourceState = "paused"
+	Stopped    SourceState = "stopped"
+)
+
+// SourceStates lists them all.
+var SourceStates = []SourceState{Connecting, Streaming, Retrying, Paused, Stopped}
+
+func (s *Source) trouble(now time.Time) string {
+	if s == nil || s.State == Streaming {
+		return ""
+	}
+	lasted := span(now.Sub(s.Since).Seconds())
+	if s.Fault == nil {
+		return fmt.Sprintf("connecting to %s for %s", s.Address, lasted)
+	}
+	if s.State == Stopped {
+		return fmt.Sprintf("fetching stopped %s ago: %s", lasted, s.Fault)
+	}
+	text := fmt.Sprintf("not fetching for %s: %s", lasted, s.Fault)
+	if s.NextRetry.After(now) {
+		text += "; retry in " + span(math.Ceil(s.NextRetry.Sub(now).Seconds()))
+	}
+	return text
+}
+
+func (s *Source) describe(now time.Time) string {
+	if s == nil {
+		return "none; the folder is only read"
+	}
+	server := joinSet(", ", s.Address, s.ServerVersion, s.BinlogFormat, labelled("image ", s.RowImage), labelled("metadata ", s.RowMetadata))
+	link := joinSet(", ", string(s.State), onlyIf(s.TLS, "TLS"), s.Compression, onlyIf(s.SemiSync, "semi-sync"))
+	var heard, lagBytes, lagTime string
+	if !s.LastHeard.IsZero() {
+		heard = "last heard " + span(now.Sub(s.LastHeard).Seconds()) + " ago"
+	}
+	if s.LagBytes != nil {
+		lagBytes = size(*s.LagBytes)
+	}
+	if s.LagSeconds != nil {
+		lagTime = span(float64(*s.LagSeconds))
+	}
+	lag := joinSet(" and ", lagBytes, lagTime)
+	return joinSet("; ", server, link, cmp.Or(heard, "never heard"), onlyIf(lag != "", lag+" behind"))
+}
+
+func labelled(label, text string) string { return onlyIf(text != "", label+text) }
+
+func onlyIf(condition bool, text string) string {
+	if condition {
+		return text
+	}
+	return ""
+}
+
+// joinSet joins the parts that are not empty.
+func joinSet(separator string, parts ...string) string {
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), separator)
+}

@@ -1,0 +1,138 @@
+package status
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/binlogd/binlogd/internal/printable"
+)
+
+// Headline is the verdict and its cause, on one line that is safe for a terminal.
+func (r Report) Headline() string {
+	return printable.Line(strings.ToUpper(string(r.Verdict)) + "  " + r.Cause)
+}
+
+// String is the report for a person at a terminal.
+func (r Report) String() string {
+	var out strings.Builder
+	out.WriteString(r.Headline() + "\n")
+	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
+	section := func(title string, rows ...[]string) {
+		for _, cells := range rows {
+			for _, cell := range cells {
+				title += "\t" + printable.Line(cell)
+			}
+			_, _ = fmt.Fprintln(table, title) // writing to memory cannot fail
+			title = ""
+		}
+	}
+	section("Also", each(r.Causes[min(1, len(r.Causes)):], func(cause string) []string { return []string{cause} })...)
+	section("Recoverable", []string{r.Archive.window()})
+	section("Breaks", each(r.Archive.Problems, func(p Problem) []string { return []string{p.String()} })...)
+	section("Source", []string{r.Source.describe(r.Time)})
+	section("Disk", []string{r.describeDisk()})
+	section("Serving", []string{r.describeServer()})
+	section("Readers", each(r.Readers, Reader.cells)...)
+	section("Recent", each(r.Recent, func(i Incident) []string { return []string{i.describe()} })...)
+	_ = table.Flush()
+	return strings.TrimSuffix(out.String(), "\n")
+}
+
+func each[T any](items []T, row func(T) []string) (rows [][]string) {
+	for _, item := range items {
+		rows = append(rows, row(item))
+	}
+	return rows
+}
+
+func (a Archive) window() string {
+	if a.End.File == "" {
+		return "nothing yet"
+	}
+	text := fmt.Sprintf("%s to %s", a.RecoverableFrom, a.End)
+	if !a.RecoverableSince.IsZero() {
+		text = fmt.Sprintf("%s to %s; %s", stamp(a.RecoverableSince), stamp(a.Latest), text)
+	}
+	switch {
+	case a.UnindexedFiles > 0:
+		return text + fmt.Sprintf("; %s not checked yet", count(a.UnindexedFiles, "file"))
+	case len(a.Problems) > 0:
+		return text + fmt.Sprintf("; older history, from %s, has %s", a.Start, count(len(a.Problems), "break"))
+	}
+	return text + "; no gaps"
+}
+
+func (r Report) describeDisk() string {
+	text := fmt.Sprintf("%s in %s", size(r.Archive.StoredBytes), count(r.Archive.Files, "file"))
+	if r.Disk != nil {
+		text += ", " + size(r.Disk.FreeBytes) + " free"
+	}
+	if r.Disk != nil && r.Disk.FullInSeconds > 0 && r.Disk.FullInSeconds < 365*day.Seconds() {
+		text += ", full in about " + span(r.Disk.FullInSeconds)
+	}
+	return text
+}
+
+func (r Report) describeServer() string {
+	text := fmt.Sprintf("%s on %s as server %d, for %s; %s", r.Archive.Folder, r.Server.Address, r.Server.ServerID,
+		span(r.Time.Sub(r.Server.Started).Seconds()), count(len(r.Readers), "reader"))
+	if r.Server.MaxRate > 0 {
+		text += ", at most " + size(r.Server.MaxRate) + "/s"
+	}
+	return text
+}
+
+// cells says "sent", never "applied": binlogd cannot know what a replica has executed.
+func (r Reader) cells() []string {
+	state := strings.ReplaceAll(string(r.State), "_", " ")
+	if r.LagBytes > 0 {
+		state = fmt.Sprintf("%s and %s behind", size(r.LagBytes), span(r.LagSeconds))
+	}
+	if r.State == NotReading {
+		state = strings.TrimPrefix(state+", not reading for "+span(r.BlockedSeconds), "not reading, ")
+	}
+	if !r.ExtraGTIDs.IsEmpty() {
+		state += fmt.Sprintf("; has %.200s, which the archive lacks", r.ExtraGTIDs)
+	}
+	return []string{who(r.Account, cmp.Or(r.Host, r.Address), r.ServerID), "sent " + cmp.Or(r.Sent.String(), "nothing"), state}
+}
+
+func (i Incident) describe() string {
+	text := fmt.Sprintf("%s %s %s", stamp(i.Time), strings.ReplaceAll(string(i.Kind), "_", " "), who(i.Account, i.Host, i.ServerID))
+	if i.Count > 1 {
+		text += fmt.Sprintf(", %d times", i.Count)
+	}
+	return text + ": " + i.Reason
+}
+
+func who(account, host string, serverID uint32) string {
+	if account != "" {
+		host = account + "@" + host
+	}
+	if serverID != 0 {
+		host += fmt.Sprintf(" (server %d)", serverID)
+	}
+	return host
+}
+
+const day = 24 * time.Hour
+
+// stamp prints a time in a form that pastes into --from.
+func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
+
+func size(bytes int64) string { return humanize.Bytes(uint64(bytes)) }
+
+func span(seconds float64) string {
+	if seconds >= 2*day.Seconds() {
+		return fmt.Sprintf("%.0fd", seconds/day.Seconds())
+	}
+	return (time.Duration(max(seconds, 0)) * time.Second).String()
+}
+
+func count(n int, noun string) string { return english.Plural(n, noun, "") }

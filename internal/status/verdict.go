@@ -1,0 +1,71 @@
+package status
+
+import (
+	"fmt"
+	"slices"
+	"time"
+)
+
+// A Verdict sums a report up. Readers do not count towards it: a slow or refused
+// one is no fault of the node's.
+type Verdict string
+
+// The verdicts.
+const (
+	Healthy Verdict = "healthy"
+	// Degraded means that something is wrong, while binlogd does all that it can.
+	Degraded Verdict = "degraded"
+	// Failed means that fetching has stopped until an operator acts.
+	Failed Verdict = "failed"
+)
+
+// Verdicts lists them all.
+var Verdicts = []Verdict{Healthy, Degraded, Failed}
+
+// diskWarning is how long before the disk fills the verdict says so.
+const diskWarning = 6 * time.Hour
+
+func (r *Report) judge() {
+	r.Ready = r.Archive.End.File != ""
+	causes := []string{r.sourceTrouble(), r.Archive.trouble(), r.Disk.trouble()}
+	r.Causes = slices.DeleteFunc(causes, func(cause string) bool { return cause == "" })
+	switch {
+	case len(r.Causes) > 0 && r.Source != nil && r.Source.State == Stopped:
+		r.Verdict, r.Cause = Failed, r.Causes[0]
+	case len(r.Causes) > 0:
+		r.Verdict, r.Cause = Degraded, r.Causes[0]
+	case r.Source != nil:
+		r.Verdict, r.Cause = Healthy, fmt.Sprintf("following %s and serving %s", r.Source.Address, count(len(r.Readers), "reader"))
+	default:
+		r.Verdict, r.Cause = Healthy, "serving "+count(len(r.Readers), "reader")
+	}
+}
+
+func (r *Report) sourceTrouble() string {
+	trouble := r.Source.trouble(r.Time)
+	if trouble != "" && r.Ready {
+		trouble += "; replicas are still served"
+	}
+	return trouble
+}
+
+// trouble names the newest problem, since it bounds what can be recovered.
+func (a Archive) trouble() string {
+	open := slices.DeleteFunc(slices.Clone(a.Problems), func(p Problem) bool { return p.Accepted })
+	switch {
+	case len(open) > 1:
+		return fmt.Sprintf("%s (and %s)", open[len(open)-1].Message, count(len(open)-1, "earlier break"))
+	case len(open) == 1:
+		return open[0].Message
+	case a.End.File == "":
+		return "the archive holds no binlog yet"
+	}
+	return ""
+}
+
+func (d *Disk) trouble() string {
+	if d == nil || d.FullInSeconds == 0 || d.FullInSeconds > diskWarning.Seconds() {
+		return ""
+	}
+	return fmt.Sprintf("the disk has %s free and will be full in about %s", size(d.FreeBytes), span(d.FullInSeconds))
+}

@@ -1,0 +1,65 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"net/netip"
+
+	"github.com/binlogd/binlogd/internal/status"
+	"github.com/binlogd/binlogd/protocol"
+	"github.com/binlogd/binlogd/server/internal/registry"
+)
+
+// maxReasonSize leaves room for a refusal that lists GTIDs.
+const maxReasonSize = 2048
+
+func (s *Server) status() (status.Server, []status.Stream) {
+	var streams []status.Stream
+	for _, client := range s.clients.All() {
+		if client.Dump != nil {
+			streams = append(streams, streamOf(client))
+		}
+	}
+	return status.Server{
+		Address: s.Addr().String(), ServerID: s.identity.id, Started: s.started.UTC(),
+		Connections: s.connections.Load(), MaxRate: s.traffic.limit.Rate(), Accounts: s.traffic.report(),
+	}, streams
+}
+
+func streamOf(c registry.Client) status.Stream {
+	progress := c.Dump.Progress()
+	reader := status.Reader{
+		Connection: c.ID, Account: c.User, Address: c.Address.String(), ServerID: c.Dump.ServerID, ServerUUID: c.UUID,
+		Program: c.Program, TLS: c.TLS, Compression: c.Compression, Since: c.Since.UTC(),
+		Sent: progress.Position, SentBytes: progress.Bytes,
+	}
+	if c.Registered != nil {
+		reader.Host = clip(c.Registered.Host)
+	}
+	return status.Stream{Reader: reader, Has: c.Dump.Has, Waiting: progress.Ahead, Blocked: c.Dump.Blocked()}
+}
+
+// noteEnd records why a session ended, unless that was in the ordinary way.
+func (s *session) noteEnd(reason error) {
+	if isOrdinary(reason) {
+		return
+	}
+	incident := incidentAt(s.client.Address, reason)
+	incident.Account, incident.ServerID = clip(s.client.User), s.readerID
+	_, wasTold := errors.AsType[*protocol.Error](reason)
+	_, wasEvicted := errors.AsType[evictionError](context.Cause(s.ctx))
+	switch {
+	case wasEvicted:
+		incident.Kind = status.Evicted
+	case s.sql != nil && wasTold, errors.Is(reason, errEmptyArchive):
+		incident.Kind = status.Refused
+	case s.sql != nil:
+		incident.Kind = status.Dropped
+	}
+	s.server.monitor.Note(incident)
+}
+
+// incidentAt leaves out the port, so that a client's repeated attempts count as one.
+func incidentAt(from netip.AddrPort, reason error) status.Incident {
+	return status.Incident{Kind: status.LoginFailed, Host: from.Addr().String(), Reason: clipTo(maxReasonSize, reason.Error())}
+}

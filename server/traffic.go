@@ -1,0 +1,79 @@
+package server
+
+import (
+	"cmp"
+	"io"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/binlogd/binlogd/internal/status"
+	"github.com/binlogd/binlogd/server/internal/ratelimit"
+)
+
+// traffic limits and counts the bytes of streams, in all and for each account.
+type traffic struct {
+	limit ratelimit.Limit
+
+	mu sync.Mutex
+	// An account that a reload removes stays here, since its streams go on.
+	accounts map[string]*accountTraffic
+}
+
+type accountTraffic struct {
+	limit ratelimit.Limit
+	sent  atomic.Int64
+}
+
+func (t *traffic) configure(cfg Config) {
+	t.limit.Set(cfg.MaxRate)
+	for _, account := range cfg.Accounts {
+		t.of(account.Name).limit.Set(account.MaxRate)
+	}
+}
+
+func (t *traffic) of(account string) *accountTraffic {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.accounts[account] == nil {
+		t.accounts[account] = new(accountTraffic)
+	}
+	return t.accounts[account]
+}
+
+func (t *traffic) report() (accounts []status.Account) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for name, account := range t.accounts {
+		accounts = append(accounts, status.Account{Name: name, SentBytes: account.sent.Load(), MaxRate: account.limit.Rate()})
+	}
+	slices.SortFunc(accounts, func(a, b status.Account) int { return cmp.Compare(a.Name, b.Name) })
+	return accounts
+}
+
+// A meter counts what is written to one reader, and tells how long the reader has
+// kept it waiting.
+type meter struct {
+	out     io.Writer
+	account *accountTraffic
+	created time.Time
+	// writingSince counts from created, so as to use the monotonic clock. It is
+	// zero between writes.
+	writingSince atomic.Int64
+}
+
+func (m *meter) Write(data []byte) (int, error) {
+	m.writingSince.Store(int64(time.Since(m.created)))
+	n, err := m.out.Write(data)
+	m.writingSince.Store(0)
+	m.account.sent.Add(int64(n))
+	return n, err
+}
+
+func (m *meter) blocked() time.Duration {
+	if since := m.writingSince.Load(); since != 0 {
+		return time.Since(m.created) - time.Duration(since)
+	}
+	return 0
+}
