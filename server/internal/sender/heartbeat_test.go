@@ -1,0 +1,88 @@
+package sender_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/binlogd/binlogd/internal/binlogtest"
+	"github.com/binlogd/binlogd/protocol"
+	"github.com/binlogd/binlogd/protocol/binlog"
+	"github.com/binlogd/binlogd/protocol/gtid"
+)
+
+const period = 2 * time.Millisecond
+
+func endOf(f binlogtest.File) binlog.Position {
+	return binlog.Position{File: f.Name, Offset: int64(len(f.Data))}
+}
+
+// idleAt reads until three heartbeats of a kind have come for a position.
+func (c *reader) idleAt(at binlog.Position, kind binlog.Type) {
+	c.Helper()
+	for beats := 0; beats < 3; {
+		e := c.next()
+		if e == nil {
+			c.Fatalf("the dump ends at %s with %q", c.at, c.end)
+		}
+		if e.Type() == kind && c.at == at {
+			beats++
+		}
+	}
+}
+
+func TestIdleReaderGetsTheHeartbeatThatItAskedFor(t *testing.T) {
+	t.Parallel()
+	log := binlogtest.Generate(binlogtest.Options{Files: 2})
+	source, end := serve(t, log.Dir(t), false), endOf(log.Files[1])
+	for _, request := range []request{fromOldest(), fromPosition(end.File, end.Offset), afterSet(log.GTIDs(20))} {
+		request = request.blocking(period)
+		dump(t, source, request).idleAt(end, binlog.TypeHeartbeat)
+		request.Flags |= protocol.DumpHeartbeatV2
+		dump(t, source, request).idleAt(end, binlog.TypeHeartbeatV2)
+	}
+	// To a MariaDB client that flag means something else.
+	dump(t, source, fromOldest().asMariaDB().blocking(period)).idleAt(end, binlog.TypeHeartbeat)
+}
+
+func TestReadersWaitForTheFileThatARotateNames(t *testing.T) {
+	t.Parallel()
+	for _, o := range []binlogtest.Options{{}, {NoChecksums: true}, {Server: binlogtest.MariaDB}} {
+		t.Run(fmt.Sprint(o.Server, " ", o.NoChecksums), func(t *testing.T) {
+			o.Files = 2
+			log, dir := binlogtest.Generate(o), t.TempDir()
+			log.Files[0].Write(t, dir, "")
+			source, next := serve(t, dir, true), binlog.Position{File: log.Files[1].Name, Offset: 4}
+			var readers []*reader
+			join := func(r request) {
+				readers = append(readers, dump(t, source, r.blocking(period)))
+				readers[len(readers)-1].idleAt(next, binlog.TypeHeartbeat)
+			}
+			join(fromOldest().asMariaDB())
+			join(after(o.Server, log.GTIDs(10)))
+			join(fromPosition(next.File, 4).asMariaDB())
+			binlogtest.File{Name: next.File, Data: []byte(binlog.Magic)}.Write(t, dir, "")
+			join(fromPosition(next.File, 4).asMariaDB())
+
+			log.Files[1].Write(t, dir, "")
+			for i, r := range readers {
+				r.idleAt(endOf(log.Files[1]), binlog.TypeHeartbeat)
+				r.wantTransactions(log.Transactions[min(i, 1)*10:])
+			}
+		})
+	}
+}
+
+// The reader fails on any heartbeat that a replica would reject.
+func TestHeartbeatsDuringALongSkipAreInStep(t *testing.T) {
+	t.Parallel()
+	log := binlogtest.Generate(binlogtest.Options{Files: 4, Transactions: 5000})
+	lacked := log.Transactions[0]
+	has := log.GTIDs(len(log.Transactions)).Subtract(gtid.SetOf(lacked.GTID))
+	request := afterSet(has).with("master_heartbeat_period=1")
+	r := dump(t, serve(t, log.Dir(t), false), request).wantEnd("EOF")
+	r.wantTransactions([]binlogtest.Transaction{lacked})
+	if r.at != endOf(log.Files[3]) {
+		t.Errorf("the reader is left at %s", r.at)
+	}
+}
