@@ -21,10 +21,12 @@ var (
 // Parse reads one GTID of either flavour, as leniently as ParseSet.
 func Parse(text string) (GTID, error) {
 	s, err := ParseSet(text)
+	// A set keeps only the last of several GTIDs from one MariaDB server.
+	const dashesInOne = 2
 	switch {
 	case err != nil:
 		return GTID{}, err
-	case len(s.mariadb) == 1:
+	case len(s.mariadb) == 1 && strings.Count(text, "-") == dashesInOne:
 		return s.mariadb[0].gtid(), nil
 	case len(s.mysql) == 1 && s.mysql[0].first == s.mysql[0].last:
 		v := s.mysql[0]

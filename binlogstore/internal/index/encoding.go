@@ -161,8 +161,8 @@ func Read(stored io.Reader) (*Index, error) {
 		previous = readBlock(r, &previous, len(x.Tables))
 		x.closed[i] = previous
 	}
-	if previous.End != x.End {
-		r.Fail(errors.New("they do not end where the summary says"))
+	if len(x.closed) == 0 || x.closed[0].End < int64(len(binlog.Magic)+len(x.Description)) || previous.End != x.End {
+		r.Fail(errors.New("they do not fit the summary"))
 	}
 	if err := r.Finish(); err != nil {
 		return nil, fmt.Errorf("bad index blocks: %w", err)
