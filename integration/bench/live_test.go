@@ -25,41 +25,52 @@ var liveLoad = load{clients: 16, duration: liveSeconds * time.Second, pace: time
 type fanOut struct {
 	*testing.B
 	primary *harness.Server
-	// peaks are binlogd's memory in each round, without a stalled reader and with one.
-	peaks map[bool][]float64
+}
+
+// A liveCase is one way to attach the readers, with what its rounds have shown beside the delay.
+type liveCase struct {
+	stall        bool
+	rates, peaks []float64
 }
 
 func manyLiveReaders(b *testing.B) []figure {
 	needsLinux(b)
-	f := fanOut{b, harness.Start(b, harness.MySQL84, harness.Durable...), map[bool][]float64{}}
+	f := fanOut{b, harness.Start(b, harness.MySQL84, harness.Durable...)}
 	createTicks(b, f.primary)
 	createSink(b, f.primary)
-	delays := interleave(b, 3, f.relayed(false), f.direct(false), f.relayed(true), f.direct(true))
+	relayed, direct, relayedStall, directStall := &liveCase{}, &liveCase{}, &liveCase{stall: true}, &liveCase{stall: true}
+	delays := interleave(b, 3, f.relayed(relayed), f.direct(direct), f.relayed(relayedStall), f.direct(directStall))
 	const delay, memory, stalled = "500 live readers, commit to arrival, p99", "500 live readers, peak memory", ", with a stalled one"
 	return []figure{
 		{name: delay, unit: milliseconds, binlogd: delays[0], rival: "mysqld", theirs: delays[1], target: times(1), goals: []bound{times(2)}},
 		{name: delay + stalled, unit: milliseconds, binlogd: delays[2], rival: "mysqld", theirs: delays[3], target: times(1), goals: []bound{times(2)}},
 		{name: delay + stalled, unit: milliseconds, binlogd: delays[2], rival: "binlogd with none", theirs: delays[0]},
-		{name: memory, unit: megabytes, binlogd: median(f.peaks[false]), target: reaches(100), goals: []bound{reaches(50)}},
-		{name: memory + stalled, unit: megabytes, binlogd: median(f.peaks[true]), target: reaches(100), goals: []bound{reaches(50)}},
+		{name: memory, unit: megabytes, binlogd: median(relayed.peaks), target: reaches(100), goals: []bound{reaches(50)}},
+		{name: memory + stalled, unit: megabytes, binlogd: median(relayedStall.peaks), target: reaches(100), goals: []bound{reaches(50)}},
+		// On a machine that cannot keep the pace, the delays above are those of a lighter load.
+		{
+			name: "500 live readers, pace that the primary kept, of 200", unit: commitsPerSecond,
+			binlogd: median(slices.Concat(relayed.rates, relayedStall.rates)),
+			rival:   "mysqld", theirs: median(slices.Concat(direct.rates, directStall.rates)),
+		},
 	}
 }
 
-func (f fanOut) direct(stall bool) trial {
+func (f fanOut) direct(c *liveCase) trial {
 	return func() float64 {
 		f.reset()
-		return f.delay(f.primary.Endpoint, stall, func() {})
+		return f.delay(c, f.primary.Endpoint, func() {})
 	}
 }
 
-func (f fanOut) relayed(stall bool) trial {
+func (f fanOut) relayed(c *liveCase) trial {
 	return func() float64 {
 		f.reset()
 		relay := newRelay(f.B, f.primary)
 		relay.Start(f)
 		defer discard(f.B, relay)
-		delay := f.delay(relay.Endpoint, stall, func() { awaitEnd(f.B, relay, f.primary.End(f)) })
-		f.peaks[stall] = append(f.peaks[stall], peakMemory(f.B, relay.PID())/mb)
+		delay := f.delay(c, relay.Endpoint, func() { awaitEnd(f.B, relay, f.primary.End(f)) })
+		c.peaks = append(c.peaks, peakMemory(f.B, relay.PID())/mb)
 		return delay
 	}
 }
@@ -78,9 +89,9 @@ func (f fanOut) reset() {
 }
 
 // delay returns the 99th percentile over every commit at every reader.
-func (f fanOut) delay(server harness.Endpoint, stall bool, catchUp func()) float64 {
+func (f fanOut) delay(c *liveCase, server harness.Endpoint, catchUp func()) float64 {
 	catchUp()
-	if stall {
+	if c.stall {
 		stalled := logIn(f.B, server)
 		defer stalled.close()
 		f.stall(stalled)
@@ -99,9 +110,7 @@ func (f fanOut) delay(server harness.Endpoint, stall bool, catchUp func()) float
 			return err
 		})
 	}
-	if _, rate := liveLoad.run(f.B, f.primary); rate < 0.9*liveRate {
-		f.Errorf("the primary managed only %.0f commits/s of %d", rate, liveRate)
-	}
+	c.rates = append(c.rates, liveLoad.run(f.B, f.primary))
 	harness.Check(f, group.Wait())
 	return percentile(slices.Concat(delays...), 99)
 }

@@ -19,8 +19,8 @@ type load struct {
 	pace time.Duration
 }
 
-// run returns how many commits there were, and how many a second.
-func (l load) run(b *testing.B, primary *harness.Server) (commits int64, rate float64) {
+// run returns how many commits there were a second.
+func (l load) run(b *testing.B, primary *harness.Server) float64 {
 	b.Helper()
 	db, err := primary.Open()
 	harness.Check(b, err)
@@ -46,7 +46,7 @@ func (l load) run(b *testing.B, primary *harness.Server) (commits int64, rate fl
 		})
 	}
 	harness.Check(b, group.Wait())
-	return done.Load(), float64(done.Load()) / time.Since(start).Seconds()
+	return float64(done.Load()) / time.Since(start).Seconds()
 }
 
 // awaitTurn reports false once the load is over. A paced load makes up for lost time.

@@ -108,8 +108,8 @@ type history struct {
 
 func historyOf(b *testing.B, s *harness.Server) history {
 	b.Helper()
-	uuid, last, _ := strings.Cut(s.GTIDs(b), ":1-")
-	number, err := strconv.ParseInt(last, 10, 64)
+	uuid, interval, _ := strings.Cut(s.GTIDs(b), ":")
+	number, err := strconv.ParseInt(strings.TrimPrefix(interval, "1-"), 10, 64)
 	harness.Check(b, err)
 	return history{uuid, number}
 }

@@ -2,7 +2,6 @@ package bench
 
 import (
 	"bytes"
-	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
@@ -15,10 +14,7 @@ import (
 func newRelay(b *testing.B, primary *harness.Server, args ...string) *harness.Binlogd {
 	b.Helper()
 	harness.BinlogdCommand(b) // The first call builds the program, which must not be timed.
-	source := fmt.Sprintf("mysql://%s@%s?tls=disabled", primary.User, primary.Addr())
-	relay := harness.NewBinlogd(b, b.TempDir(), append([]string{"--source", source}, args...)...)
-	relay.StateDir, relay.Env = "", []string{"BINLOGD_SOURCE_PASSWORD=" + primary.Password}
-	return relay
+	return harness.NewRelay(b, primary.Endpoint, "tls=disabled", args...)
 }
 
 // discard frees a relay's disk at once, and not when the benchmark ends.

@@ -51,18 +51,20 @@ func acknowledgedRate(b *testing.B, primary *harness.Server, writes load, await 
 	b.Helper()
 	primary.Exec(b, insertTick)
 	await(primary.End(b))
-	before := acknowledgedCommits(b, primary)
-	commits, rate := writes.run(b, primary)
-	if acknowledged := acknowledgedCommits(b, primary) - before; acknowledged != commits {
-		b.Fatalf("%d of %d commits were acknowledged", acknowledged, commits)
+	before := semiSyncCount(b, primary, "yes_tx")
+	rate := writes.run(b, primary)
+	// The primary counts once for a whole group of commits, so these do not add up to the commits.
+	acknowledged, unacknowledged := semiSyncCount(b, primary, "yes_tx")-before, semiSyncCount(b, primary, "no_tx")
+	if acknowledged == 0 || unacknowledged > 0 {
+		b.Fatalf("%d groups of commits were acknowledged, and %d were not", acknowledged, unacknowledged)
 	}
 	await(primary.End(b))
 	return rate
 }
 
-func acknowledgedCommits(b *testing.B, primary *harness.Server) int64 {
+func semiSyncCount(b *testing.B, primary *harness.Server, name string) int {
 	b.Helper()
-	count, err := strconv.ParseInt(primary.Query(b, "SHOW GLOBAL STATUS LIKE 'Rpl_semi_sync_source_yes_tx'")[0][1], 10, 64)
+	count, err := strconv.Atoi(primary.Query(b, "SHOW GLOBAL STATUS LIKE 'Rpl_semi_sync_source_"+name+"'")[0][1])
 	harness.Check(b, err)
 	return count
 }
