@@ -15,20 +15,16 @@ const (
 	linkBytesPerSecond = 25 * mb
 )
 
-// BenchmarkLink has one binlogd fetch another's backlog over a long, narrow link, beside a reader
-// that only takes the same stream off the same link. It needs -benchtime 1x.
-func BenchmarkLink(b *testing.B) {
-	if b.N > 1 {
-		b.Fatal("run with -benchtime 1x, as `make bench` does")
-	}
+// slowLink has one binlogd fetch another's backlog over a long, narrow link, beside a reader that
+// only takes the same stream off the same link. The link sets the pace, so one round is enough.
+func slowLink(b *testing.B) []figure {
 	r := newRace(b)
 	rates := interleave(b, 1, r.relayOverLink(), r.relayOverLink("--source-compress", "zstd"), r.readOverLink)
-	b.ReportMetric(0, "ns/op") // It would be mostly set-up.
 	name := fmt.Sprintf("Relay over %s with a round trip of %v", megabytesPerSecond.format(linkBytesPerSecond/mb), linkRoundTrip)
-	fmt.Print("\n", table([]figure{
+	return []figure{
 		{name: name, unit: megabytesPerSecond, binlogd: rates[0], rival: "a bare reader", theirs: rates[2], target: times(0.95)},
 		{name: name + ", zstd", unit: megabytesPerSecond, binlogd: rates[1], rival: "a bare reader", theirs: rates[2], target: times(1.5)},
-	}), "\n")
+	}
 }
 
 func (r race) newLink() *harness.Proxy {

@@ -31,6 +31,7 @@ var benchmarks = []struct {
 	{"live", manyLiveReaders},
 	{"fetch", fetchBacklog},
 	{"semisync", semiSyncCommits},
+	{"link", slowLink},
 }
 
 // BenchmarkBinlogd needs -benchtime 1x: each benchmark takes its own rounds.
@@ -42,7 +43,8 @@ func BenchmarkBinlogd(b *testing.B) {
 				b.Fatal("run with -benchtime 1x, as `make bench` does")
 			}
 			figures = append(figures, benchmark.measure(b)...)
-			b.ReportMetric(0, "ns/op") // It would be mostly set-up.
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(b.Elapsed().Seconds(), "s")
 		})
 	}
 	fmt.Print("\n", table(figures), "\n")
