@@ -160,23 +160,27 @@ func TestBreakInTheMiddleLeavesBothSides(t *testing.T) {
 			if wantError(t, r.problems[0], middle.Name, words); data == nil && !r.problems[0].Missing.Equal(lost) {
 				t.Errorf("%s are said to be missing, want %s", r.problems[0].Missing, lost)
 			}
-			var listed []*binlogstore.Problem
-			for _, info := range must(archive.Files(t.Context())) {
-				listed = append(listed, info.Problems...)
-			}
-			if verified := must(archive.Verify(t.Context(), binlog.Position{}, nil)); len(listed) != 1 || len(verified) != 1 {
-				t.Errorf("Files reports %v, and Verify %v", listed, verified)
-			}
-			if _, err := archive.FindAfter(t.Context(), log.GTIDs(15)); !errors.As(err, new(*binlogstore.Problem)) {
-				t.Errorf("a set that ends in the break gets %v", err)
-			}
-			if found := must(archive.FindAfter(t.Context(), log.GTIDs(20))); !isSame(found, log.Transactions[20]) {
-				t.Errorf("a set that ends after the break finds %v", found)
-			}
-			if purged := archive.State().Purged; !purged.IsEmpty() {
-				t.Errorf("%s count as purged", purged)
-			}
+			checkBreakIsKnown(t, archive, log)
 		})
+	}
+}
+
+func checkBreakIsKnown(t *testing.T, archive *binlogstore.Archive, log binlogtest.Log) {
+	var listed []*binlogstore.Problem
+	for _, info := range must(archive.Files(t.Context())) {
+		listed = append(listed, info.Problems...)
+	}
+	if verified := must(archive.Verify(t.Context(), binlog.Position{}, nil)); len(listed) != 1 || len(verified) != 1 {
+		t.Errorf("Files reports %v, and Verify %v", listed, verified)
+	}
+	if _, err := archive.FindAfter(t.Context(), log.GTIDs(15)); !errors.As(err, new(*binlogstore.Problem)) {
+		t.Errorf("a set that ends in the break gets %v", err)
+	}
+	if found := must(archive.FindAfter(t.Context(), log.GTIDs(20))); !isSame(found, log.Transactions[20]) {
+		t.Errorf("a set that ends after the break finds %v", found)
+	}
+	if purged := archive.State().Purged; !purged.IsEmpty() {
+		t.Errorf("%s count as purged", purged)
 	}
 }
 

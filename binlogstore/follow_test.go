@@ -37,6 +37,16 @@ func until(ctx context.Context, archive *binlogstore.Archive, done func() (bool,
 	}
 }
 
+// eventually waits for what the archive gives no signal of.
+func eventually(t *testing.T, done func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(patience); !done(); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("the archive has not noticed the change")
+		}
+	}
+}
+
 func awaitState(t *testing.T, archive *binlogstore.Archive, wanted func(binlogstore.State) bool) {
 	t.Helper()
 	if err := until(t.Context(), archive, func() (bool, error) { return wanted(archive.State()), nil }); err != nil {
@@ -189,6 +199,10 @@ func TestFilesAreCompressedWhileServed(t *testing.T) {
 
 			log.Files[0].Write(t, dir, suffix)
 			check(os.Remove(filepath.Join(dir, log.Files[0].Name)))
+			eventually(t, func() bool {
+				files, err := archive.Files(t.Context())
+				return err == nil && filepath.Ext(files[0].Path) == suffix
+			})
 			check(r.toEnd(t.Context()))
 			r.wantExactly(t, log.Files...)
 			readAll(t, archive, start).wantExactly(t, log.Files...)
@@ -209,8 +223,6 @@ func TestMissingFileIsRestoredWhileServed(t *testing.T) {
 	put(dir, log.Files[1].Name, log.Files[1].Data[:1000])
 	check(until(t.Context(), archive, func() (bool, error) { return len(must(archive.Files(t.Context()))) == 3, nil }))
 	overwrite(filepath.Join(dir, log.Files[1].Name), log.Files[1].Data)
-	for deadline := time.Now().Add(patience); len(readAll(t, archive, start).problems) > 0 && time.Now().Before(deadline); {
-		time.Sleep(10 * time.Millisecond)
-	}
+	eventually(t, func() bool { return len(readAll(t, archive, start).problems) == 0 })
 	readAll(t, archive, start).wantExactly(t, log.Files...)
 }

@@ -44,9 +44,8 @@ func Event(kind byte, flags uint16, body []byte) []byte {
 
 // Query returns the body of a Query event.
 func Query(statement string) []byte {
-	body := make([]byte, 13)
-	body[8] = byte(len(Database))
-	return append(body, Database+"\x00"+statement...)
+	postHeader := [13]byte{8: byte(len(Database))}
+	return append(postHeader[:], Database+"\x00"+statement...)
 }
 
 func (b *Builder) event(kind byte, body []byte) { b.appendEvent(kind, body, b.checksum) }

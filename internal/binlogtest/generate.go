@@ -131,7 +131,7 @@ func (g *generator) transaction(b *Builder) {
 		b.Rows(id, table, append(g.sizes(g.IntN(3), 100), 120<<10+g.IntN(280<<10))...)
 	case g.oneIn(10):
 		b.DDL(id, "CREATE TABLE IF NOT EXISTS "+table+" (v LONGBLOB)")
-	case g.oneIn(10):
+	case g.oneIn(9):
 		b.Statements(id, "INSERT INTO "+table+" VALUES ('COMMIT')")
 	default:
 		b.Rows(id, table, g.sizes(1+g.IntN(2), cmp.Or(g.RowBytes, 100))...)

@@ -126,12 +126,17 @@ func (f Format) ParsePreviousGTIDs(e Event) (gtid.Set, error) {
 // tells a replica how far it has skipped, or that its UNTIL has been reached.
 func (f Format) NewGTIDList(serverID uint32, offset int64, state gtid.Set, untilReached bool) Event {
 	const untilReachedFlag = 1 << 28
-	body := state.AppendMariaDB(nil)
+	body := gtidListBody(state)
 	if untilReached {
 		binary.LittleEndian.PutUint32(body, binary.LittleEndian.Uint32(body)|untilReachedFlag)
 	}
+	return f.newEvent(TypeGTIDList, serverID, uint32(offset), FlagArtificial, body)
+}
+
+func gtidListBody(state gtid.Set) []byte {
+	body := state.AppendMariaDB(nil)
 	if state.IsEmpty() {
 		body = append(body, 0, 0) // MariaDB pads the empty list
 	}
-	return f.newEvent(TypeGTIDList, serverID, uint32(offset), FlagArtificial, body)
+	return body
 }

@@ -94,11 +94,12 @@ func (b *Builder) search(rest io.Reader, offset int64, wanted func(binlog.Event)
 	r := bufio.NewReaderSize(rest, BlockSize)
 	for {
 		window, err := r.Peek(BlockSize)
-		if err != nil && !errors.Is(err, io.EOF) {
+		atEnd := errors.Is(err, io.EOF)
+		if err != nil && !atEnd {
 			return offset, false, err
 		}
 		limit := len(window) - maxCandidate
-		if err != nil {
+		if atEnd {
 			limit = len(window)
 		}
 		for i := range min(limit, len(window)-binlog.HeaderSize+1) {
@@ -109,7 +110,7 @@ func (b *Builder) search(rest io.Reader, offset int64, wanted func(binlog.Event)
 				return offset + int64(i), true, nil
 			}
 		}
-		if offset += int64(limit); err != nil {
+		if offset += int64(limit); atEnd {
 			return offset, false, nil
 		}
 		_, _ = r.Discard(limit) // cannot fail: these bytes are buffered

@@ -33,6 +33,7 @@ type framer struct {
 	prefix []byte
 	screen screen
 	sent   atomic.Int64
+	wrote  func() // if not nil, is called after each batch
 
 	batch    *[batchSize]byte // nil while idle
 	used     int
@@ -186,7 +187,9 @@ func (f *framer) space() *[batchSize]byte {
 func (f *framer) write() {
 	if f.err == nil && f.used > 0 {
 		_, f.err = f.out.Write(f.batch[:f.used])
-		f.sent.Add(int64(f.used))
+		if f.sent.Add(int64(f.used)); f.err == nil && f.wrote != nil {
+			f.wrote()
+		}
 	}
 	f.used = 0
 }

@@ -2,13 +2,13 @@ package sender_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/binlogd/binlogd/internal/binlogtest"
 	"github.com/binlogd/binlogd/protocol"
 	"github.com/binlogd/binlogd/protocol/binlog"
-	"github.com/binlogd/binlogd/protocol/gtid"
 )
 
 const period = 2 * time.Millisecond
@@ -73,16 +73,20 @@ func TestReadersWaitForTheFileThatARotateNames(t *testing.T) {
 	}
 }
 
-// The reader fails on any heartbeat that a replica would reject.
-func TestHeartbeatsDuringALongSkipAreInStep(t *testing.T) {
+// Indexing the first file, which the skip has to wait for, takes many periods.
+func TestLongSkipSendsHeartbeats(t *testing.T) {
 	t.Parallel()
-	log := binlogtest.Generate(binlogtest.Options{Files: 4, Transactions: 5000})
-	lacked := log.Transactions[0]
-	has := log.GTIDs(len(log.Transactions)).Subtract(gtid.SetOf(lacked.GTID))
-	request := afterSet(has).with("master_heartbeat_period=1")
+	b := binlogtest.NewBuilder(binlogtest.Options{})
+	for n := range uint64(50_000) {
+		b.Rows(mysql(n+1), "t", 100)
+	}
+	b.Restart()
+	b.DDL(mysql(50_001), "DROP TABLE t")
+	log := b.Log()
+	request := afterSet(log.GTIDs(50_001).Subtract(log.GTIDs(1))).with("master_heartbeat_period=1000000")
 	r := dump(t, serve(t, log.Dir(t), false), request).wantEnd("EOF")
-	r.wantTransactions([]binlogtest.Transaction{lacked})
-	if r.at != endOf(log.Files[3]) {
-		t.Errorf("the reader is left at %s", r.at)
+	r.wantTransactions(log.Transactions[:1])
+	if !strings.Contains(r.outline(), "Xid Heartbeat*") {
+		t.Errorf("the reader hears nothing during the skip: %s", r.outline())
 	}
 }

@@ -226,7 +226,8 @@ func (c *reader) take(e binlog.Event) {
 // wantEnd reads to the end of the dump, whose last packet must have the words.
 func (c *reader) wantEnd(words ...string) *reader {
 	c.Helper()
-	for c.next() != nil {
+	for c.end == "" {
+		c.next()
 	}
 	for _, word := range words {
 		if !strings.Contains(c.end, word) {

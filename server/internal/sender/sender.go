@@ -32,6 +32,8 @@ type Sender struct {
 	// it takes itself to be once it has been told of every skip.
 	format binlog.Format
 	at     binlog.Position
+	// framed is how far the stream will have come once its batch is written.
+	framed binlog.Position
 	// choice is the verdict on the transaction at chosenAt.
 	choice   choice
 	chosenAt binlog.Position
@@ -98,9 +100,17 @@ func (s *Sender) Progress() Progress {
 }
 
 func (s *Sender) moveTo(at binlog.Position) {
-	s.at = at
+	s.at, s.framed = at, at
+	if s.out.used == 0 {
+		s.publish()
+	}
+}
+
+// publish waits for the batch to be written, or a reader that has stopped reading
+// would seem to have it all.
+func (s *Sender) publish() {
 	s.mu.Lock()
-	s.progress.Position = at
+	s.progress.Position = s.framed
 	s.mu.Unlock()
 }
 
@@ -112,7 +122,7 @@ var eofPacket = []byte{0xfe, 0, 0, 2, 0}
 // a *protocol.Error if the client was sent one. That includes such a cause for
 // the end of ctx.
 func (s *Sender) Run(ctx context.Context, w io.Writer) error {
-	s.out.out = w
+	s.out.out, s.out.wrote = w, s.publish
 	err := s.stream(ctx)
 	if s.out.err != nil {
 		return s.out.flush()
