@@ -80,7 +80,9 @@ func (a *attempt) follow() error {
 func (a *attempt) dial(ctx context.Context) (*upstream.Conn, error) {
 	// A source sends no heartbeat while it reads a huge event, however long that takes.
 	timeout := missedHeartbeats * a.config.Heartbeat << min(a.past.silences, 3)
-	return upstream.Dial(ctx, a.config.Source, upstream.Options{Password: a.config.Password, Compress: a.config.Compress, Timeout: timeout})
+	return upstream.Dial(ctx, a.config.Source, upstream.Options{
+		Password: a.config.Password, Compress: a.config.Compress, SemiSync: a.config.SemiSync, Timeout: timeout,
+	})
 }
 
 func (a *attempt) connect() (err error) {

@@ -167,7 +167,7 @@ func (f *feed) nextList() (binlog.Event, error) {
 // replaceEncryption deals with the second event of an encrypted MariaDB file. What
 // follows arrives in plain text, which any reader that met this event would try
 // to decrypt. So it makes way for the Gtid_list, which readers expect there, and
-// an ignorable event of its size keeps all later offsets the source's.
+// a nameless Binlog_checkpoint of its size keeps all later offsets the source's.
 func (f *feed) replaceEncryption(e binlog.Event) (piece, error) {
 	if e.EndPosition() == 0 {
 		return piece{kind: stored}, nil // only repeated for a start in mid-file
@@ -185,8 +185,8 @@ func (f *feed) replaceEncryption(e binlog.Event) (piece, error) {
 		return piece{}, f.unsound(errors.New("no Gtid_list follows the Start_encryption event"))
 	}
 	const typeOffset = 4
-	filler[typeOffset] = byte(binlog.TypeIgnorable)
-	filler.SetFlags(binlog.FlagIgnorable)
+	filler[typeOffset] = byte(binlog.TypeBinlogCheckpoint)
+	filler.SetFlags(0)
 	filler.SetEndPosition(uint32(f.at.Offset))
 	list.SetEndPosition(uint32(f.at.Offset) - uint32(len(filler)))
 	f.format.Seal(filler)

@@ -283,11 +283,11 @@ func (r *receiver) adopt(now *server) error {
 	if !now.asked.After(r.server.asked) {
 		return nil
 	}
-	hadSemiSync := r.usesSemiSync()
-	r.server = *now
-	if r.usesSemiSync() && !hadSemiSync {
-		return errStartOver // a dump is semi-synchronous from its start, or not at all
+	// Only a new dump compares histories, or can become semi-synchronous.
+	if now.resets != r.server.resets || r.config.SemiSync && now.hasSemiSync && !r.server.hasSemiSync {
+		return errStartOver
 	}
+	r.server = *now
 	r.show()
 	return r.stored(r.writer.SetSource(now.origin()))
 }

@@ -2,6 +2,7 @@ package follower
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"github.com/binlogd/binlogd/binlogstore"
 	"github.com/binlogd/binlogd/internal/printable"
 	"github.com/binlogd/binlogd/internal/upstream"
+	"github.com/binlogd/binlogd/protocol"
 	"github.com/binlogd/binlogd/protocol/binlog"
 )
 
@@ -20,6 +22,8 @@ type server struct {
 	logsBinary bool
 	// hasSemiSync is whether it has the plugin, and waitsForAcks whether that is enabled.
 	hasSemiSync, waitsForAcks bool
+	// resets changes with every RESET statement.
+	resets string
 }
 
 // Unlike SHOW BINARY LOGS, this is answered even while commits wait for an
@@ -51,7 +55,21 @@ func describe(conn *upstream.Conn, url upstream.URL) (server, error) {
 		ReadOnly: values["read_only"] != "OFF", TLS: conn.Encrypted(), Compression: string(conn.Compression()),
 	}}
 	s.hasSemiSync, s.waitsForAcks = semiSync != "" && !s.isBinlogd(), semiSync == "ON"
-	return s, nil
+	if !s.isMariaDB() && !s.isBinlogd() {
+		s.resets, err = countResets(conn)
+	}
+	return s, err
+}
+
+// countResets is how a MySQL source shows, with no privilege, that its binlogs may
+// have been reset. A waiting dump goes on sending heartbeats for the deleted file
+// until the new one of that name has outgrown it.
+func countResets(conn *upstream.Conn) (string, error) {
+	result, err := conn.Query("SHOW GLOBAL STATUS LIKE 'Com_reset'")
+	if _, refused := errors.AsType[*protocol.Error](err); refused {
+		return "", nil // as by a proxy; the reset is then noticed later
+	}
+	return fmt.Sprint(result.Rows), err
 }
 
 func clip(text string) string { return printable.Line(text[:min(len(text), 100)]) }

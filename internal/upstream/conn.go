@@ -55,6 +55,9 @@ type Options struct {
 	// Compress is a wish: a server without zstd gets zlib, and one with neither
 	// gets plain packets.
 	Compress wire.Algorithm
+	// SemiSync says that the connection may send acknowledgements. It then goes
+	// uncompressed to MySQL before 5.7.21, which cannot read compressed ones.
+	SemiSync bool
 	// Timeout is the longest silence that is waited out. The default is 10 seconds.
 	Timeout time.Duration
 }
@@ -82,7 +85,7 @@ func Dial(ctx context.Context, to URL, opts Options) (*Conn, error) {
 	c.wire = wire.NewConn(c.link, maxLoginPacket)
 	c.wire.SetWriteTimeout(dialer.Timeout)
 	if err == nil {
-		err = c.logIn(to, cmp.Or(to.password, opts.Password), opts.Compress)
+		err = c.logIn(to, opts)
 	}
 	if err != nil {
 		c.hangUp()

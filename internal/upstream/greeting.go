@@ -9,6 +9,7 @@ import (
 	"github.com/dolthub/vitess/go/mysql"
 
 	"github.com/binlogd/binlogd/internal/codec"
+	"github.com/binlogd/binlogd/internal/release"
 	"github.com/binlogd/binlogd/internal/wire"
 )
 
@@ -66,8 +67,10 @@ func parseGreeting(payload []byte) (greeting, error) {
 func (g greeting) offers(capability uint32) bool { return g.capabilities&capability != 0 }
 
 // compression returns the best that the server has of what is wished for.
-func (g greeting) compression(wish wire.Algorithm) (wire.Algorithm, uint32) {
-	switch {
+func (g greeting) compression(opts Options) (wire.Algorithm, uint32) {
+	switch server, wish := release.Parse(g.version), opts.Compress; {
+	case opts.SemiSync && !server.MariaDB && !server.MySQLSince(5, 7, 21):
+		return wire.Uncompressed, 0
 	case wish == wire.Zstd && g.offers(capabilityZstd):
 		return wire.Zstd, capabilityZstd
 	case wish != wire.Uncompressed && g.offers(capabilityZlib):

@@ -2,6 +2,7 @@ package upstream
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/rsa"
 	"crypto/tls"
 	"crypto/x509"
@@ -33,7 +34,7 @@ const (
 // this client lacks.
 var ErrLoginMethod = errors.New("unsupported login method")
 
-func (c *Conn) logIn(to URL, password string, wish wire.Algorithm) error {
+func (c *Conn) logIn(to URL, opts Options) error {
 	payload, err := c.read()
 	if err != nil {
 		return err
@@ -42,12 +43,12 @@ func (c *Conn) logIn(to URL, password string, wish wire.Algorithm) error {
 	if err != nil {
 		return err
 	}
-	compression, capabilities := g.compression(wish)
+	compression, capabilities := g.compression(opts)
 	c.version, c.compression = g.version, compression
 	if capabilities, err = c.secure(to, g, capabilities|wantedCapabilities&g.capabilities); err != nil {
 		return err
 	}
-	l := login{password: []byte(password), encrypted: c.Encrypted(), method: methodNative, salt: g.salt}
+	l := login{password: []byte(cmp.Or(to.password, opts.Password)), encrypted: c.Encrypted(), method: methodNative, salt: g.salt}
 	if g.method == methodSHA2 {
 		l.method = methodSHA2
 	}

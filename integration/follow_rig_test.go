@@ -1,0 +1,165 @@
+package integration
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/sirupsen/logrus"
+
+	"github.com/binlogd/binlogd/binlogstore"
+	"github.com/binlogd/binlogd/integration/harness"
+	"github.com/binlogd/binlogd/internal/follower"
+	"github.com/binlogd/binlogd/internal/upstream"
+)
+
+// A fetcher is a follower and its archive, inside the test's own process.
+type fetcher struct {
+	*follower.Follower
+	dir     string
+	config  follower.Config
+	archive *binlogstore.Archive
+	stop    func()
+}
+
+// newFetcher returns a fetcher of an empty folder that has yet to be started.
+func newFetcher(t *testing.T, source harness.Endpoint) *fetcher {
+	log := logrus.New()
+	log.SetOutput(t.Output())
+	return &fetcher{dir: t.TempDir(), config: follower.Config{
+		Source: sourceURL(t, source, ""), Password: source.Password,
+		ServerID: 777, ServerUUID: uuid.NewString(), Heartbeat: 200 * time.Millisecond, Log: log,
+	}}
+}
+
+func sourceURL(t *testing.T, source harness.Endpoint, options string) upstream.URL {
+	t.Helper()
+	url, err := upstream.ParseURL(fmt.Sprintf("mysql://%s@%s?%s", source.User, source.Addr(), options))
+	harness.Check(t, err)
+	return url
+}
+
+func (f *fetcher) start(t *testing.T) *fetcher {
+	t.Helper()
+	archive, writer, err := binlogstore.OpenForWriting(f.dir, binlogstore.Options{Log: f.config.Log})
+	harness.Check(t, err)
+	running := follower.New(archive, writer, f.config)
+	ctx, cancel := context.WithCancel(t.Context())
+	var done sync.WaitGroup
+	done.Go(func() { running.Run(ctx) })
+	f.Follower, f.archive, f.stop = running, archive, sync.OnceFunc(func() {
+		cancel()
+		done.Wait()
+		harness.Check(t, archive.Close())
+	})
+	t.Cleanup(f.stop)
+	return f
+}
+
+func (f *fetcher) end() harness.Position {
+	end := f.archive.State().End
+	return harness.Position{File: end.File, Offset: uint64(end.Offset)}
+}
+
+// await waits for a status, and fails at once if the follower stops instead.
+func (f *fetcher) await(t *testing.T, what string, holds func(follower.Status) bool) (status follower.Status) {
+	t.Helper()
+	harness.Eventually(t, func() error {
+		t.Helper()
+		if status = f.Status(); holds(status) {
+			return nil
+		}
+		if status.State == follower.Stopped {
+			t.Fatalf("waiting for %s, the follower stopped: %v", what, status.Cause)
+		}
+		return fmt.Errorf("waiting for %s at %s: %+v", what, f.end(), status)
+	})
+	return status
+}
+
+func (f *fetcher) awaitCause(t *testing.T, kind follower.Kind, words ...string) {
+	t.Helper()
+	status := f.await(t, string(kind), func(s follower.Status) bool { return s.Cause != nil && s.Cause.Kind == kind })
+	requireMentions(t, status.Cause.Error(), words...)
+}
+
+// reload puts config in force, and waits for the follower to have noticed.
+func (f *fetcher) reload(t *testing.T) {
+	t.Helper()
+	since := f.Status().Since
+	f.Reload(f.config)
+	harness.Eventually(t, func() error {
+		if f.Status().Since.Equal(since) {
+			return errors.New("the state has not changed")
+		}
+		return nil
+	})
+}
+
+func (f *fetcher) awaitEnd(t *testing.T, origin *harness.Server) {
+	t.Helper()
+	f.await(t, "the source's end", func(s follower.Status) bool { return s.State == follower.Streaming && f.end() == origin.End(t) })
+}
+
+// requireCopy waits until every file that both have is the same, the newest included.
+func (f *fetcher) requireCopy(t *testing.T, origin *harness.Server) {
+	t.Helper()
+	if origin.Version == harness.MariaDB {
+		awaitCheckpoint(t, origin)
+	}
+	f.awaitEnd(t, origin)
+	theirs := harness.BinlogNames(t, origin.DataDir)
+	for _, name := range harness.BinlogNames(t, f.dir) {
+		if slices.Contains(theirs, name) {
+			requireSameBytes(t, name, readClosed(t, filepath.Join(f.dir, name)), readClosed(t, filepath.Join(origin.DataDir, name)))
+		}
+	}
+}
+
+func (f *fetcher) requireReconnects(t *testing.T, want int64) {
+	t.Helper()
+	if got := f.Status().Reconnects; got != want {
+		t.Fatalf("the follower reconnected %d times, want %d", got, want)
+	}
+}
+
+func (f *fetcher) problems(t *testing.T) (all []*binlogstore.Problem) {
+	t.Helper()
+	files, err := f.archive.Files(t.Context())
+	harness.Check(t, err)
+	for _, file := range files {
+		all = append(all, file.Problems...)
+	}
+	return all
+}
+
+// purgeAllButNewest tries until it works, as a server spares a file that a dump
+// thread still has open.
+func purgeAllButNewest(t *testing.T, origin *harness.Server) (kept string) {
+	t.Helper()
+	kept = origin.End(t).File
+	harness.Eventually(t, func() error {
+		killDumps(t, origin)
+		origin.Exec(t, "PURGE BINARY LOGS TO '"+kept+"'")
+		if oldest := origin.Query(t, "SHOW BINARY LOGS")[0][0]; oldest != kept {
+			return errors.New(oldest + " is still there")
+		}
+		return nil
+	})
+	return kept
+}
+
+func killDumps(t *testing.T, origin *harness.Server) (killed int) {
+	t.Helper()
+	dumps := origin.Query(t, "SELECT id FROM information_schema.processlist WHERE command LIKE 'Binlog Dump%'")
+	for _, row := range dumps {
+		_ = origin.TryExec("KILL " + row[0]) // it may have ended meanwhile
+	}
+	return len(dumps)
+}
