@@ -3,9 +3,10 @@
 #   binlogd serve --config examples/binlogd.yaml examples/mysql-8.4
 #
 # Every flag of `binlogd serve` is a key here. Paths are relative to this file.
-# SIGHUP reloads the accounts and the certificates.
+# SIGHUP reloads the accounts, the rates, the certificates and the source.
 
 listen: 127.0.0.1:3307
+http: 127.0.0.1:9307
 server-id: 3307
 require-tls: true
 max-connections: 500
@@ -15,6 +16,14 @@ log-format: text
 # Without these two, binlogd makes a self-signed certificate.
 # tls-cert: binlogd.crt
 # tls-key: binlogd.key
+
+# With a source, binlogd fetches into the folder, which must start empty.
+# source: mysql://repl@db1.example.com:3306?tls=verify-identity
+# source-password-file: source.password
+# source-compress: zstd
+
+# For all streams together; an account may have a max-rate of its own.
+# max-rate: 100MB
 
 # These passwords are public: replace them before you listen beyond loopback.
 accounts:

@@ -104,7 +104,7 @@ func (f *configFile) textFor(flag *pflag.Flag, value *yaml.Node) (string, error)
 
 // beside resolves a path that the file gives, from the file's own folder.
 func (f *configFile) beside(path string) string {
-	if filepath.IsAbs(path) {
+	if path == "" || filepath.IsAbs(path) {
 		return path
 	}
 	return filepath.Join(filepath.Dir(f.path), path)

@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"regexp"
 	"strings"
 	"syscall"
 
@@ -23,6 +24,10 @@ const (
 	exitFailed   = 1
 	exitBadUsage = 2
 )
+
+// urlPassword finds the password of a URL that was put where errors quote it, such
+// as in place of the folder or after a mistyped flag.
+var urlPassword = regexp.MustCompile(`(mysql:/+[^:\s]*):\S*@`)
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -43,7 +48,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	if errors.Is(err, context.Canceled) {
 		err = failure{errors.New("interrupted")}
 	}
-	report := "binlogd: " + printable.Text(err.Error()) + "\n"
+	report := "binlogd: " + printable.Text(urlPassword.ReplaceAllString(err.Error(), "$1@")) + "\n"
 	code := exitFailed
 	if _, failed := errors.AsType[failure](err); !failed {
 		report += fmt.Sprintf("Run '%s --help' for usage.\n", cmd.CommandPath())

@@ -76,7 +76,7 @@ func loadServeSettings(commandLine *pflag.FlagSet) (*serveSettings, error) {
 		return nil, err
 	}
 	settings.httpChosen = flags.Changed("http")
-	if settings.follower, err = settings.source.resolve(commandLine); err != nil {
+	if settings.follower, err = settings.source.resolve(commandLine, file); err != nil {
 		return nil, err
 	}
 	password, err := settings.password.read(commandLine)

@@ -8,6 +8,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/binlogd/binlogd/internal/follower"
+	"github.com/binlogd/binlogd/internal/upstream"
+	"github.com/binlogd/binlogd/internal/wire"
 	"github.com/binlogd/binlogd/server"
 )
 
@@ -76,6 +79,28 @@ func TestValuesMeanWhatWasTyped(t *testing.T) {
 	})
 }
 
+func TestSourceSettings(t *testing.T) {
+	config := writeFile(t, "c.yaml", "source:\n- mysql://repl@db1?ca=ca.pem\nsemi_sync: on\nsource-compress: ZSTD\nsource-from: newest\naccept-gap: b.000007")
+	t.Setenv("BINLOGD_SOURCE_PASSWORD", "from-a-variable")
+	wantEqual(t, *mustLoad(t, "--config", config).follower, follower.Config{
+		Source:   upstream.URL{User: "repl", Address: "db1:3306", TLS: upstream.TLSVerifyCA, CA: filepath.Join(filepath.Dir(config), "ca.pem")},
+		Password: "from-a-variable", From: "newest", Compress: wire.Zstd, SemiSync: true, AcceptGap: "b.000007",
+	})
+
+	t.Setenv("BINLOGD_SOURCE", "mysql://repl@db2?ca=ca.pem")
+	wantEqual(t, mustLoad(t, "--config", config).follower.Source.String(), "mysql://repl@db2:3306?ca=ca.pem")
+	got := mustLoad(t, "--config", config, "--source", "mysql://repl@db3", "--source-password-file", writeFile(t, "p", "from-a-file\n")).follower
+	wantEqual(t, got.Source.Address+" "+got.Password, "db3:3306 from-a-file")
+}
+
+func TestRatesAndHTTPAddresses(t *testing.T) {
+	settings := mustLoad(t, "--max-rate", "50MB/s", "--config", writeFile(t, "c.yaml", "accounts: [{name: a, password: b, max-rate: 1 MiB}]"))
+	wantEqual(t, []int64{settings.server.MaxRate, settings.server.Accounts[0].MaxRate}, []int64{50_000_000, 1 << 20})
+	for typed, want := range map[string]string{"80": "127.0.0.1:80", ":80": ":80", "http://[::1]:80/": "[::1]:80", "OFF": ""} {
+		wantEqual(t, mustLoad(t, "--http", typed).http, want)
+	}
+}
+
 var badConfigurations = map[string]string{
 	"":                                 "is empty",
 	"listen: :1\nlissen: :2":           `line 2: unknown key "lissen"`,
@@ -85,18 +110,26 @@ var badConfigurations = map[string]string{
 	"require-tls: maybe":               "want true or false",
 	"write-timeout: 30":                "with its unit",
 	"max-packet: 1,5MB":                "want a size",
-	"user: a\n---\nuser: b":            "second document",
-	"[mysqld]":                         "key: value",
-	"accounts: {repl: secret}":         "accounts is a list",
-	"accounts:\n- name: a":             "line 2: an account needs",
-	"accounts:\n- hosts: a":            `unknown key "hosts"`,
-	"accounts:\n- networks: []":        "empty list",
-	"accounts:\n- hashes: *secret":     "put it in quotes",
-	"accounts:\n- password: #secret":   "put it in quotes",
-	"accounts:\n- password: !secret":   "put it in quotes",
-	"accounts:\n- password: &secret x": "put it in quotes",
-	"accounts:\n- password: [secret]":  "put it in quotes",
-	"accounts:\n- password-file: no":   "no such file",
+	"max-rate: 100Mb":                  "not bits",
+	"max-rate: 50":                     "from 1kB",
+	"http: localhost":                  "HOST:PORT",
+	"semi-sync: on":                    "need --source",
+	"source: repl:secret@db1":          "not a server's URL",
+	"source: mysql://repl:secret/@db1": "percent-encoded",
+	"source: ['mysql://a:secret@b', 'mysql://a@c']": "only one",
+	"accounts:\n- max-rate: fast":                   "line 2: max-rate",
+	"user: a\n---\nuser: b":                         "second document",
+	"[mysqld]":                                      "key: value",
+	"accounts: {repl: secret}":                      "accounts is a list",
+	"accounts:\n- name: a":                          "line 2: an account needs",
+	"accounts:\n- hosts: a":                         `unknown key "hosts"`,
+	"accounts:\n- networks: []":                     "empty list",
+	"accounts:\n- hashes: *secret":                  "put it in quotes",
+	"accounts:\n- password: #secret":                "put it in quotes",
+	"accounts:\n- password: !secret":                "put it in quotes",
+	"accounts:\n- password: &secret x":              "put it in quotes",
+	"accounts:\n- password: [secret]":               "put it in quotes",
+	"accounts:\n- password-file: no":                "no such file",
 }
 
 func TestBadConfigurationIsExplainedWithoutItsSecrets(t *testing.T) {

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -31,7 +32,7 @@ func (s *sourceSettings) bind(flags *pflag.FlagSet) {
 }
 
 // resolve returns nil if there is no source.
-func (s *sourceSettings) resolve(commandLine *pflag.FlagSet) (*follower.Config, error) {
+func (s *sourceSettings) resolve(commandLine *pflag.FlagSet, file configFile) (*follower.Config, error) {
 	switch {
 	case len(s.urls) > 1:
 		return nil, fmt.Errorf("%d sources are given, but binlogd follows only one", len(s.urls))
@@ -42,6 +43,11 @@ func (s *sourceSettings) resolve(commandLine *pflag.FlagSet) (*follower.Config, 
 	cfg.Compress = wire.Algorithm(s.compress)
 	if cfg.Source, err = upstream.ParseURL(s.urls[0]); err != nil {
 		return nil, fmt.Errorf("source: %w", err)
+	}
+	if !commandLine.Changed("source") && os.Getenv(variableFor("source")) == "" {
+		for _, path := range []*string{&cfg.Source.CA, &cfg.Source.Cert, &cfg.Source.Key} {
+			*path = file.beside(*path)
+		}
 	}
 	if cfg.Password, err = s.password.read(commandLine); err != nil {
 		return nil, err

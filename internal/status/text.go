@@ -61,7 +61,7 @@ func (a Archive) window() string {
 	}
 	switch {
 	case a.UnindexedFiles > 0:
-		return text + fmt.Sprintf("; %s not checked yet", count(a.UnindexedFiles, "file"))
+		return text + "; " + a.unchecked()
 	case len(a.Problems) > 0:
 		return text + fmt.Sprintf("; older history, from %s, has %s", a.Start, count(len(a.Problems), "break"))
 	}

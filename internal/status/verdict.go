@@ -34,11 +34,21 @@ func (r *Report) judge() {
 		r.Verdict, r.Cause = Failed, r.Causes[0]
 	case len(r.Causes) > 0:
 		r.Verdict, r.Cause = Degraded, r.Causes[0]
-	case r.Source != nil:
-		r.Verdict, r.Cause = Healthy, fmt.Sprintf("following %s and serving %s", r.Source.Address, count(len(r.Readers), "reader"))
 	default:
-		r.Verdict, r.Cause = Healthy, "serving "+count(len(r.Readers), "reader")
+		r.Verdict, r.Cause = Healthy, r.activity()
 	}
+}
+
+func (r *Report) activity() string {
+	text := "serving " + count(len(r.Readers), "reader")
+	if r.Source != nil {
+		text = "following " + r.Source.Address + " and " + text
+	}
+	return joinSet("; ", text, r.Archive.unchecked())
+}
+
+func (a Archive) unchecked() string {
+	return onlyIf(a.UnindexedFiles > 0, count(a.UnindexedFiles, "file")+" not checked yet")
 }
 
 func (r *Report) sourceTrouble() string {
@@ -64,7 +74,10 @@ func (a Archive) trouble() string {
 }
 
 func (d *Disk) trouble() string {
-	if d == nil || d.FullInSeconds == 0 || d.FullInSeconds > diskWarning.Seconds() {
+	if d == nil {
+		return "the archive's folder cannot be reached; check that it is still there"
+	}
+	if d.FullInSeconds == 0 || d.FullInSeconds > diskWarning.Seconds() {
 		return ""
 	}
 	return fmt.Sprintf("the disk has %s free and will be full in about %s", size(d.FreeBytes), span(d.FullInSeconds))
