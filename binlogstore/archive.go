@@ -57,6 +57,10 @@ type Archive struct {
 	workers sync.WaitGroup
 }
 
+// noStateDir is a StateDir in which nothing can be kept, so that the index stays
+// in memory.
+const noStateDir = os.DevNull
+
 // A listing is the archive's files at one moment, oldest first.
 type listing struct {
 	files []*file

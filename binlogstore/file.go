@@ -130,7 +130,11 @@ func (f *file) publish(v *view) {
 	}
 }
 
-func (f *file) indexPath() string { return filepath.Join(f.archive.indexDir(), f.name+indexSuffix) }
+func (f *file) indexPath() string { return f.archive.indexPathOf(f.name) }
+
+func (a *Archive) indexPathOf(name string) string {
+	return filepath.Join(a.indexDir(), name+indexSuffix)
+}
 
 const indexSuffix = ".idx"
 

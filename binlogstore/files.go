@@ -27,6 +27,8 @@ type FileInfo struct {
 	Problems []*Problem
 	// Origin is where binlogd fetched the file, and zero if it did not.
 	Origin Source
+	// OriginFile is that server's name for a file that was rewritten.
+	OriginFile string
 }
 
 // Files describes every file, oldest first. It waits for all to be indexed, and
@@ -47,7 +49,7 @@ func (a *Archive) Files(ctx context.Context) ([]FileInfo, error) {
 			ServerVersion: v.Format.ServerVersion, Checksum: v.Format.Checksum,
 			Transactions: v.Transactions, Earliest: timeOf(v.Times.Earliest), Latest: timeOf(v.Times.Latest),
 			Previous: v.Previous, GTIDs: v.GTIDs, Problems: problemsOf(files, i),
-			Origin: a.manifest.Load().originOf(f.number),
+			Origin: a.manifest.Load().originOf(f.number).Source, OriginFile: a.manifest.Load().originOf(f.number).File,
 		}
 	}
 	return infos, nil

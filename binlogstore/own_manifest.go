@@ -31,8 +31,8 @@ type manifest struct {
 	BaseName string `json:"base_name,omitempty"`
 	// Source is the latest one.
 	Source Source `json:"source"`
-	// Origins has an entry for each file whose source differs from that of the
-	// file before.
+	// Origins has an entry for each file that was rewritten, or whose source
+	// differs from that of the file before.
 	Origins []origin `json:"origins,omitempty"`
 	// AcceptedGaps names the file after each gap that the operator has accepted.
 	AcceptedGaps []string `json:"accepted_gaps,omitempty"`
@@ -41,6 +41,13 @@ type manifest struct {
 type origin struct {
 	FirstFile string `json:"first_file"`
 	Source    Source `json:"source"`
+	// File is the source's name for a file that was rewritten.
+	File string `json:"file,omitempty"`
+}
+
+// isServer reports whether s and other are one server, at whatever address.
+func (s Source) isServer(other Source) bool {
+	return s.ServerID == other.ServerID && s.ServerUUID == other.ServerUUID
 }
 
 // readManifest returns nil for a folder that is not ours.
@@ -70,16 +77,16 @@ func (m *manifest) write(fsys disk.FS, path string) error {
 	return disk.Replace(fsys, path, bytes.NewReader(append(content, '\n')))
 }
 
-// originOf returns the zero Source if it is not known, as in a nil manifest.
-func (m *manifest) originOf(number uint64) Source {
+// originOf returns the zero origin if it is not known, as in a nil manifest.
+func (m *manifest) originOf(number uint64) origin {
 	if m != nil {
 		for _, o := range slices.Backward(m.Origins) {
 			if first, _ := parseFileName(o.FirstFile); first.number <= number {
-				return o.Source
+				return o
 			}
 		}
 	}
-	return Source{}
+	return origin{}
 }
 
 func (m *manifest) acceptsGapBefore(name string) bool {
@@ -87,19 +94,33 @@ func (m *manifest) acceptsGapBefore(name string) bool {
 }
 
 // withFile returns the manifest that accounts for a new file, or m if it does.
-func (m *manifest) withFile(name fileName, afterGap bool) *manifest {
-	newOrigin, newGap := m.originOf(name.number) != m.Source, afterGap && !m.acceptsGapBefore(name.name)
+func (m *manifest) withFile(name fileName, from origin, afterGap bool) *manifest {
+	known := m.originOf(name.number)
+	newOrigin, newGap := known.Source != from.Source || known.File != "" || from.File != "", afterGap && !m.acceptsGapBefore(name.name)
 	if !newOrigin && !newGap && m.BaseName == name.base {
 		return m
 	}
 	next := *m
 	next.BaseName = name.base
 	if newOrigin {
-		next.Origins = append(slices.Clip(m.Origins), origin{name.name, m.Source})
+		from.FirstFile = name.name
+		next.Origins = append(slices.DeleteFunc(slices.Clone(m.Origins), func(o origin) bool { return o.FirstFile == name.name }), from)
 	}
 	if newGap {
 		next.AcceptedGaps = append(slices.Clip(m.AcceptedGaps), name.name)
 	}
+	return &next
+}
+
+// withoutOriginsBefore forgets the origins of files that have been purged.
+func (m *manifest) withoutOriginsBefore(oldest uint64) *manifest {
+	inForce := m.originOf(oldest).FirstFile
+	first := slices.IndexFunc(m.Origins, func(o origin) bool { return o.FirstFile == inForce })
+	if first <= 0 {
+		return m
+	}
+	next := *m
+	next.Origins = m.Origins[first:]
 	return &next
 }
 

@@ -152,7 +152,7 @@ func describeGap(prev, next *file, p, n *view, missing gtid.Set) (what, cure str
 	// A server that recovers cuts off a torn tail before it clears the flag, and
 	// one that has not restarted has written a Rotate. With GTIDs, the next head
 	// says better whether anything is lost.
-	cutCopy := p.LastGTID.IsZero() && (p.size > p.End && !p.InUse || n.usable() && !n.Format.AtStartup)
+	cutCopy := (p.Transactions > 0 && p.LastGTID.IsZero() || p.After().IsEmpty()) && (p.size > p.End && !p.InUse || n.usable() && !n.Format.AtStartup)
 	switch {
 	case next.number == prev.number+2:
 		return prev.withNumber(prev.number+1) + " is missing", restoreMissing
@@ -160,6 +160,8 @@ func describeGap(prev, next *file, p, n *view, missing gtid.Set) (what, cure str
 		return prev.withNumber(prev.number+1) + " to " + next.withNumber(next.number-1) + " are missing", restoreMissing
 	case p.Next != "" && p.Next != next.name:
 		return fmt.Sprintf("the first ends with a Rotate to %q", p.Next), "give the files the names that their server gave them"
+	case !missing.IsEmpty() && next.archive.manifest.Load().acceptsGapBefore(next.name):
+		return "the source had lost what lay between", restoreMissing
 	case !p.usable() || len(p.Damage) > 0:
 		return "", "" // the damage is the problem
 	case !p.Closed && (!missing.IsEmpty() || cutCopy):

@@ -218,6 +218,7 @@ func TestFailureAtEveryStepLosesNothingServed(t *testing.T) {
 func syncSites(t *testing.T) (sites []string) {
 	t.Helper()
 	syncs := regexp.MustCompile(`\bSync\((\)|\w+[.,])`)
+	delegates := regexp.MustCompile(`\b[wr]\.Sync\(`) // to the Writer's own method
 	paths, _ := filepath.Glob("*.go")
 	for _, path := range append(paths, "internal/disk/files.go") {
 		source, err := os.ReadFile(path)
@@ -226,7 +227,7 @@ func syncSites(t *testing.T) (sites []string) {
 		}
 		for i, line := range strings.Split(string(source), "\n") {
 			// The indexer's is for folders that others write, and has a test of its own.
-			exempt := strings.HasSuffix(path, "_test.go") || path == "indexer.go" || strings.HasPrefix(line, "func ")
+			exempt := strings.HasSuffix(path, "_test.go") || path == "indexer.go" || strings.HasPrefix(line, "func ") || delegates.MatchString(line)
 			if !exempt && syncs.MatchString(line) {
 				sites = append(sites, fmt.Sprintf("/%s:%d", path, i+1))
 			}
@@ -257,9 +258,11 @@ func TestRigsNeedEverySync(t *testing.T) {
 	for _, site := range sites {
 		noticed := false
 		for seed := uint64(0); seed < 20 && !noticed; seed++ {
-			noticed = slices.ContainsFunc(rigSources(t), func(source rigSource) bool {
-				return rig{source, seed, func() bool { return calledFrom(site) }}.crashEverywhere() != nil
-			}) || rig{rigSources(t)[1], seed, func() bool { return calledFrom(site) }}.failEverywhere(syscall.EIO, false) != nil
+			skip := func() bool { return calledFrom(site) }
+			_, errPurge := changes(t, seed)[2].crashEverywhere(rig{seed: seed, skip: skip}, nil)
+			noticed = errPurge != nil ||
+				slices.ContainsFunc(rigSources(t), func(s rigSource) bool { return rig{s, seed, skip}.crashEverywhere() != nil }) ||
+				rig{rigSources(t)[1], seed, skip}.failEverywhere(syscall.EIO, false) != nil
 		}
 		if !noticed {
 			t.Errorf("no rig fails without the sync at %s", site)

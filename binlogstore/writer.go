@@ -28,7 +28,9 @@ type Writer struct {
 	// current is the newest file that readers know, and draft a file that has
 	// been begun and has yet to be synced. Either may be nil.
 	current, draft *activeFile
-	acceptGap      bool
+	// origin and acceptGap are the draft's.
+	origin    origin
+	acceptGap bool
 	// recovered is whether current has been checked and repaired since the
 	// archive was opened.
 	recovered bool
@@ -104,12 +106,25 @@ var fetchedName = regexp.MustCompile(`^[^./\\\pC][^/\\\pC]{0,199}\.[0-9]{1,18}$`
 // head shows that, with a Problem of the kind Gap. With acceptGap it is taken,
 // and the gap recorded.
 func (w *Writer) Begin(name string, acceptGap bool) error {
+	return w.beginFrom(name, origin{Source: w.Source()}, acceptGap)
+}
+
+// nextName returns the name for a file that follows the one being written.
+func (w *Writer) nextName() string {
+	if f := w.target(); f != nil {
+		return f.withNumber(f.number + 1)
+	}
+	return "binlog.000001"
+}
+
+func (w *Writer) beginFrom(name string, from origin, acceptGap bool) error {
 	_, corrupt := errors.AsType[*Problem](w.err)
 	if corrupt && acceptGap && w.current != nil && w.current.corruption != nil {
 		w.err = nil
 	}
 	if w.err == nil {
 		w.err = w.begin(name, acceptGap)
+		w.origin = from
 	}
 	return w.err
 }
@@ -191,12 +206,17 @@ func (w *Writer) admit(f *activeFile) (bool, error) {
 		return false, nil
 	}
 	var gap *Problem
+	lost := w.acceptGap && w.origin.File != "" // a rewritten file's number shows no gap
 	if c := w.current; c != nil {
 		if gap, _ = jointOf(c.file, f.file, c.view.Load(), head); gap != nil && !w.acceptGap {
 			return false, gap
 		}
 	}
-	if err := w.archive.save(w.archive.manifest.Load().withFile(f.fileName, gap != nil)); err != nil {
+	m := w.archive.manifest.Load().withFile(f.fileName, w.origin, gap != nil || lost)
+	if files := w.archive.listing.Load().files; len(files) > 0 {
+		m = m.withoutOriginsBefore(files[0].number)
+	}
+	if err := w.archive.save(m); err != nil {
 		return false, err
 	}
 	f.admitted = true

@@ -34,8 +34,12 @@ func (f Format) ParseRotate(e Event) (Position, error) {
 
 // NewRotate builds the artificial Rotate with which a sender announces a file.
 func (f Format) NewRotate(serverID uint32, to Position) Event {
-	body := append(binary.LittleEndian.AppendUint64(nil, uint64(to.Offset)), to.File...)
-	return f.newEvent(TypeRotate, serverID, 0, FlagArtificial, body)
+	return f.newEvent(TypeRotate, serverID, 0, FlagArtificial, RotateBody(to))
+}
+
+// RotateBody returns the body of a Rotate event.
+func RotateBody(to Position) []byte {
+	return append(binary.LittleEndian.AppendUint64(nil, uint64(to.Offset)), to.File...)
 }
 
 // NewHeartbeat builds the original kind of heartbeat for a replica of the

@@ -1,0 +1,125 @@
+package binlogstore
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/binlogd/binlogd/protocol/binlog"
+	"github.com/binlogd/binlogd/protocol/gtid"
+)
+
+// A fingerprint is what replication leaves unchanged of a transaction. Two that
+// share a GTID and differ in it are not the same.
+type fingerprint struct {
+	server    uint32
+	committed int64
+}
+
+// fingerprintOf takes a Gtid event and the scanner that has just seen it.
+func fingerprintOf(opening binlog.Event, s *binlog.Scanner) fingerprint {
+	return fingerprint{opening.ServerID(), s.CommitTime()}
+}
+
+// firstEventOnly keeps the first event that it is sent, and ends the sending.
+type firstEventOnly struct{ event binlog.Event }
+
+var errEnough = errors.New("enough")
+
+func (w *firstEventOnly) Write(data []byte) (int, error) {
+	w.event = bytes.Clone(data[:min(len(data), binlog.Event(data).Size())])
+	return 0, errEnough
+}
+
+// fingerprint returns that of the archive's transaction with a GTID.
+func (a *Archive) fingerprint(ctx context.Context, g gtid.GTID) (fingerprint, error) {
+	t, err := a.FindGTID(ctx, g)
+	if err != nil {
+		return fingerprint{}, err
+	}
+	c, err := a.OpenCursor(ctx, t.Position)
+	if err != nil {
+		return fingerprint{}, err
+	}
+	defer c.Close()
+	var first firstEventOnly
+	for err == nil || errors.Is(err, ErrReindexed) {
+		if _, err = c.Next(ctx); err == nil {
+			err = c.Send(ctx, &first)
+		}
+	}
+	if !errors.Is(err, errEnough) {
+		return fingerprint{}, err
+	}
+	scanner := binlog.NewScanner(c.view.Format)
+	_, err = scanner.Scan(first.event)
+	return fingerprintOf(first.event, &scanner), err
+}
+
+// NewestGTID returns the GTID of the archive's last transaction, which is zero if
+// that has none or there is none.
+func (w *Writer) NewestGTID() gtid.GTID {
+	for _, f := range slices.Backward(w.archive.listing.Load().files) {
+		if v := f.view.Load(); v.Transactions > 0 {
+			return v.LastGTID
+		}
+	}
+	return gtid.GTID{}
+}
+
+// unreached returns the part of wanted that history has not come to. For MariaDB
+// it does not take a higher number from another server as proof.
+func unreached(wanted, history gtid.Set) gtid.Set {
+	if wanted.Flavor() == gtid.MariaDB {
+		return gtid.SetOf(slices.DeleteFunc(wanted.Tips(), history.Reached)...)
+	}
+	return wanted.Subtract(history)
+}
+
+// novelty decides which incoming transactions the archive lacks.
+type novelty struct {
+	history gtid.Set
+	// missing is what an accepted gap has added to history since the last head.
+	missing gtid.Set
+	// newest is the archive's last transaction as it was at the start. A source
+	// that has lost its tail and used those GTIDs again differs in that one.
+	newest      gtid.GTID
+	newestPrint fingerprint
+	// level are the MariaDB domains in which the incoming log has come to the
+	// archive's end. Outside strict mode numbers may then fall, and still be new.
+	level map[uint32]bool
+}
+
+func (n *novelty) load(ctx context.Context, w *Writer) (err error) {
+	n.history, n.newest, n.level = w.archive.State().Executed.Clone(), w.NewestGTID(), map[uint32]bool{}
+	if !n.newest.IsZero() {
+		n.newestPrint, err = w.archive.fingerprint(ctx, n.newest)
+	}
+	return err
+}
+
+// enter takes a file's head, and the part of it that the archive will never have.
+func (n *novelty) enter(previous, missing gtid.Set) {
+	n.history.AddSet(missing)
+	n.missing.AddSet(missing)
+	clear(n.level)
+	for _, last := range previous.Position().Tips() {
+		n.passed(last, false)
+	}
+}
+
+func (n *novelty) lacks(g gtid.GTID) bool {
+	return g.Flavor == gtid.MariaDB && n.level[g.Domain] || !n.history.Reached(g)
+}
+
+func (n *novelty) passed(g gtid.GTID, kept bool) {
+	if g.Flavor == gtid.MariaDB && !n.level[g.Domain] {
+		// A transaction of the source's own may come before the archive's last.
+		last, known := n.history.LastInDomain(g.Domain)
+		n.level[g.Domain] = !known || g == last || kept && g.Number > last.Number
+	}
+	if kept {
+		n.history.Add(g)
+	}
+}

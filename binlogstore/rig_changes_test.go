@@ -1,0 +1,172 @@
+package binlogstore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"syscall"
+	"testing"
+
+	"github.com/binlogd/binlogd/binlogstore/internal/disk/disktest"
+	"github.com/binlogd/binlogd/internal/binlogtest"
+	"github.com/binlogd/binlogd/protocol/binlog"
+)
+
+// A change is something done to an archive that must survive a stop at any step,
+// and then be finished by doing it again.
+type change struct {
+	name   string
+	before *disktest.Disk
+	do     func(a *Archive, w *Writer, served func(binlog.Position)) error
+	// check is given the archive as recovered, and once the change is done.
+	check func(a *Archive, done bool) error
+}
+
+func (c change) crashEverywhere(r rig, fail func(int, disktest.Op) error) (changes int, err error) {
+	p := r.start(moment{disk: c.before.AfterKill(r.seed)}, fail)
+	if a, w, err := openForWriting(p.disk, rigDir, Options{}); err == nil {
+		err = c.do(a, w, p.serve)
+		p.note("at the end")
+		if _ = a.Close(); err != nil && fail == nil {
+			return 0, err
+		}
+	}
+	for i, m := range p.moments {
+		if fail != nil && i < len(p.moments)-1 {
+			continue
+		}
+		if err := errors.Join(c.restart(m.afterPowerLoss(r.seed<<16+uint64(i))), c.restart(m)); err != nil {
+			return 0, err
+		}
+	}
+	return p.changes, nil
+}
+
+func (c change) restart(m moment) error {
+	a, w, err := openForWriting(m.disk, rigDir, Options{})
+	if err != nil {
+		return fmt.Errorf("%s: %w", m.when, err)
+	}
+	defer a.Close()
+	if end := a.State().End; before(end, m.served) {
+		return fmt.Errorf("%s: %s was served, and the archive ends at %s", m.when, m.served, end)
+	}
+	if err = c.check(a, false); err == nil {
+		err = errors.Join(c.do(a, w, func(binlog.Position) {}), c.check(a, true))
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", m.when, err)
+	}
+	return nil
+}
+
+func (h history) checkProgress(a *Archive, done bool) error {
+	n, err := h.checkHolds(a)
+	if err == nil && done && n != len(h.ids) {
+		err = fmt.Errorf("the archive has %d transactions of %d", n, len(h.ids))
+	}
+	return err
+}
+
+// follow plays a server's files into a Rewriter, from the checkpoint if there is one.
+func follow(w *Writer, source Source, log binlogtest.Log, served func(binlog.Position)) error {
+	if err := errors.Join(w.Rewind(), w.SetSource(source)); err != nil {
+		return err
+	}
+	r, err := w.Rewrite(context.Background())
+	start := w.Checkpoint()
+	for _, f := range log.Files {
+		from, events := binlog.Position{File: f.Name, Offset: 4}, f.Data[4:]
+		if f.Name < start.File || err != nil {
+			continue
+		} else if f.Name == start.File {
+			from, events = start, slices.Concat(f.Data[4:f.Events[1]], f.Data[start.Offset:])
+		}
+		err = r.Begin(from, false)
+		for piece := range slices.Chunk(events, 333) {
+			if err == nil {
+				if _, err = r.Write(piece); err == nil {
+					err = r.Sync()
+				}
+				served(w.archive.State().End)
+			}
+		}
+	}
+	if last := log.Files[len(log.Files)-1]; err == nil && r.End() != (binlog.Position{File: last.Name, Offset: int64(len(last.Data))}) {
+		err = fmt.Errorf("the source would be told %s, not the end of %s", r.End(), last.Name)
+	}
+	return err
+}
+
+func changes(t *testing.T, seed uint64) []change {
+	t.Helper()
+	h := newHistory(rand.New(rand.NewPCG(seed, 0)), gtidServers[seed%2], 14, false)
+	h.options.NoChecksums = seed/2%2 == 1
+	base := disktest.New(seed)
+	first := h.log("binlog", 1, 0, 6, 1, 2, 4).Files
+	paths := store(t, base, "/a", first...)
+	_, err := importInto(t, base, paths...)
+	must(t, err)
+	promoted, back := h.log("binlog", 2, 1, 11, 3, 8), h.log("binlog", 4, 4, 14, 12)
+	paths = slices.Concat(paths, store(t, base, "/b", promoted.Files...), store(t, base, "/c", back.Files...))
+	gapped := base.AfterKill(seed)
+	must(t, gapped.Remove(rigDir+"/"+first[1].Name))
+
+	return []change{{
+		name: "a change of source, and back", before: base, check: h.checkProgress,
+		do: func(_ *Archive, w *Writer, served func(binlog.Position)) error {
+			if w.Source().ServerID != 3 {
+				if err := follow(w, Source{ServerID: 2}, promoted, served); err != nil {
+					return err
+				}
+			}
+			return follow(w, Source{ServerID: 3}, back, served)
+		},
+	}, {
+		name: "an import", before: gapped,
+		do: func(a *Archive, w *Writer, served func(binlog.Position)) error {
+			_, err := w.Import(t.Context(), slices.Clone(paths), func(int) { served(a.State().End) })
+			return err
+		},
+		check: func(a *Archive, done bool) error {
+			if !done && a.listing.Load().named(first[1].Name) == nil {
+				return nil
+			}
+			return h.checkProgress(a, done)
+		},
+	}, {
+		name: "a purge", before: base,
+		do: func(a *Archive, _ *Writer, _ func(binlog.Position)) error {
+			_, err := a.Purge(first[3].Name)
+			return err
+		},
+		check: func(a *Archive, done bool) error {
+			files, err := readAllFiles(a) // fails at a hole
+			if err == nil && (string(files[first[3].Name]) != string(first[3].Data) || done && len(files) != 1) {
+				err = fmt.Errorf("%d files are left", len(files))
+			}
+			return err
+		},
+	}}
+}
+
+func TestChangesSurviveACrashOrFailureAtEveryStep(t *testing.T) {
+	for seed := range uint64(4) {
+		for _, c := range changes(t, seed) {
+			steps, err := c.crashEverywhere(rig{seed: seed}, nil)
+			for n := 1; n <= steps && err == nil; n++ {
+				_, err = c.crashEverywhere(rig{seed: seed}, func(i int, _ disktest.Op) error {
+					if i == n {
+						return syscall.EIO
+					}
+					return nil
+				})
+			}
+			if err != nil {
+				t.Errorf("%s, seed %d: %v", c.name, seed, err)
+			}
+		}
+	}
+}
