@@ -1,6 +1,8 @@
 package binlogstore
 
 import (
+	"time"
+
 	"github.com/binlogd/binlogd/binlogstore/internal/index"
 	"github.com/binlogd/binlogd/protocol/binlog"
 	"github.com/binlogd/binlogd/protocol/gtid"
@@ -51,6 +53,12 @@ type Span struct {
 
 	// times bounds the commit times, where the span is indexed or split.
 	times index.Times
+}
+
+// CommitTimes bounds the commit times of the span's transactions. Both are zero
+// if it has none, and for a run at the live end until that is split.
+func (s *Span) CommitTimes() (earliest, latest time.Time) {
+	return timeOf(s.times.Earliest), timeOf(s.times.Latest)
 }
 
 // A Head is what a file says of itself before its first transaction.

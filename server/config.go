@@ -68,6 +68,36 @@ type Account struct {
 
 	// MaxRate is like the server's, for this account's streams together.
 	MaxRate int64
+
+	// Replay says where the account's streams stop, what they leave out, and how
+	// late and how fast they run.
+	Replay Replay
+}
+
+// A Replay is a replay policy. It acts on whole transactions. The zero value
+// sends all of them, at once.
+//
+// A point names one transaction: by its GTID; by FILE:POS, the one that holds that
+// byte or else the next; or by a time, such as 2026-12-25T17:15:00Z, the first in
+// log order that committed at or after it. A point must be in the archive, except
+// that a time may be yet to come.
+type Replay struct {
+	// StopBefore is the point at which the archive ends for this account. StopAfter
+	// includes its transaction or, for a time, all up to the first that committed
+	// later. Only one may be set. A reader that is past the stop is refused.
+	StopBefore, StopAfter string
+
+	// Skip lists transactions that are sent empty, so that a replica records their
+	// GTIDs and applies nothing. An item is a FILE:POS, a MySQL GTID set, or MariaDB
+	// GTIDs with commas between them. It takes both halves of an XA transaction.
+	Skip []string
+
+	// Delay holds each transaction until that long after its commit time.
+	Delay time.Duration
+
+	// Speed replays at that multiple of the original pace, counted from a
+	// connection's first transaction. Zero means as fast as the reader takes it.
+	Speed float64
 }
 
 // TLS sets the terms of encrypted connections.
