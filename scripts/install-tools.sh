@@ -91,6 +91,26 @@ install_strace() {
 	from_debian "$1" strace && launcher "$1" usr/bin/strace && "$1/bin/strace" --version
 }
 
+# The driver is run with the machine's JDK.
+install_connector_j() {
+	from_debian "$1" libmariadb-java && java --version
+}
+
+install_exporter() {
+	from_debian "$1" prometheus-mysqld-exporter && launcher "$1" usr/bin/prometheus-mysqld-exporter &&
+		"$1/bin/prometheus-mysqld-exporter" --version
+}
+
+from_npm() {
+	local prefix=$1
+	shift
+	if ! command -v npm >/dev/null; then
+		echo "npm is not on PATH; it comes with Node.js 18 or later"
+		return 1
+	fi
+	npm install --prefix "$prefix" --cache "$prefix/npm-cache" --ignore-scripts --no-audit --no-fund --no-update-notifier "$@"
+}
+
 install_tool() {
 	local prefix=$cache/$1
 	case $1 in
@@ -101,6 +121,9 @@ install_tool() {
 	mariadb) install_mariadb "$prefix" ;;
 	sysbench) install_sysbench "$prefix" ;;
 	strace) install_strace "$prefix" ;;
+	connector-j) install_connector_j "$prefix" ;;
+	mysqld-exporter) install_exporter "$prefix" ;;
+	zongji) from_npm "$prefix" @vlasky/zongji@0.9.0 ;;
 	golangci-lint-*) from_conda "$prefix" "golangci-lint=${1#golangci-lint-}" ;;
 	*) echo "unknown tool" && return 1 ;;
 	esac
