@@ -20,17 +20,7 @@ type startFlags struct {
 	after *gtid.Set
 }
 
-func (f *startFlags) bind(cmd *cobra.Command) {
-	cmd.Flags().Var(&parsedValue[*point.Point]{target: &f.from, kind: "point", parse: func(text string) (*point.Point, error) {
-		p, err := point.Parse(text, time.Now())
-		return &p, err
-	}}, "from", `start at this GTID, FILE:POS or time, such as "2026-12-25 17:15" or "2h ago"`)
-	cmd.Flags().Var(&parsedValue[*gtid.Set]{target: &f.after, kind: "gtids", parse: func(text string) (*gtid.Set, error) {
-		set, err := gtid.ParseSet(text)
-		return &set, err
-	}}, "after", "start at the first transaction that this GTID set lacks, as from a backup")
-	cmd.MarkFlagsMutuallyExclusive("from", "after")
-}
+func (f *startFlags) bind(cmd *cobra.Command) { bindStart(cmd, &f.from, &f.after) }
 
 // A start is where the flags lead in one archive.
 type start struct {
@@ -49,13 +39,13 @@ func (f *startFlags) resolve(ctx context.Context, archive *binlogstore.Archive) 
 	switch {
 	case f.from != nil:
 		t, err := f.from.Resolve(ctx, archive)
-		return startAt(t, f.from.Echo(t, time.Local)), err
+		return startAt(t, f.from.Echo(t, time.Local)), point.WithWindow(ctx, err, archive, time.Local)
 	case f.after != nil:
 		t, err := archive.FindAfter(ctx, *f.after)
 		if errors.Is(err, io.EOF) {
 			return start{position: archive.State().End, echo: "The set lacks nothing that the archive holds"}, nil
 		}
-		return startAt(t, "The first that the set lacks is "+point.Describe(t, time.Local)), err
+		return startAt(t, "The first that the set lacks is "+point.Describe(t, time.Local)), point.WithWindow(ctx, err, archive, time.Local)
 	}
 	return start{}, nil
 }

@@ -1,5 +1,5 @@
 // Package point reads the ways in which an operator names one transaction, and
-// finds that transaction in an archive.
+// finds that transaction in an archive. A [Stop] and a [Range] are made of points.
 //
 //	3e11fa47-71ca-11e1-9e33-c80aa9429562:23, 0-1011-23    by its GTID
 //	binlog.000042:1337                                    the one that holds that byte, or else the next
@@ -76,3 +76,5 @@ func (p Point) String() string {
 	}
 	return FormatTime(p.Time)
 }
+
+func (p Point) isTime() bool { return p.GTID.IsZero() && p.Position.File == "" }

@@ -1,0 +1,74 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/binlogd/binlogd/binlogstore"
+	"github.com/binlogd/binlogd/internal/point"
+	"github.com/binlogd/binlogd/internal/printable"
+	"github.com/binlogd/binlogd/protocol/gtid"
+)
+
+// rangeFlags are the flags that choose a range of history. With none, it is the whole
+// archive. A command that only looks sets Lenient.
+type rangeFlags struct{ point.Range }
+
+func (f *rangeFlags) bind(cmd *cobra.Command) {
+	bindStart(cmd, &f.From, &f.After)
+	flags := cmd.Flags()
+	flags.Var(onceValue(&f.Stop, "point", stopParser(false)), "stop-before", "end before this GTID, FILE:POS or time")
+	flags.Var(onceValue(&f.Stop, "point", stopParser(true)), "stop-after", "end with this GTID, FILE:POS or time")
+	flags.Var(onceValue(&f.GTIDs, "gtids", point.ParseGTIDs), "gtids", "take just these transactions, in place of a start and a stop")
+	cmd.MarkFlagsMutuallyExclusive("stop-before", "stop-after")
+	for _, other := range []string{"from", "after", "stop-before", "stop-after"} {
+		cmd.MarkFlagsMutuallyExclusive("gtids", other)
+	}
+}
+
+// resolve finds the range in an archive, and echoes its points on standard error.
+func (f *rangeFlags) resolve(cmd *cobra.Command, archive *binlogstore.Archive) (*point.Bounds, error) {
+	bounds, err := f.Resolve(cmd.Context(), archive, time.Local)
+	if err != nil {
+		return nil, err
+	}
+	for _, echo := range bounds.Echoes {
+		if _, err := fmt.Fprintln(cmd.ErrOrStderr(), printable.Line(echo)); err != nil {
+			return nil, err
+		}
+	}
+	return bounds, nil
+}
+
+func bindStart(cmd *cobra.Command, from **point.Point, after **gtid.Set) {
+	cmd.Flags().Var(onceValue(from, "point", parsePointNow), "from", `start at this GTID, FILE:POS or time, such as "2026-12-25 17:15" or "2h ago"`)
+	cmd.Flags().Var(onceValue(after, "gtids", gtid.ParseSet), "after", "start at the first transaction that this GTID set lacks, as from a backup")
+	cmd.MarkFlagsMutuallyExclusive("from", "after")
+}
+
+func parsePointNow(text string) (point.Point, error) { return point.Parse(text, time.Now()) }
+
+func stopParser(after bool) func(string) (point.Stop, error) {
+	return func(text string) (point.Stop, error) {
+		p, err := parsePointNow(text)
+		return point.Stop{Point: p, After: after}, err
+	}
+}
+
+// onceValue is a flag that leaves target nil unless it is given. It refuses a second
+// value, which would silently take the place of the first.
+func onceValue[T any](target **T, kind string, parse func(string) (T, error)) pflag.Value {
+	given := false
+	return &parsedValue[*T]{target: target, kind: kind, parse: func(text string) (*T, error) {
+		if given {
+			return nil, errors.New("give this flag only once")
+		}
+		given = true
+		value, err := parse(text)
+		return &value, err
+	}}
+}
