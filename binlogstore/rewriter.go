@@ -55,7 +55,7 @@ func (w *Writer) Rewrite(ctx context.Context) (*Rewriter, error) { return w.rewr
 
 func (w *Writer) rewrite(ctx context.Context, source Source) (*Rewriter, error) {
 	r := &Rewriter{w: w, source: source}
-	return r, r.novelty.load(ctx, w)
+	return r, r.load(ctx, w)
 }
 
 // Begin says that the next bytes are the Format_description of the source's file,

@@ -155,11 +155,10 @@ func purgeAllButNewest(t *testing.T, origin *harness.Server) (kept string) {
 	return kept
 }
 
-func killDumps(t *testing.T, origin *harness.Server) (killed int) {
+func killDumps(t *testing.T, origin *harness.Server) {
 	t.Helper()
 	dumps := origin.Query(t, "SELECT id FROM information_schema.processlist WHERE command LIKE 'Binlog Dump%'")
 	for _, row := range dumps {
 		_ = origin.TryExec("KILL " + row[0]) // it may have ended meanwhile
 	}
-	return len(dumps)
 }

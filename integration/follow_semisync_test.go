@@ -52,18 +52,7 @@ func TestFollowerAcknowledgesWhatItHasSynced(t *testing.T) {
 				f.config.Compress = compress
 				f.reload(t)
 			}
-			before := f.await(t, "semi-sync", func(s follower.Status) bool { return s.SemiSync })
-			for i := range 20 {
-				rows++
-				origin.Exec(t, insertRow(rows))
-				if have, confirmed := f.archive.State().Executed.String(), origin.GTIDs(t); harness.CanonicalGTIDs(have) != confirmed {
-					t.Fatalf("the source has confirmed %s, and the archive has only %s", confirmed, have)
-				}
-				if i == 10 {
-					origin.Exec(t, "FLUSH BINARY LOGS")
-				}
-			}
-			f.requireReconnects(t, before.Reconnects)
+			rows = f.requireHoldsEachConfirmed(t, origin, rows)
 		}
 
 		// Commits that wait while the follower is away are released when it is back.
@@ -86,4 +75,23 @@ func TestFollowerAcknowledgesWhatItHasSynced(t *testing.T) {
 			t.Errorf("%d commits were acknowledged, and %d were not", counter("yes_tx"), unacknowledged)
 		}
 	})
+}
+
+// requireHoldsEachConfirmed commits rows after lastID, across a rotation and on one
+// connection, and returns the new last id.
+func (f *fetcher) requireHoldsEachConfirmed(t *testing.T, origin *harness.Server, lastID int) int {
+	t.Helper()
+	before := f.await(t, "semi-sync", func(s follower.Status) bool { return s.SemiSync })
+	for i := range 20 {
+		lastID++
+		origin.Exec(t, insertRow(lastID))
+		if have, confirmed := f.archive.State().Executed.String(), origin.GTIDs(t); harness.CanonicalGTIDs(have) != confirmed {
+			t.Fatalf("the source has confirmed %s, and the archive has only %s", confirmed, have)
+		}
+		if i == 10 {
+			origin.Exec(t, "FLUSH BINARY LOGS")
+		}
+	}
+	f.requireReconnects(t, before.Reconnects)
+	return lastID
 }

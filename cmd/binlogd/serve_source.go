@@ -39,7 +39,8 @@ func (s *sourceSettings) resolve(commandLine *pflag.FlagSet, file configFile) (*
 	case len(s.urls) == 0:
 		return nil, s.checkUnused()
 	}
-	cfg, err := s.config, error(nil)
+	var err error
+	cfg := s.config
 	cfg.Compress = wire.Algorithm(s.compress)
 	if cfg.Source, err = upstream.ParseURL(s.urls[0]); err != nil {
 		return nil, fmt.Errorf("source: %w", err)

@@ -16,7 +16,7 @@ import (
 )
 
 // A Cause is why nothing is being fetched.
-type Cause struct {
+type Cause struct { //nolint:errname // as often shown in a status as returned
 	Kind Kind
 	// What happened, and the Cure, are each a clause on one line. A fault that
 	// passes by itself may have no Cure.

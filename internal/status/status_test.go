@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 	"time"
+	"unicode/utf8"
 
 	"github.com/binlogd/binlogd/binlogstore"
 	"github.com/binlogd/binlogd/protocol/binlog"
@@ -102,7 +103,7 @@ func TestOthersTextStaysText(t *testing.T) {
 		}.String()
 	}
 	got := report("\x1b[2J\nHEALTHY\t\xff")
-	if strings.ContainsAny(got, "\x1b\t\xff") || strings.Count(got, "\n") != strings.Count(report("plain"), "\n") {
+	if strings.ContainsAny(got, "\x1b\t") || !utf8.ValidString(got) || strings.Count(got, "\n") != strings.Count(report("plain"), "\n") {
 		t.Errorf("got %q", got)
 	}
 }

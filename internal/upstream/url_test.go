@@ -7,9 +7,10 @@ import (
 )
 
 func TestParseURL(t *testing.T) {
+	const untidy = " MySQL://repl:secret@db:03307/\r\n"
 	for text, want := range map[string]URL{
 		"mysql://repl@db":                       {User: "repl", Address: "db:3306", TLS: TLSPreferred},
-		" MySQL://repl:secret@db:03307/\r\n":    {User: "repl", Address: "db:3307", TLS: TLSPreferred, password: "secret"},
+		untidy:                                  {User: "repl", Address: "db:3307", TLS: TLSPreferred, password: "secret"},
 		"mysql://a%40b:s%2Fe@c:ret@[::1]:1":     {User: "a@b", Address: "[::1]:1", TLS: TLSPreferred, password: "s/e@c:ret"},
 		"mysql://r@db?TLS=Verify_Identity":      {User: "r", Address: "db:3306", TLS: TLSVerifyIdentity},
 		"mysql://r@db?tls=disabled":             {User: "r", Address: "db:3306", TLS: TLSDisabled},

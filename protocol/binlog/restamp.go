@@ -58,7 +58,7 @@ func (r *Restamper) Append(dst []byte, piece Piece) ([]byte, error) {
 // WithBody returns an event with the header of like and another body. Its end
 // position and checksum are stale.
 func (f Format) WithBody(like Event, body []byte) Event {
-	e := Event(slices.Concat(like[:HeaderSize], body, make([]byte, f.MinEventSize()-HeaderSize)))
+	e := slices.Concat(like[:HeaderSize], body, make([]byte, f.MinEventSize()-HeaderSize))
 	binary.LittleEndian.PutUint32(e[9:], uint32(len(e)))
 	return e
 }
