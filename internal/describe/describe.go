@@ -1,0 +1,110 @@
+// Package describe decodes the events that hold no rows, and words any event as
+// the Info column of SHOW BINLOG EVENTS does.
+//
+//	decoded, err := describe.Decode(format, event)
+//	switch decoded := decoded.(type) {
+//	case describe.Query:
+//		...
+//	}
+//
+// Callers that know the type use its Parse function, which allocates less.
+// Byte slices in a result alias the event. Text is as the log has it: in the
+// writer's character set, and not safe for a terminal.
+//
+// The events inside a Transaction_payload have no checksums, so they need a
+// Format whose Checksum is false.
+package describe
+
+import (
+	"fmt"
+
+	"github.com/binlogd/binlogd/internal/codec"
+	"github.com/binlogd/binlogd/protocol/binlog"
+)
+
+// An Event is a decoded event: a value of one of this package's types.
+type Event interface {
+	// Info returns the Info column, as the server that wrote the event fills it.
+	Info() string
+}
+
+// Decode decodes a whole event. Of Table_map, row events and payloads it reads
+// only the first fields. A type that it does not know gives an [Unknown].
+func Decode(f binlog.Format, e binlog.Event) (Event, error) {
+	if len(e) < binlog.HeaderSize {
+		return nil, fmt.Errorf("bad event: %w", codec.ErrShort)
+	}
+	switch t := e.Type(); t {
+	case binlog.TypeQuery, binlog.TypeQueryCompressed, binlog.TypeExecuteLoadQuery:
+		return ParseQuery(f, e)
+	case binlog.TypeRowsQuery, binlog.TypeAnnotateRows:
+		return ParseAnnotation(f, e)
+	case binlog.TypeGTID, binlog.TypeAnonymousGTID, binlog.TypeTaggedGTID, binlog.TypeMariaDBGTID:
+		return ParseGTID(f, e)
+	case binlog.TypeXid:
+		return ParseCommit(f, e)
+	case binlog.TypeXAPrepare:
+		return ParseXAPrepare(f, e)
+	case binlog.TypeIntvar:
+		return ParseIntvar(f, e)
+	case binlog.TypeRand:
+		return ParseRand(f, e)
+	case binlog.TypeUserVar:
+		return ParseUserVar(f, e)
+	case binlog.TypeBeginLoadQuery, binlog.TypeAppendBlock:
+		return parseLoadBlock(f, e)
+	case binlog.TypeDeleteFile, binlog.TypeExecLoad:
+		return parseLoadEnd(f, e)
+	case binlog.TypeLoad, binlog.TypeNewLoad, binlog.TypeCreateFile:
+		return ParseOldLoad(f, e)
+	case binlog.TypeIncident:
+		return ParseIncident(f, e)
+	default:
+		if t.DescribesLog() {
+			return decodeLogEvent(f, e)
+		}
+		return decodeOther(f, e)
+	}
+}
+
+// TypeName returns the Event_type column of SHOW BINLOG EVENTS.
+func TypeName(t binlog.Type) string {
+	if t == binlog.TypeTaggedGTID {
+		return "Gtid_tagged_log_event"
+	}
+	return t.String()
+}
+
+// An Unknown is an event of a type that this package cannot read.
+type Unknown struct {
+	Type binlog.Type
+	Size int
+	// Ignorable is whether a replica may pass over it.
+	Ignorable bool
+}
+
+// Info implements [Event].
+func (u Unknown) Info() string {
+	if u.Ignorable {
+		return fmt.Sprintf("# Unknown ignorable event of type %d, %d bytes", u.Type, u.Size)
+	}
+	return fmt.Sprintf("# Unknown event of type %d, %d bytes", u.Type, u.Size)
+}
+
+func unknown(e binlog.Event) Unknown {
+	return Unknown{Type: e.Type(), Size: e.Size(), Ignorable: e.Flags()&binlog.FlagIgnorable != 0 || e.Type() == binlog.TypeIgnorable}
+}
+
+// A Note is an event of which there is no more to know than its Info.
+type Note string
+
+// Info implements [Event].
+func (n Note) Info() string { return string(n) }
+
+// checked returns the error of r, if any, as one about e.
+func checked(e binlog.Event, r *codec.Reader) error {
+	if r.Err() != nil {
+		return fmt.Errorf("bad %s event: %w", e.Type(), r.Err())
+	}
+	return nil
+}
