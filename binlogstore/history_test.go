@@ -24,10 +24,13 @@ type history struct {
 	options binlogtest.Options
 	ids     []gtid.GTID
 	sizes   []int
+	// logged gives the number of each transaction as any of the servers has logged
+	// it. Their logical clocks and xids differ.
+	logged map[string]int
 }
 
 func newHistory(r *rand.Rand, server binlogtest.Server, n int, large bool) history {
-	h := history{options: binlogtest.Options{Server: server, NoChecksums: r.IntN(4) == 0}}
+	h := history{options: binlogtest.Options{Server: server, NoChecksums: r.IntN(4) == 0}, logged: map[string]int{}}
 	var counts [2]uint64
 	for i := range n {
 		origin := r.IntN(2)
@@ -58,7 +61,19 @@ func (h history) log(base string, first, from, to int, cuts ...int) binlogtest.L
 		}
 		b.Rows(h.ids[i], "t", h.sizes[i])
 	}
-	return b.Log()
+	return h.note(b.Log(), from)
+}
+
+// note records how a log has the transactions from the given one on.
+func (h history) note(log binlogtest.Log, from int) binlogtest.Log {
+	for _, f := range log.Files {
+		transactions, _ := transactionsOf(f.Data, !h.options.NoChecksums)
+		for _, transaction := range transactions {
+			h.logged[string(transaction)] = from
+			from++
+		}
+	}
+	return log
 }
 
 // transactionsOf reads a file without binlogd's help. It checks end positions and
@@ -95,7 +110,6 @@ func (h history) checkHolds(a *Archive) (int, error) {
 	if err := errors.Join(err, errFiles); err != nil {
 		return 0, err
 	}
-	want, _ := transactionsOf(h.log("whole", 1, 0, len(h.ids)).Files[0].Data, !h.options.NoChecksums)
 	n := 0
 	for _, info := range infos {
 		got, err := transactionsOf(files[info.Name], !h.options.NoChecksums)
@@ -104,10 +118,13 @@ func (h history) checkHolds(a *Archive) (int, error) {
 			return n, fmt.Errorf("%s: %w", info.Name, err)
 		case !info.Previous.Equal(gtid.SetOf(h.ids[:n]...)):
 			return n, fmt.Errorf("%s comes after %d transactions, and its head lists %s", info.Name, n, info.Previous)
-		case n+len(got) > len(want) || !slices.EqualFunc(got, want[n:n+len(got)], bytes.Equal):
-			return n, fmt.Errorf("the %d transactions of %s are not those from number %d on", len(got), info.Name, n)
 		}
-		n += len(got)
+		for _, transaction := range got {
+			if number, known := h.logged[string(transaction)]; !known || number != n {
+				return n, fmt.Errorf("%s has something else in the place of transaction %d", info.Name, n)
+			}
+			n++
+		}
 	}
 	return n, nil
 }

@@ -127,7 +127,7 @@ func changes(t *testing.T, seed uint64) []change {
 	}, {
 		name: "an import", before: gapped,
 		do: func(a *Archive, w *Writer, served func(binlog.Position)) error {
-			_, err := w.Import(t.Context(), slices.Clone(paths), func(int) { served(a.State().End) })
+			_, err := w.Import(t.Context(), slices.Clone(paths), func(_, _ int) { served(a.State().End) })
 			return err
 		},
 		check: func(a *Archive, done bool) error {
