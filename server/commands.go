@@ -2,15 +2,20 @@ package server
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"time"
 
 	"github.com/dolthub/vitess/go/mysql"
 
+	"github.com/binlogd/binlogd/internal/codec"
 	"github.com/binlogd/binlogd/protocol"
 )
 
-const comStatistics = 0x09
+// Commands that vitess has no name for.
+const (
+	comStatistics  = 0x09
+	comProcessKill = 0x0c
+)
 
 // okPayload says that no rows were changed, in autocommit mode and without warnings.
 var okPayload = []byte{mysql.OKPacket, 0, 0, mysql.ServerStatusAutocommit, 0, 0, 0}
@@ -34,22 +39,29 @@ func (s *session) Command(payload []byte) (answered bool, err error) {
 	case mysql.ComQuit:
 		return true, errQuit
 	case comStatistics:
-		return true, s.conn.WritePacket(s.server.statistics())
+		return true, s.conn.WritePacket(s.server.counters().Statistics())
+	case comProcessKill:
+		return true, s.killByCommand(codec.NewReader(payload[1:]).Uint32())
 	case protocol.ComRegisterReplica:
 		return true, s.register(payload)
-	case protocol.ComBinlogDump, protocol.ComBinlogDumpGTID:
+	case protocol.ComBinlogDump:
+		s.sql.Begin("Binlog Dump", "")
 		return true, s.dump(payload)
-	case mysql.ComPrepare:
-		return true, s.reply(errNoPrepared)
-	case mysql.ComStmtClose, mysql.ComStmtSendLongData:
-		return true, nil // these never get an answer
+	case protocol.ComBinlogDumpGTID:
+		s.sql.Begin("Binlog Dump GTID", "")
+		return true, s.dump(payload)
+	case mysql.ComPrepare, mysql.ComStmtExecute, mysql.ComStmtSendLongData, mysql.ComStmtReset, mysql.ComStmtFetch, mysql.ComStmtClose:
+		return true, s.prepared.Answer(payload, s)
 	}
 	s.log.WithField("command", fmt.Sprintf("%#02x", payload[0])).Info("command not served")
 	return true, s.reply(errUnknownCommand)
 }
 
-// statistics is the line that mysqladmin status prints. Its readers expect the uptime first.
-func (s *Server) statistics() []byte {
-	return fmt.Appendf(nil, "Uptime: %d  Threads: %d  Questions: %d",
-		int64(time.Since(s.started).Seconds()), s.connections.Load(), s.questions.Load())
+// killByCommand answers what older and MariaDB clients send in place of KILL.
+func (s *session) killByCommand(id uint32) error {
+	_, err := s.sql.Execute(s.ctx, fmt.Sprint("KILL ", id))
+	if refusal, ok := errors.AsType[*mysql.SQLError](err); ok {
+		return s.reply(&protocol.Error{Code: uint16(refusal.Num), State: refusal.State, Message: refusal.Message})
+	}
+	return s.conn.WritePacket(okPayload)
 }

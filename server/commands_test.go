@@ -58,8 +58,11 @@ func TestCommandsThatLeaveTheConnectionOpen(t *testing.T) {
 		{"ping", "\x0e", "\x00"},
 		{"change user", "\x11root\x00", "\xff\x17\x04"},
 		{"init db", "\x02any", "\x00"},
-		{"prepare", "\x16SELECT 1", "\xff\x0f\x05"},
+		{"prepare", "\x16BEGIN", "\x00\x01\x00\x00\x00"},
+		{"execute", "\x17\x01\x00\x00\x00\x00\x01\x00\x00\x00", "\x00"},
+		{"kill nobody", "\x0c\x63\x00\x00\x00", "\xff\x46\x04"},
 		{"reset", "\x1f", "\x00"},
+		{"execute after the reset", "\x17\x01\x00\x00\x00\x00\x01\x00\x00\x00", "\xff\xdb\x04"},
 		{"unknown option", "\x1b\x09\x00", "\xff\x17\x04"},
 		{"multi-statements on", "\x1b\x00\x00", "\xfe"},
 		{"empty query", "\x03", "\xff\x29\x04"},
@@ -74,7 +77,7 @@ func TestCommandsThatLeaveTheConnectionOpen(t *testing.T) {
 func TestStatistics(t *testing.T) {
 	conn := start(t, mysqlLogs, Config{}).login(t)
 	command(t, conn, "\x03BEGIN")
-	if got := string(command(t, conn, "\x09")); !strings.HasPrefix(got, "Uptime: ") || !strings.HasSuffix(got, "Threads: 1  Questions: 1") {
+	if got := string(command(t, conn, "\x09")); !strings.HasPrefix(got, "Uptime: ") || !strings.Contains(got, "  Threads: 1  Questions: 1  ") {
 		t.Errorf("got %q", got)
 	}
 }

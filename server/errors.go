@@ -16,7 +16,6 @@ import (
 const (
 	codeBadHandshake = 1043
 	codeOutOfOrder   = 1156
-	codeNoPrepared   = 1295
 	codeTLSRequired  = 3159
 )
 
@@ -31,7 +30,6 @@ var (
 	errEmptyArchive = protocol.Errorf(protocol.CodeRetry, "The archive holds no binlog yet; try again later")
 
 	errUnknownCommand = &protocol.Error{Code: mysql.ERUnknownComError, State: mysql.SSNetError, Message: "Unknown command"}
-	errNoPrepared     = protocol.Errorf(codeNoPrepared, "binlogd does not prepare statements; send them as text")
 )
 
 // Reasons for leaving that only the log is told.

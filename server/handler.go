@@ -39,6 +39,7 @@ type handler struct{}
 func (handler) NewConnection(c *mysql.Conn) {
 	c.StatusFlags = mysql.ServerStatusAutocommit
 	s := sessionOf(c)
+	s.server.accepted.Add(1)
 	s.client.ID = c.ConnectionID
 	s.log = s.log.WithField("connection", c.ConnectionID)
 }
@@ -67,6 +68,7 @@ func (handler) ComInitDB(c *mysql.Conn, name string) error {
 
 func (handler) ComResetConnection(c *mysql.Conn) error {
 	sessionOf(c).sql.Reset()
+	sessionOf(c).prepared.CloseAll()
 	return nil
 }
 
@@ -80,14 +82,14 @@ func (handler) ComMultiQuery(_ context.Context, c *mysql.Conn, sql string, send 
 
 func (handler) WarningCount(*mysql.Conn) uint16 { return 0 }
 
-// The interface demands the last three, but session.Command lets no prepared statement through.
+// The interface demands the last three, but session.Command answers prepared statements itself.
 
 func (handler) ComPrepare(context.Context, *mysql.Conn, string, *mysql.PrepareData) ([]*querypb.Field, error) {
-	return nil, forVitess(errNoPrepared)
+	return nil, forVitess(errUnknownCommand)
 }
 
 func (handler) ComStmtExecute(context.Context, *mysql.Conn, *mysql.PrepareData, func(*sqltypes.Result) error) error {
-	return forVitess(errNoPrepared)
+	return forVitess(errUnknownCommand)
 }
 
 func (handler) ParserOptionsForConnection(*mysql.Conn) (sqlparser.ParserOptions, error) {

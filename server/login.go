@@ -10,6 +10,7 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"github.com/binlogd/binlogd/server/internal/auth"
+	"github.com/binlogd/binlogd/server/internal/prepared"
 	"github.com/binlogd/binlogd/server/internal/query"
 	"github.com/binlogd/binlogd/server/internal/transport"
 )
@@ -18,6 +19,7 @@ import (
 func (s *session) Hello(hello transport.Hello) error {
 	s.client.User, s.client.Program = hello.User, clip(hello.Program)
 	s.isReplica = isReplica(hello)
+	s.prepared = prepared.NewStatements(s.conn, hello.DeprecatesEOF)
 	s.client.Compression = string(hello.Compression.Algorithm)
 	s.log = s.log.WithField("user", clip(hello.User))
 	if state := s.conn.TLS(); state != nil {
@@ -62,7 +64,9 @@ func (s *session) admit(method auth.Method) {
 	s.transport.Admit()
 	s.sql = query.NewSession(s.server.forQueries(), query.Client{
 		ID: s.client.ID, User: s.client.User, Program: s.client.Program, Host: s.client.Address.Addr().String(), Log: s.log,
+		TLS: s.conn.TLS(), Compressed: s.client.Compression != "",
 	})
+	s.client.Activity = s.sql.Activity
 	s.server.clients.Put(s.client)
 
 	fields := logrus.Fields{"method": string(method)}

@@ -36,6 +36,7 @@ type Server struct {
 	traffic     traffic
 	monitor     *status.Monitor
 	connections atomic.Int64 // open now, logged in or not
+	accepted    atomic.Int64 // connections since the start
 	questions   atomic.Int64 // statements since the start
 
 	ctx     context.Context // ends with Close, and every session with it
@@ -123,6 +124,10 @@ func (s *Server) forQueries() query.Server {
 		Replicas: s.replicas,
 		Source:   s.monitor.Source,
 		Kill:     s.kill,
+
+		MaxConnections: s.limits.Connections,
+		Processes:      s.processes,
+		Counters:       s.counters,
 	}
 }
 

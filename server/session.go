@@ -15,6 +15,7 @@ import (
 	"github.com/binlogd/binlogd/internal/wire"
 	"github.com/binlogd/binlogd/protocol"
 	"github.com/binlogd/binlogd/server/internal/auth"
+	"github.com/binlogd/binlogd/server/internal/prepared"
 	"github.com/binlogd/binlogd/server/internal/query"
 	"github.com/binlogd/binlogd/server/internal/registry"
 	"github.com/binlogd/binlogd/server/internal/transport"
@@ -43,8 +44,9 @@ type session struct {
 	attempt    *auth.Attempt  // nil until the client has given a name
 	sql        *query.Session // nil until it has logged in
 	statements []string       // the rest of a query of several statements
-	readerID   uint32         // the server id in its request for a dump
-	outcome    error          // how a dump ended; it outranks the hang-up with which a client answers that
+	prepared   *prepared.Statements
+	readerID   uint32 // the server id in its request for a dump
+	outcome    error  // how a dump ended; it outranks the hang-up with which a client answers that
 }
 
 func newSession(server *Server, socket net.Conn) *session {

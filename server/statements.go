@@ -4,18 +4,30 @@ import (
 	"strings"
 
 	"github.com/dolthub/vitess/go/mysql"
+	"github.com/dolthub/vitess/go/sqltypes"
+	querypb "github.com/dolthub/vitess/go/vt/proto/query"
 
 	"github.com/binlogd/binlogd/server/internal/query"
 )
 
-// execute answers one statement; more says that the answer to another will follow.
-func (s *session) execute(sql string, more bool, send mysql.ResultSpoolFn) error {
+// Describe tells what a statement that is being prepared takes and gives.
+func (s *session) Describe(sql string) (parameters int, columns []*querypb.Field, err error) {
+	return s.sql.Describe(s.ctx, sql)
+}
+
+// Run answers one statement, prepared or not.
+func (s *session) Run(sql string, arguments []sqltypes.Value, send func(*sqltypes.Result) error) error {
 	s.server.questions.Add(1)
-	result, err := s.sql.Execute(s.ctx, sql)
+	result, err := s.sql.Execute(s.ctx, sql, arguments...)
 	if err != nil {
 		return err
 	}
-	return send(result, more)
+	return send(result)
+}
+
+// execute answers a statement that came as text; more says that the answer to another will follow.
+func (s *session) execute(sql string, more bool, send mysql.ResultSpoolFn) error {
+	return s.Run(sql, nil, func(result *sqltypes.Result) error { return send(result, more) })
 }
 
 // executeFirst answers the first statement of a query and returns the next, with

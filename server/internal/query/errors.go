@@ -2,6 +2,7 @@ package query
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/dolthub/vitess/go/mysql"
 )
@@ -19,11 +20,15 @@ const (
 	maxVariableBytes  = 4 << 20
 )
 
-// erWrongParamCount is an error number that vitess has no name for.
-const erWrongParamCount = 1582
+// Error numbers that vitess has no name for.
+const (
+	erWrongParamCount  = 1582
+	erMalformedGTIDSet = 1772
+)
 
 // sqlStates holds the states that real servers send in place of HY000.
 var sqlStates = map[int]string{
+	mysql.ERDBAccessDenied:  mysql.SSClientError,
 	mysql.ERBadFieldError:   mysql.SSBadFieldError,
 	mysql.ERDataOutOfRange:  mysql.SSDataOutOfRange,
 	mysql.EREmptyQuery:      mysql.SSClientError,
@@ -38,12 +43,13 @@ func refuse(code int, format string, args ...any) *mysql.SQLError {
 
 func unserved(what string) error {
 	return refuse(mysql.ERNotSupportedYet, "binlogd does not serve %.80s. It has binary logs and no tables, and answers "+
-		"SELECT of variables and functions, SET, SHOW VARIABLES, SHOW MASTER STATUS, SHOW BINARY LOGS, SHOW REPLICAS and KILL", what)
+		"SELECT of variables and functions, SET, KILL, and SHOW for variables, status, binary logs, replicas, processes and grants", what)
 }
 
+// isUnserved reports whether a real server might have answered instead.
 func isUnserved(err error) bool {
 	refusal, ok := errors.AsType[*mysql.SQLError](err)
-	return ok && refusal.Num == mysql.ERNotSupportedYet
+	return ok && slices.Contains([]int{mysql.ERNotSupportedYet, mysql.ERParseError, mysql.ERUnknownSystemVariable}, refusal.Num)
 }
 
 func overLimit(limit int, what string) error {

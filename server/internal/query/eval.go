@@ -45,19 +45,21 @@ type operator func(args []value) (value, error)
 func (st *statement) operation(ctx context.Context, expr sqlparser.Expr) (sqlparser.Exprs, operator) {
 	switch e := expr.(type) {
 	case *sqlparser.SQLVal:
-		return nil, fixed(literal(e))
+		return nil, fixed(st.literal(e))
 	case sqlparser.BoolVal:
 		return nil, fixed(boolean(bool(e)), nil)
 	case *sqlparser.NullVal:
 		return nil, fixed(sqltypes.NULL, nil)
 	case *sqlparser.ColName:
-		return nil, fixed(st.lookUp(e))
+		return nil, fixed(st.lookUp(ctx, e))
 	case *sqlparser.FuncExpr:
 		return st.call(ctx, e)
 	case *sqlparser.ParenExpr:
 		return sqlparser.Exprs{e.Expr}, unchanged
 	case *sqlparser.CollateExpr:
 		return sqlparser.Exprs{e.Expr}, unchanged
+	case *sqlparser.Subquery:
+		return subquery(e)
 	case *sqlparser.UnaryExpr:
 		return unary(e)
 	case *sqlparser.BinaryExpr:
@@ -94,8 +96,21 @@ func strict(apply operator) operator {
 	}
 }
 
-func literal(e *sqlparser.SQLVal) (value, error) {
+// subquery takes what some drivers set sql_mode with: (SELECT expression).
+func subquery(e *sqlparser.Subquery) (sqlparser.Exprs, operator) {
+	inner, ok := e.Select.(*sqlparser.Select)
+	if ok && len(inner.SelectExprs) == 1 && len(inner.From) == 0 && inner.Where == nil && inner.Having == nil && inner.Limit == nil {
+		if column, ok := inner.SelectExprs[0].(*sqlparser.AliasedExpr); ok {
+			return sqlparser.Exprs{column.Expr}, unchanged
+		}
+	}
+	return nil, failing(unserved("this kind of subquery"))
+}
+
+func (st *statement) literal(e *sqlparser.SQLVal) (value, error) {
 	switch e.Type {
+	case sqlparser.ValArg:
+		return st.argument(string(e.Val))
 	case sqlparser.StrVal:
 		return text(string(e.Val)), nil
 	case sqlparser.IntVal:
@@ -110,7 +125,7 @@ func literal(e *sqlparser.SQLVal) (value, error) {
 }
 
 // lookUp reads @user, @@system, @@scope.system or a column of SHOW VARIABLES.
-func (st *statement) lookUp(column *sqlparser.ColName) (value, error) {
+func (st *statement) lookUp(ctx context.Context, column *sqlparser.ColName) (value, error) {
 	bare, scope, err := splitScope(column)
 	if err != nil {
 		return sqltypes.NULL, err
@@ -120,8 +135,11 @@ func (st *statement) lookUp(column *sqlparser.ColName) (value, error) {
 	case sqlparser.SetScope_User:
 		return st.assigned["@"+name], nil
 	case sqlparser.SetScope_None:
-		if i := slices.Index([]string{"variable_name", "value"}, name); i >= 0 && st.row != nil {
-			return st.row[i], nil
+		if st.row != nil && name == "variable_name" {
+			return text(st.row.name), nil
+		}
+		if st.row != nil && name == "value" {
+			return text(st.row.shown(ctx)), nil
 		}
 		return sqltypes.NULL, refuse(mysql.ERBadFieldError, "Unknown column '%.64s'", fullName(column))
 	}
@@ -129,7 +147,7 @@ func (st *statement) lookUp(column *sqlparser.ColName) (value, error) {
 	if !ok {
 		return sqltypes.NULL, refuse(mysql.ERUnknownSystemVariable, "Unknown system variable '%.64s'", fullName(bare))
 	}
-	return found.value, nil
+	return found.read(ctx), nil
 }
 
 func splitScope(column *sqlparser.ColName) (bare *sqlparser.ColName, scope sqlparser.SetScope, err error) {

@@ -47,7 +47,7 @@ func (st *statement) function(ctx context.Context, name string) (function, bool)
 		return constant(integer(int64(st.client.ID)))
 	case "unix_timestamp":
 		return constant(integer(time.Now().Unix()))
-	case "now":
+	case "now", "current_timestamp":
 		return constant(text(time.Now().Format(time.DateTime)))
 	case "uuid":
 		return constant(text(uuid.NewString()))
@@ -57,6 +57,12 @@ func (st *statement) function(ctx context.Context, name string) (function, bool)
 		return function{1, 1, mapText(strings.ToLower)}, true
 	case "upper":
 		return function{1, 1, mapText(strings.ToUpper)}, true
+	case "replace":
+		return function{3, 3, strict(st.replace)}, true
+	case "gtid_subtract":
+		return function{2, 2, st.onGTIDSets(gtidSubtract)}, true
+	case "gtid_subset":
+		return function{2, 2, st.onGTIDSets(gtidSubset)}, true
 	case "ifnull":
 		return function{2, 2, coalesce}, true
 	case "coalesce":
@@ -79,6 +85,17 @@ func concat(args []value) (value, error) {
 		joined.Write(v.Raw())
 	}
 	return text(joined.String()), nil
+}
+
+func (st *statement) replace(args []value) (value, error) {
+	subject, from, to := args[0].ToString(), args[1].ToString(), args[2].ToString()
+	if from == "" {
+		return text(subject), nil
+	}
+	if err := st.charge(strings.Count(subject, from) * len(to)); err != nil {
+		return sqltypes.NULL, err
+	}
+	return text(strings.ReplaceAll(subject, from, to)), nil
 }
 
 func mapText(change func(string) string) operator {

@@ -88,7 +88,24 @@ func (st *statement) in(args []value) (value, error) {
 	return boolean(found), nil
 }
 
-var likeWildcards = strings.NewReplacer(`\\%`, `%`, `\\_`, `_`, `%`, `.*`, `_`, `.`)
+// likeRegexp translates a pattern, in which a backslash makes the next character plain.
+func likeRegexp(pattern string) string {
+	var translated strings.Builder
+	for at := 0; at < len(pattern); at++ {
+		switch c := pattern[at]; {
+		case c == '%':
+			translated.WriteString(".*")
+		case c == '_':
+			translated.WriteString(".")
+		case c == '\\' && at+1 < len(pattern):
+			at++
+			fallthrough
+		default:
+			translated.WriteString(regexp.QuoteMeta(pattern[at : at+1]))
+		}
+	}
+	return `(?is)^` + translated.String() + `$`
+}
 
 func (st *statement) like(args []value) (value, error) {
 	subject, pattern := args[0].ToString(), args[1].ToString()
@@ -99,7 +116,7 @@ func (st *statement) like(args []value) (value, error) {
 	if err := st.charge((compileCost + len(subject)) * len(pattern)); err != nil {
 		return sqltypes.NULL, err
 	}
-	matched, err := regexp.MatchString(`(?is)^`+likeWildcards.Replace(regexp.QuoteMeta(pattern))+`$`, subject)
+	matched, err := regexp.MatchString(likeRegexp(pattern), subject)
 	if err != nil {
 		return sqltypes.NULL, refuse(mysql.ERWrongArguments, "Incorrect arguments to LIKE: the pattern is not valid UTF-8")
 	}

@@ -28,10 +28,13 @@ var (
 	mariadbStatusColumns = strings.Fields(`Master_SSL_Crl Master_SSL_Crlpath Using_Gtid Gtid_IO_Pos
 		Replicate_Do_Domain_Ids Replicate_Ignore_Domain_Ids Parallel_Mode SQL_Delay SQL_Remaining_Delay Slave_SQL_Running_State
 		Slave_DDL_Groups Slave_Non_Transactional_Groups Slave_Transactional_Groups Replicate_Rewrite_DB`)
+	allReplicasColumns = strings.Fields(`Retried_transactions Max_relay_log_size Executed_log_entries
+		Slave_received_heartbeats Slave_heartbeat_period Gtid_Slave_Pos`)
 
 	// zeroStatusColumns are the numbers that mean nothing to binlogd.
 	zeroStatusColumns = strings.Fields(`Connect_Retry Relay_Log_Pos Last_Errno Skip_Counter Relay_Log_Space Until_Log_Pos Last_SQL_Errno
-		SQL_Delay Master_Retry_Count Auto_Position Get_master_public_key Slave_DDL_Groups Slave_Non_Transactional_Groups Slave_Transactional_Groups`)
+		SQL_Delay Master_Retry_Count Auto_Position Get_master_public_key Slave_DDL_Groups Slave_Non_Transactional_Groups Slave_Transactional_Groups
+		Retried_transactions Max_relay_log_size Executed_log_entries Slave_received_heartbeats Slave_heartbeat_period`)
 
 	// newWords gives the columns of MySQL's SHOW REPLICA STATUS. MariaDB keeps the old ones.
 	newWords = strings.NewReplacer("Master", "Source", "master", "Source", "Slave", "Replica")
@@ -55,6 +58,15 @@ func (st *statement) showReplicaStatus(inNewWords bool) *sqltypes.Result {
 		}
 	}
 	return table(titles, rows...)
+}
+
+// showAllReplicasStatus is MariaDB's list of all sources, of which binlogd has one at most.
+func (st *statement) showAllReplicasStatus() *sqltypes.Result {
+	titles := slices.Concat([]string{"Connection_name", "Slave_SQL_State"}, sharedStatusColumns, mariadbStatusColumns, allReplicasColumns)
+	if source := st.server.Source(); source != nil {
+		return table(titles, statusRow(titles, st.replicaStatus(source)))
+	}
+	return table(titles)
 }
 
 func statusRow(titles []string, known map[string]value) []value {

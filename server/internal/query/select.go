@@ -8,9 +8,17 @@ import (
 )
 
 // selectRow answers a SELECT without tables, which has one row at most.
-func (st *statement) selectRow(ctx context.Context, tree *sqlparser.Select) (*sqltypes.Result, error) {
+func (st *statement) selectRow(ctx context.Context) (*sqltypes.Result, error) {
+	parsed, err := parse(st.sql)
+	if err != nil {
+		return nil, err
+	}
+	tree, ok := parsed.(*sqlparser.Select)
+	if !ok {
+		return nil, unserved("this form of SELECT")
+	}
 	if len(tree.From) > 0 || tree.With != nil {
-		return nil, unserved("SELECT from a table")
+		return nil, st.noTable(tree.From)
 	}
 	if tree.Into != nil || tree.Having != nil {
 		return nil, unserved("SELECT with INTO or HAVING")
@@ -39,17 +47,20 @@ func (st *statement) selectRow(ctx context.Context, tree *sqlparser.Select) (*sq
 // title is the alias or else the expression as it was typed: drivers read by it.
 func title(column *sqlparser.AliasedExpr) string {
 	if !column.As.IsEmpty() {
-		return column.As.String()
+		return asTyped.Replace(column.As.String())
 	}
 	switch expr := column.Expr.(type) {
 	case *sqlparser.ColName:
 		return fullName(expr)
 	case *sqlparser.SQLVal:
+		if expr.Type == sqlparser.ValArg {
+			return "?"
+		}
 		return string(expr.Val)
 	case *sqlparser.NotExpr:
-		return "NOT " + column.InputExpression // the parser starts its copy after that word
+		return "NOT " + asTyped.Replace(column.InputExpression) // the parser starts its copy after that word
 	}
-	return column.InputExpression
+	return asTyped.Replace(column.InputExpression)
 }
 
 func (st *statement) keepsRow(ctx context.Context, tree *sqlparser.Select) (bool, error) {

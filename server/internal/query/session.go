@@ -2,12 +2,14 @@ package query
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
+	"regexp"
 	"strings"
+	"sync/atomic"
 
 	"github.com/dolthub/vitess/go/mysql"
 	"github.com/dolthub/vitess/go/sqltypes"
-	"github.com/dolthub/vitess/go/vt/sqlparser"
 	"github.com/sirupsen/logrus"
 
 	"github.com/binlogd/binlogd/binlogstore"
@@ -24,8 +26,14 @@ type Server struct {
 	Port     int
 	GTIDMode string // overrides the archive's, unless empty
 
+	MaxConnections int
+
 	// Replicas lists the connections that have registered as replicas.
 	Replicas func() []Replica
+	// Processes lists the connections that are logged in.
+	Processes func() []Process
+	// Counters tells how busy the server is.
+	Counters func() Counters
 	// Source describes the server that binlogd follows, or is nil if there is none.
 	Source func() *status.Source
 	// Kill ends connection id on behalf of the account user. It returns
@@ -54,32 +62,45 @@ type Client struct {
 	Program string             // the attribute program_name, if it was sent
 	Host    string             // without the port
 	Log     logrus.FieldLogger // takes one line for each statement that is not served
+
+	TLS        *tls.ConnectionState // nil without TLS
+	Compressed bool
 }
 
-// A Session holds one connection's variables. It belongs to one goroutine.
+// A Session holds one connection's variables. But for [Session.Activity], it
+// belongs to one goroutine.
 type Session struct {
 	server   Server
 	client   Client
 	database value
 	assigned assignments
+	activity atomic.Pointer[Activity]
 }
 
 // NewSession starts the session of a client that has just logged in.
 func NewSession(server Server, client Client) *Session {
-	return &Session{server: server, client: client, assigned: assignments{}}
+	s := &Session{server: server, client: client, assigned: assignments{}}
+	s.Begin(sleep, "")
+	return s
 }
 
-// Execute answers one statement. An error is always a bare [*mysql.SQLError],
-// and leaves the session usable.
-func (s *Session) Execute(ctx context.Context, sql string) (*sqltypes.Result, error) {
-	result, err := s.execute(ctx, sql)
-	if err == nil {
-		return result, nil
+// Execute answers one statement, with an argument for each ? in it. An error is
+// always a bare [*mysql.SQLError], and leaves the session usable.
+func (s *Session) Execute(ctx context.Context, sql string, arguments ...sqltypes.Value) (*sqltypes.Result, error) {
+	s.Begin("Query", sql)
+	defer s.Begin(sleep, "")
+	result, err := s.execute(ctx, sql, arguments)
+	if err != nil {
+		return nil, bare(err)
 	}
+	return result, nil
+}
+
+func bare(err error) *mysql.SQLError {
 	if refusal, ok := errors.AsType[*mysql.SQLError](err); ok {
-		return nil, refusal
+		return refusal
 	}
-	return nil, refuse(mysql.ERUnknownError, "%v", err)
+	return refuse(mysql.ERUnknownError, "%v", err)
 }
 
 // UserVariable gives the text of @name, whatever its letter case. It reports
@@ -102,34 +123,54 @@ func (s *Session) UseDatabase(name string) {
 	if name != "" {
 		s.database = text(name)
 	}
+	s.Begin(sleep, "")
 }
 
 // Reset forgets the session's variables, as COM_RESET_CONNECTION asks.
 func (s *Session) Reset() { clear(s.assigned) }
 
-func (s *Session) execute(ctx context.Context, sql string) (*sqltypes.Result, error) {
-	words, err := tokenize(sql)
+func (s *Session) execute(ctx context.Context, sql string, arguments []value) (*sqltypes.Result, error) {
+	sql, words, err := read(sql)
 	if err != nil {
 		return nil, err
 	}
 	st := s.newStatement(sql)
-	result, err := st.run(ctx, words)
+	st.arguments = arguments
+	var result *sqltypes.Result
+	bound, err := st.bind(words)
+	if err == nil {
+		result, err = st.run(ctx, bound)
+	}
 	if isUnserved(err) {
 		s.client.Log.WithField("statement", words.outline()).Info("statement not served")
 	}
 	return result, err
 }
 
+// statementSettings is MariaDB's prefix, with which its drivers set a timeout.
+var statementSettings = regexp.MustCompile(`(?is)^.*?\bstatement\b.*?\sfor\s`)
+
+// read returns the statement that counts, and its words.
+func read(sql string) (string, tokens, error) {
+	words, err := tokenize(sql)
+	if err == nil && words.startWith("set statement") {
+		sql = sql[len(statementSettings.FindString(sql)):]
+		words, err = tokenize(sql)
+	}
+	return sql, words, err
+}
+
 // A statement is one execution. It sees the archive as it was at its start, so
 // that the values in one answer agree with each other.
 type statement struct {
 	*Session
-	sql      string
-	archive  binlogstore.State
-	release  release.Release
-	budget   int                 // bytes that expressions may still produce
-	row      []value             // the name and value that a WHERE is being tried on
-	ofServer map[string]variable // filled on first use
+	sql       string
+	arguments []value
+	archive   binlogstore.State
+	release   release.Release
+	budget    int                 // bytes that expressions may still produce
+	row       *namedVariable      // what a WHERE is being tried on
+	ofServer  map[string]variable // filled on first use
 }
 
 func (s *Session) newStatement(sql string) *statement {
@@ -145,6 +186,12 @@ func (st *statement) run(ctx context.Context, words tokens) (*sqltypes.Result, e
 		return st.showBinaryLogs(ctx)
 	case words.are("show replica status", "show slave status"):
 		return st.showReplicaStatus(words.startWith("show replica")), nil
+	case words.are("show all replicas status", "show all slaves status") && st.release.MariaDB:
+		return st.showAllReplicasStatus(), nil
+	case words.are("show processlist", "show full processlist"):
+		return st.showProcessList(words.startWith("show full")), nil
+	case words.startWith("show grants"):
+		return st.showGrants(words[2:])
 	case words.are("show replicas"):
 		return st.showReplicas(), nil
 	case words.are("show slave hosts", "show replica hosts"):
@@ -155,31 +202,23 @@ func (st *statement) run(ctx context.Context, words tokens) (*sqltypes.Result, e
 		return table([]string{"Database"}), nil
 	case words.are("show tables"):
 		return table([]string{"Tables_in_" + st.database.ToString()}), nil
-	case words.are("begin", "start transaction", "commit", "rollback"):
+	case words.are("begin", "start transaction", "start transaction read only", "commit", "rollback"):
 		return done(), nil // drivers with autocommit off wrap even reads in these
 	case words.startWith("kill"):
 		return st.kill(words[1:])
 	case words.startWith("use") && len(words) == 2:
 		st.UseDatabase(words[1].text)
 		return done(), nil
-	case words.startWith("select", "set", "show variables", "show global variables", "show session variables"):
-		return st.runParsed(ctx)
-	}
-	return nil, unserved("this statement")
-}
-
-func (st *statement) runParsed(ctx context.Context) (*sqltypes.Result, error) {
-	tree, err := parse(st.sql)
-	if err != nil {
-		return nil, err
-	}
-	switch tree := tree.(type) {
-	case *sqlparser.Select:
-		return st.selectRow(ctx, tree)
-	case *sqlparser.Set:
-		return st.set(ctx, tree)
-	case *sqlparser.Show:
-		return st.showVariables(ctx, tree)
+	case words.startWith("select"):
+		return st.selectRow(ctx)
+	case words.startWith("set") && !words.startWith("set password", "set role", "set default role"):
+		return st.set(ctx)
+	case words.startWith("show variables", "show global variables", "show session variables"):
+		return st.showVariables(ctx, words, st.variables(!words.startWith("show global")))
+	case words.startWith("show status", "show global status", "show session status"):
+		return st.showVariables(ctx, words, st.statusVariables())
+	case words.startWith(definitionStatements...):
+		return nil, noDefinitions()
 	}
 	return nil, unserved("this statement")
 }

@@ -5,6 +5,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/dolthub/vitess/go/mysql"
 	"github.com/dolthub/vitess/go/sqltypes"
@@ -29,8 +30,10 @@ func newSession(t testing.TB, recording string) *Session {
 	log, _ := test.NewNullLogger()
 	return NewSession(Server{
 		Archive: archive, ID: 99, UUID: ownUUID, Port: 3307,
-		Replicas: func() []Replica { return []Replica{{ServerID: 2, Host: "db2", Port: 3306, UUID: "its-uuid"}} },
-		Source:   func() *status.Source { return nil },
+		Replicas:  func() []Replica { return []Replica{{ServerID: 2, Host: "db2", Port: 3306, UUID: "its-uuid"}} },
+		Counters:  func() Counters { return Counters{Uptime: time.Minute, Connected: 3} },
+		Processes: func() []Process { return nil },
+		Source:    func() *status.Source { return nil },
 		Kill: func(user string, id uint32) error {
 			return map[string]error{"repl 9": ErrNotOwner, "repl 10": ErrNoSuchConnection}[fmt.Sprint(user, " ", id)]
 		},

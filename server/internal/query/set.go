@@ -3,6 +3,7 @@ package query
 import (
 	"context"
 	"maps"
+	"regexp"
 	"strings"
 
 	"github.com/dolthub/vitess/go/mysql"
@@ -14,10 +15,25 @@ import (
 // name starts with @.
 type assignments map[string]value
 
+// reservedValue finds the keywords that a real server takes as a setting's value,
+// and the parser does not.
+var reservedValue = regexp.MustCompile(`(?i)=\s*(all|binary|row|system)\s*([,;]|\*/|$)`)
+
 // set remembers any session setting, known or not, since many drivers hang up
-// when one is refused. As on a real server, all values
-// are worked out before any is assigned.
-func (st *statement) set(ctx context.Context, tree *sqlparser.Set) (*sqltypes.Result, error) {
+// when one is refused. As on a real server, all values are worked out before any
+// is assigned.
+func (st *statement) set(ctx context.Context) (*sqltypes.Result, error) {
+	parsed, err := parse(st.sql)
+	if err != nil && reservedValue.MatchString(st.sql) {
+		parsed, err = parse(reservedValue.ReplaceAllString(st.sql, "='$1'$2"))
+	}
+	if err != nil {
+		return nil, err
+	}
+	tree, ok := parsed.(*sqlparser.Set)
+	if !ok {
+		return nil, unserved("this form of SET")
+	}
 	next := maps.Clone(st.assigned)
 	for _, assignment := range tree.Exprs {
 		if err := st.assign(ctx, next, assignment); err != nil {
@@ -44,12 +60,15 @@ func (st *statement) assign(ctx context.Context, into assignments, assignment *s
 }
 
 func (st *statement) assignSetting(ctx context.Context, into assignments, name string, expr sqlparser.Expr) error {
-	if _, ofServer := st.serverVariables()[name]; ofServer {
+	if found, ofServer := st.serverVariables()[name]; ofServer && !found.perSession {
 		return refuse(mysql.ERIncorrectGlobalLocalVar, "Variable '%s' is a read only variable", name)
 	}
 	names := []string{name}
-	if name == "names" || name == "charset" {
+	switch name {
+	case "names", "charset":
 		names = []string{"character_set_client", "character_set_connection", "character_set_results"}
+	case "transaction":
+		names, expr = transactionSetting(expr)
 	}
 	if _, isDefault := expr.(*sqlparser.Default); isDefault {
 		for _, name := range names {
@@ -65,6 +84,15 @@ func (st *statement) assignSetting(ctx context.Context, into assignments, name s
 		into[name] = v
 	}
 	return err
+}
+
+// transactionSetting gives the variables behind a clause of SET TRANSACTION.
+func transactionSetting(clause sqlparser.Expr) (names []string, setting sqlparser.Expr) {
+	phrase := strings.Trim(sqlparser.String(clause), "'")
+	if level, ok := strings.CutPrefix(phrase, "isolation level "); ok {
+		return []string{"transaction_isolation", "tx_isolation"}, sqlparser.NewStrVal([]byte(strings.ToUpper(strings.ReplaceAll(level, " ", "-"))))
+	}
+	return []string{"transaction_read_only", "tx_read_only"}, sqlparser.BoolVal(phrase == sqlparser.TxReadOnly)
 }
 
 func (a assignments) checkSize() error {

@@ -16,13 +16,20 @@ type token struct {
 // tokens are the words of a statement, without comments and closing semicolons.
 type tokens []token
 
+// In a MySQL string, \_ and \% keep their backslash, for LIKE to see. The tokenizer
+// would drop it, so it is given another; asTyped takes that out of names and titles.
+var (
+	keepWildcardEscapes = strings.NewReplacer(`\\`, `\\`, `\_`, `\\\_`, `\%`, `\\\%`)
+	asTyped             = strings.NewReplacer(`\\\_`, `\_`, `\\\%`, `\%`, `\\`, `\\`)
+)
+
 // tokenize also enforces the limits on size, so it comes before [parse].
 func tokenize(sql string) (words tokens, err error) {
 	if err := checkSize(sql); err != nil {
 		return nil, err
 	}
 	defer recoverAsSyntaxError(&err)
-	tokenizer := sqlparser.NewStringTokenizer(sql)
+	tokenizer := sqlparser.NewStringTokenizer(keepWildcardEscapes.Replace(sql))
 	for range maxTokens {
 		switch kind, spelling := tokenizer.Scan(); {
 		case kind == 0:
@@ -30,8 +37,10 @@ func tokenize(sql string) (words tokens, err error) {
 		case kind == sqlparser.COMMENT:
 		case spelling == nil && kind <= '~':
 			words = append(words, token{kind, string(rune(kind))})
-		default:
+		case kind == sqlparser.STRING:
 			words = append(words, token{kind, string(spelling)})
+		default:
+			words = append(words, token{kind, asTyped.Replace(string(spelling))})
 		}
 	}
 	return nil, overLimit(maxTokens, "tokens in a statement")
@@ -97,7 +106,7 @@ func (t tokens) outline() string {
 
 func parse(sql string) (tree sqlparser.Statement, err error) {
 	defer recoverAsSyntaxError(&err)
-	if tree, err = sqlparser.Parse(strings.TrimRight(sql, "; \t\r\n")); err != nil {
+	if tree, err = sqlparser.Parse(keepWildcardEscapes.Replace(strings.TrimRight(sql, "; \t\r\n"))); err != nil {
 		lines := strings.Split(strings.TrimSpace(err.Error()), "\n") // the first may be an RPC code
 		return nil, refuse(mysql.ERParseError, "You have an error in your SQL syntax: %.200s", lines[min(1, len(lines)-1)])
 	}

@@ -2,14 +2,11 @@ package query
 
 import (
 	"context"
+	"iter"
 	"maps"
 	"os"
-	"slices"
 	"strings"
 	"time"
-
-	"github.com/dolthub/vitess/go/sqltypes"
-	"github.com/dolthub/vitess/go/vt/sqlparser"
 )
 
 // A variable is a system variable's value. A switch is 1 or 0 to SELECT, and ON or
@@ -17,6 +14,10 @@ import (
 type variable struct {
 	value    value
 	isSwitch bool
+	// load stands in for value where that is costly, and seldom asked for.
+	load func(context.Context) value
+	// perSession lets a session set its own copy of one that describes the server.
+	perSession bool
 }
 
 func word(s string) variable { return variable{value: text(s)} }
@@ -25,11 +26,18 @@ func count(n int64) variable { return variable{value: integer(n)} }
 
 func onOff(on bool) variable { return variable{value: boolean(on), isSwitch: true} }
 
-func (v variable) shown() string {
-	switch {
+func (v variable) read(ctx context.Context) value {
+	if v.load != nil {
+		return v.load(ctx)
+	}
+	return v.value
+}
+
+func (v variable) shown(ctx context.Context) string {
+	switch current := v.read(ctx); {
 	case !v.isSwitch:
-		return v.value.ToString()
-	case isTrue(v.value):
+		return current.ToString()
+	case isTrue(current):
 		return "ON"
 	}
 	return "OFF"
@@ -38,39 +46,44 @@ func (v variable) shown() string {
 // settings are what drivers read and set when they connect. A session may change
 // them, though only skip_replication has any effect.
 var settings = map[string]variable{
-	"auto_increment_increment": count(1),
-	"auto_increment_offset":    count(1),
-	"autocommit":               onOff(true),
-	"character_set_client":     word("utf8mb4"),
-	"character_set_connection": word("utf8mb4"),
-	"character_set_database":   word("utf8mb4"),
-	"character_set_results":    word("utf8mb4"),
-	"character_set_server":     word("utf8mb4"),
-	"collation_connection":     word("utf8mb4_general_ci"),
-	"collation_database":       word("utf8mb4_general_ci"),
-	"collation_server":         word("utf8mb4_general_ci"),
-	"init_connect":             word(""),
-	"interactive_timeout":      count(28800),
-	"lock_wait_timeout":        count(31536000),
-	"lower_case_table_names":   count(0),
-	"max_allowed_packet":       count(1 << 30),
-	"net_buffer_length":        count(16384),
-	"net_read_timeout":         count(30),
-	"net_write_timeout":        count(60),
-	"performance_schema":       onOff(false),
-	"query_cache_size":         count(0),
-	"query_cache_type":         word("OFF"),
-	"skip_replication":         onOff(false),
-	"sql_mode":                 word(""),
-	"time_zone":                word("SYSTEM"),
-	"transaction_isolation":    word("REPEATABLE-READ"),
-	"transaction_read_only":    onOff(false),
-	"tx_isolation":             word("REPEATABLE-READ"),
-	"tx_read_only":             onOff(false),
-	"wait_timeout":             count(28800),
+	"auto_increment_increment":       count(1),
+	"auto_increment_offset":          count(1),
+	"autocommit":                     onOff(true),
+	"character_set_client":           word("utf8mb4"),
+	"character_set_connection":       word("utf8mb4"),
+	"character_set_database":         word("utf8mb4"),
+	"character_set_results":          word("utf8mb4"),
+	"character_set_server":           word("utf8mb4"),
+	"character_set_system":           word("utf8mb4"),
+	"collation_connection":           word("utf8mb4_general_ci"),
+	"collation_database":             word("utf8mb4_general_ci"),
+	"collation_server":               word("utf8mb4_general_ci"),
+	"init_connect":                   word(""),
+	"interactive_timeout":            count(28800),
+	"language":                       word(""),
+	"lock_wait_timeout":              count(31536000),
+	"lower_case_table_names":         count(0),
+	"max_allowed_packet":             count(1 << 30),
+	"net_buffer_length":              count(16384),
+	"net_read_timeout":               count(30),
+	"net_write_timeout":              count(60),
+	"performance_schema":             onOff(false),
+	"query_cache_size":               count(0),
+	"query_cache_type":               word("OFF"),
+	"session_track_system_variables": word(""),
+	"skip_replication":               onOff(false),
+	"sql_auto_is_null":               onOff(false),
+	"sql_log_bin":                    onOff(true),
+	"sql_mode":                       word(""),
+	"time_zone":                      word("SYSTEM"),
+	"transaction_isolation":          word("REPEATABLE-READ"),
+	"transaction_read_only":          onOff(false),
+	"tx_isolation":                   word("REPEATABLE-READ"),
+	"tx_read_only":                   onOff(false),
+	"wait_timeout":                   count(28800),
 }
 
-// serverVariables describe the server and its archive. No session can set them.
+// serverVariables describe the server and its archive. No session can change them for others.
 func (st *statement) serverVariables() map[string]variable {
 	if st.ofServer != nil {
 		return st.ofServer
@@ -83,6 +96,9 @@ func (st *statement) serverVariables() map[string]variable {
 		"license":           word(""),
 		"log_bin":           onOff(true),
 		"log_slave_updates": onOff(true),
+		"max_connections":   count(int64(st.server.MaxConnections)),
+		"protocol_version":  count(10),
+		"report_host":       {},
 		"port":              count(int64(st.server.Port)),
 		"read_only":         onOff(true),
 		"server_id":         count(int64(st.server.ID)),
@@ -104,7 +120,7 @@ func (st *statement) flavorVariables() map[string]variable {
 			"gtid_binlog_pos":   word(st.archive.Executed.Position().String()),
 			"gtid_binlog_state": word(st.archive.Executed.String()),
 			"gtid_current_pos":  word(st.archive.Executed.Position().String()),
-			"gtid_domain_id":    count(0),
+			"gtid_domain_id":    {value: integer(0), perSession: true},
 			"gtid_slave_pos":    word(""),
 			"gtid_strict_mode":  onOff(false),
 		}
@@ -119,6 +135,7 @@ func (st *statement) flavorVariables() map[string]variable {
 		"gtid_mode":                word(st.gtidMode()),
 		"gtid_purged":              word(mysqlText(st.archive.Purged)),
 		"log_replica_updates":      onOff(true),
+		"master_info_repository":   word("FILE"),
 		"server_uuid":              word(st.server.UUID),
 		"super_read_only":          onOff(true),
 	}
@@ -140,36 +157,15 @@ func (st *statement) variable(name string, inSession bool) (variable, bool) {
 	return found, known
 }
 
-func (st *statement) showVariables(ctx context.Context, tree *sqlparser.Show) (*sqltypes.Result, error) {
-	names := slices.Collect(maps.Keys(settings))
-	names = slices.AppendSeq(names, maps.Keys(st.serverVariables()))
-	names = slices.AppendSeq(names, maps.Keys(st.assigned))
-	slices.Sort(names)
-
-	var rows [][]value
-	for _, name := range slices.Compact(names) {
-		found, ok := st.variable(name, !strings.EqualFold(tree.Scope, "global"))
-		if !ok {
-			continue
-		}
-		st.row = []value{text(name), text(found.shown())}
-		wanted, err := st.wantsRow(ctx, tree.Filter)
-		if err != nil {
-			return nil, err
-		}
-		if isTrue(wanted) {
-			rows = append(rows, st.row)
+// variables lists the system variables of the session's scope, or else of the global one.
+func (st *statement) variables(inSession bool) map[string]variable {
+	all := map[string]variable{}
+	for _, names := range []iter.Seq[string]{maps.Keys(settings), maps.Keys(st.serverVariables()), maps.Keys(st.assigned)} {
+		for name := range names {
+			if found, ok := st.variable(name, inSession); ok {
+				all[name] = found
+			}
 		}
 	}
-	return table([]string{"Variable_name", "Value"}, rows...), nil
-}
-
-func (st *statement) wantsRow(ctx context.Context, filter *sqlparser.ShowFilter) (value, error) {
-	switch {
-	case filter == nil:
-		return boolean(true), nil
-	case filter.Filter != nil:
-		return st.eval(ctx, filter.Filter, 0)
-	}
-	return st.like([]value{st.row[0], text(filter.Like)})
+	return all
 }

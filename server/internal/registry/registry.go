@@ -12,6 +12,7 @@ import (
 
 	"github.com/binlogd/binlogd/protocol"
 	"github.com/binlogd/binlogd/protocol/gtid"
+	"github.com/binlogd/binlogd/server/internal/query"
 	"github.com/binlogd/binlogd/server/internal/sender"
 )
 
@@ -30,6 +31,8 @@ type Client struct {
 	Registered *protocol.Register // nil unless it has registered as a replica
 	Dump       *Dump              // nil unless it is being sent a stream
 
+	// Activity tells what it is doing now.
+	Activity func() query.Activity
 	// Stop ends the connection, for the given reason. It does not wait.
 	Stop func(reason error)
 }

@@ -49,6 +49,8 @@ var ErrBadHandshake = errors.New("not a MySQL login packet")
 type Hello struct {
 	User        string
 	Compression wire.Compression
+	// DeprecatesEOF is whether the client wants result sets without EOF packets.
+	DeprecatesEOF bool
 
 	Program string // the attribute program_name, such as "mysqld" or "mysqlbinlog"
 	Library string // the attribute _client_name, such as "libmysql"
@@ -63,7 +65,7 @@ func parseHello(payload []byte) (Hello, error) {
 		return Hello{}, fmt.Errorf("%w: the client does not speak protocol 4.1", ErrBadHandshake)
 	}
 	r.Bytes(4 + 1 + 23)
-	hello := Hello{User: terminated(r, payload)}
+	hello := Hello{User: terminated(r, payload), DeprecatesEOF: has(mysql.CapabilityClientDeprecateEOF)}
 	switch {
 	case has(mysql.CapabilityClientPluginAuthLenencClientData):
 		r.Bytes(r.Lenenc())

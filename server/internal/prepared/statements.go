@@ -1,0 +1,192 @@
+// Package prepared speaks the binary protocol of prepared statements.
+//
+// Vitess has this too, but gives every statement to its parser first. That knows
+// few replication statements, takes the string ':v' for a placeholder, and has no
+// limits. Here a statement stays text until a [Runner] gets it with its arguments.
+package prepared
+
+import (
+	"errors"
+
+	"github.com/dolthub/vitess/go/mysql"
+	"github.com/dolthub/vitess/go/sqltypes"
+	querypb "github.com/dolthub/vitess/go/vt/proto/query"
+
+	"github.com/binlogd/binlogd/internal/codec"
+	"github.com/binlogd/binlogd/protocol"
+)
+
+// Limits on what one connection's statements hold.
+const (
+	maxStatements = 1024
+	maxHeldBytes  = 8 << 20 // texts, and arguments that were sent ahead
+)
+
+// Error numbers that vitess has no name for.
+const (
+	codeUnknownStatement = 1243
+	codeNoCursor         = 1421
+)
+
+var errFull = protocol.Errorf(mysql.EROutOfResources,
+	"binlogd allows a connection at most %d prepared statements, of %d bytes in all; close some", maxStatements, maxHeldBytes)
+
+// A Runner knows SQL. Its errors go to the client, with their number if they are a [*mysql.SQLError].
+type Runner interface {
+	// Describe may give no columns for a statement that turns out to have some.
+	Describe(sql string) (parameters int, columns []*querypb.Field, err error)
+	// Run calls send once or, for rows that come in batches, many times.
+	Run(sql string, arguments []sqltypes.Value, send func(*sqltypes.Result) error) error
+}
+
+// A PacketWriter queues packets for the client, and does not keep their bytes.
+type PacketWriter interface {
+	WritePacket(payload []byte) error
+}
+
+// Statements are those that one connection has prepared.
+type Statements struct {
+	out    writer
+	open   map[uint32]*statement
+	lastID uint32
+	held   int
+}
+
+type statement struct {
+	sql        string
+	parameters int
+	types      []byte // as last sent, two bytes for each parameter
+
+	ahead      map[int][]byte // arguments that came before the execution
+	aheadBytes int
+	aheadFault error // why some of them were dropped
+}
+
+// NewStatements returns an empty list for a client that does or does not have
+// the capability CLIENT_DEPRECATE_EOF.
+func NewStatements(out PacketWriter, deprecatesEOF bool) *Statements {
+	return &Statements{out: writer{to: out, deprecatesEOF: deprecatesEOF}, open: map[uint32]*statement{}}
+}
+
+// CloseAll forgets every statement, as COM_RESET_CONNECTION asks.
+func (s *Statements) CloseAll() {
+	clear(s.open)
+	s.held = 0
+}
+
+// Answer takes one of the COM_STMT commands. It fails only if writing does.
+func (s *Statements) Answer(payload []byte, runner Runner) error {
+	r := codec.NewReader(payload)
+	var refusal error
+	switch command := r.Uint8(); command {
+	case mysql.ComPrepare:
+		refusal = s.prepare(string(r.Rest()), runner)
+	case mysql.ComStmtClose: // never answered, like the next
+		s.close(r.Uint32())
+	case mysql.ComStmtSendLongData:
+		if st, ok := s.open[r.Uint32()]; ok {
+			s.takeAhead(st, r)
+		}
+	default:
+		refusal = s.use(command, r, runner)
+	}
+	if refusal != nil {
+		s.out.packet(errorPacket(refusal).Append(nil))
+	}
+	return s.out.err
+}
+
+func (s *Statements) prepare(sql string, runner Runner) error {
+	parameters, columns, err := runner.Describe(sql)
+	if err != nil {
+		return err
+	}
+	if len(s.open) >= maxStatements || s.held+len(sql) > maxHeldBytes {
+		return errFull
+	}
+	for s.lastID++; s.open[s.lastID] != nil; { // the numbers have come round
+		s.lastID++
+	}
+	s.open[s.lastID] = &statement{sql: sql, parameters: parameters}
+	s.held += len(sql)
+	s.out.prepared(s.lastID, parameters, columns)
+	return nil
+}
+
+func (s *Statements) close(id uint32) {
+	if st, ok := s.open[id]; ok {
+		s.held -= len(st.sql) + st.aheadBytes
+		delete(s.open, id)
+	}
+}
+
+func (s *Statements) use(command byte, r *codec.Reader, runner Runner) error {
+	id := r.Uint32()
+	st, ok := s.open[id]
+	switch {
+	case !ok || r.Err() != nil:
+		return protocol.Errorf(codeUnknownStatement, "Unknown prepared statement handler (%d)", id)
+	case command == mysql.ComStmtExecute:
+		return s.execute(st, r, runner)
+	case command == mysql.ComStmtReset:
+		s.dropAhead(st)
+		s.out.ok(mysql.OKPacket)
+		return nil
+	}
+	return protocol.Errorf(codeNoCursor, "The statement (%d) has no open cursor.", id)
+}
+
+// execute sends all rows at once even if a cursor is asked for. Real servers do so
+// for many statements, and clients tell by the status flags.
+func (s *Statements) execute(st *statement, r *codec.Reader, runner Runner) error {
+	defer s.dropAhead(st)
+	if st.aheadFault != nil {
+		return st.aheadFault
+	}
+	arguments, err := st.readArguments(r)
+	if err != nil {
+		return wrongArguments(err)
+	}
+	result := resultSet{writer: &s.out}
+	if err := runner.Run(st.sql, arguments, result.send); err != nil {
+		return err
+	}
+	result.end()
+	return nil
+}
+
+// takeAhead adds a piece to an argument. A fault has to wait for the execution to be told.
+func (s *Statements) takeAhead(st *statement, r *codec.Reader) {
+	switch parameter, piece := int(r.Uint16()), r.Rest(); {
+	case r.Err() != nil || parameter >= st.parameters:
+		st.aheadFault = wrongArguments(errors.New("data was sent for a parameter that the statement lacks"))
+	case s.held+len(piece) > maxHeldBytes:
+		st.aheadFault = errFull
+	default:
+		if st.ahead == nil {
+			st.ahead = map[int][]byte{}
+		}
+		st.ahead[parameter] = append(st.ahead[parameter], piece...)
+		st.aheadBytes += len(piece)
+		s.held += len(piece)
+	}
+}
+
+func (s *Statements) dropAhead(st *statement) {
+	s.held -= st.aheadBytes
+	st.ahead, st.aheadBytes, st.aheadFault = nil, 0, nil
+}
+
+func wrongArguments(cause error) error {
+	return protocol.Errorf(mysql.ERWrongArguments, "Incorrect arguments to COM_STMT_EXECUTE: %v", cause)
+}
+
+func errorPacket(err error) *protocol.Error {
+	if refusal, ok := errors.AsType[*mysql.SQLError](err); ok {
+		return &protocol.Error{Code: uint16(refusal.Num), State: refusal.State, Message: refusal.Message}
+	}
+	if refusal, ok := errors.AsType[*protocol.Error](err); ok {
+		return refusal
+	}
+	return protocol.Errorf(mysql.ERUnknownError, "%v", err)
+}

@@ -1,0 +1,73 @@
+package query
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/dolthub/vitess/go/mysql"
+	"github.com/dolthub/vitess/go/sqltypes"
+	querypb "github.com/dolthub/vitess/go/vt/proto/query"
+	"github.com/dolthub/vitess/go/vt/sqlparser"
+)
+
+// placeholderPrefix and a number from 1 are what the tokenizer makes of a ?.
+const placeholderPrefix = ":v"
+
+// Describe tells how many arguments a statement takes, and changes nothing. Only a
+// SELECT has its columns, and its faults, known this early; the protocol lets the
+// rest wait for the execution. Its errors are like those of [Session.Execute].
+func (s *Session) Describe(ctx context.Context, sql string) (parameters int, columns []*querypb.Field, err error) {
+	_, words, err := read(sql)
+	if err != nil {
+		return 0, nil, bare(err)
+	}
+	for _, word := range words {
+		if word.kind == sqlparser.VALUE_ARG {
+			parameters++
+		}
+	}
+	if !words.startWith("select") {
+		return parameters, nil, nil
+	}
+	result, err := s.Execute(ctx, sql, make([]value, parameters)...)
+	if err != nil {
+		return 0, nil, err
+	}
+	return parameters, result.Fields, nil
+}
+
+// bind puts the arguments in place of the placeholders, for the statements that are
+// matched by their words. An argument is never read as SQL: all but whole numbers
+// become strings.
+func (st *statement) bind(words tokens) (tokens, error) {
+	bound, seen := slices.Clone(words), 0
+	for i, word := range words {
+		if word.kind != sqlparser.VALUE_ARG {
+			continue
+		}
+		// The tokenizer counts afresh inside /*! */, and also lets :name through.
+		if seen++; seen > len(st.arguments) || word.text != placeholderPrefix+strconv.Itoa(seen) {
+			return nil, strayPlaceholder()
+		}
+		argument := st.arguments[seen-1]
+		bound[i] = token{sqlparser.STRING, argument.ToString()}
+		if argument.IsIntegral() {
+			bound[i].kind = sqlparser.INTEGRAL
+		}
+	}
+	return bound, nil
+}
+
+func (st *statement) argument(placeholder string) (value, error) {
+	n, _ := strconv.Atoi(strings.TrimPrefix(placeholder, placeholderPrefix))
+	if n < 1 || n > len(st.arguments) {
+		return sqltypes.NULL, strayPlaceholder()
+	}
+	return st.arguments[n-1], nil
+}
+
+func strayPlaceholder() error {
+	return refuse(mysql.ERParseError, "You have an error in your SQL syntax: a placeholder is a ? in a prepared statement, outside any comment")
+}

@@ -1,0 +1,31 @@
+package query
+
+import (
+	"strings"
+
+	"github.com/dolthub/vitess/go/mysql"
+	"github.com/dolthub/vitess/go/sqltypes"
+)
+
+// showGrants takes the words after SHOW GRANTS. Every account may read the logs and
+// ask about them, and none is told of another.
+func (st *statement) showGrants(words tokens) (*sqltypes.Result, error) {
+	user := st.client.User
+	switch {
+	case len(words) == 0, words.are("for current_user", "for current_user ( )"):
+	case !words.startWith("for") || len(words) != 2 && (len(words) != 4 || !words[2].is("@")):
+		return nil, unserved("this form of SHOW GRANTS")
+	case words[1].text != user:
+		return nil, refuse(mysql.ERDBAccessDenied, "Access denied for user '%.64s'@'%%': binlogd shows an account only its own grants", user)
+	}
+	privileges, quote := "REPLICATION SLAVE, REPLICATION CLIENT", "`"
+	switch r := st.release; {
+	case r.MariaDB && (r.Major > 10 || r.Major == 10 && r.Minor >= 5):
+		privileges = "REPLICATION SLAVE, BINLOG MONITOR"
+	case !r.MariaDB && r.Major < 8:
+		quote = "'"
+	}
+	quoted := func(name string) string { return quote + strings.ReplaceAll(name, quote, quote+quote) + quote }
+	grant := "GRANT " + privileges + " ON *.* TO " + quoted(user) + "@" + quoted("%")
+	return table([]string{"Grants for " + user + "@%"}, []value{text(grant)}), nil
+}

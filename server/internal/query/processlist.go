@@ -1,0 +1,91 @@
+package query
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/dolthub/vitess/go/sqltypes"
+
+	"github.com/binlogd/binlogd/protocol/binlog"
+)
+
+// sleep is the command of a connection that waits for its client.
+const sleep = "Sleep"
+
+// An Activity is what a session is doing.
+type Activity struct {
+	Command   string // as SHOW PROCESSLIST names it
+	Statement string // empty unless one is running
+	Database  string
+	Since     time.Time
+}
+
+// A Process is one row of SHOW PROCESSLIST.
+type Process struct {
+	ID            uint32
+	User, Address string
+	Activity
+	Dump *Dump // nil unless it is being sent a stream
+}
+
+// A Dump is how far a stream has come.
+type Dump struct {
+	Sent  binlog.Position
+	Ahead bool // it waits for the archive to reach its start
+}
+
+// Begin records what the session does from now on.
+func (s *Session) Begin(command, statement string) {
+	s.activity.Store(&Activity{Command: command, Statement: statement, Database: s.database.ToString(), Since: time.Now()})
+}
+
+// Activity may be called from any goroutine.
+func (s *Session) Activity() Activity { return *s.activity.Load() }
+
+// showProcessList shows an account its own connections, the ones that it may kill,
+// as a real server does without the PROCESS privilege.
+func (st *statement) showProcessList(full bool) *sqltypes.Result {
+	titles := []string{"Id", "User", "Host", "db", "Command", "Time", "State", "Info"}
+	if st.release.MariaDB {
+		titles = append(titles, "Progress")
+	}
+	var rows [][]value
+	for _, p := range st.server.Processes() {
+		if p.User != st.client.User {
+			continue
+		}
+		if !full {
+			p.Statement = fmt.Sprintf("%.100s", p.Statement)
+		}
+		rows = append(rows, []value{
+			integer(int64(p.ID)), text(p.User), text(p.Address), textOrNull(p.Database), text(p.Command),
+			integer(int64(time.Since(p.Since).Seconds())), text(st.stateOf(p)), textOrNull(p.Statement),
+			sqltypes.MakeTrusted(sqltypes.Decimal, []byte("0.000")),
+		}[:len(titles)])
+	}
+	return table(titles, rows...)
+}
+
+// stateOf uses the real servers' words for a dump that has caught up, since scripts wait for them.
+func (st *statement) stateOf(p Process) string {
+	switch {
+	case p.Command == sleep:
+		return ""
+	case p.Dump == nil:
+		return "executing"
+	case p.Dump.Ahead:
+		return "Waiting for the archive to reach the requested start"
+	case p.Dump.Sent != st.archive.End:
+		return "Sending to client"
+	case st.release.MySQLSince(8, 0, 26):
+		return "Source has sent all binlog to replica; waiting for more updates"
+	}
+	return "Master has sent all binlog to slave; waiting for more updates"
+}
+
+func textOrNull(s string) value {
+	if s == "" {
+		return sqltypes.NULL
+	}
+	return text(s)
+}
