@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/binlogd/binlogd/binlogstore"
+	"github.com/binlogd/binlogd/protocol/binlog"
 )
 
 // waitUntil calls ready each time that the archive changes, until it is true.
@@ -61,12 +62,18 @@ func (s *Sender) openOrWait(ctx context.Context) error {
 	}
 	s.setAhead(true)
 	defer s.setAhead(false)
+	standing := s.dump.Position
+	if standing.File == "" {
+		// A MariaDB replica by GTID stands nowhere yet, and stops at a heartbeat that names no file.
+		standing = binlog.Position{File: s.source.Archive.State().End.File, Offset: firstEvent}
+		s.out.event(s.format.NewRotate(s.source.ServerID, standing))
+	}
 	stopped := s.waitUntil(ctx, func() bool {
 		s.at.File = ""
 		if err = s.open(ctx); !errors.Is(err, binlogstore.ErrAhead) {
 			return true
 		}
-		s.at = s.dump.Position // a replica accepts heartbeats only for where it stands
+		s.at = standing // a replica accepts heartbeats only for where it stands
 		return false
 	})
 	if stopped != nil {
