@@ -57,7 +57,8 @@ func TestSemiSyncKeepsEveryConfirmedCommit(t *testing.T) {
 		r.relay.Start(t)
 		replica := harness.Borrow(t, v)
 		follow(t, replica, r.relay.Endpoint, harness.AutoPosition)
-		replica.WaitApplied(t, r.relay.End(t))
+		// Not by position: the kill may have left the archive with a Rotate for its last event.
+		replica.WaitGTIDs(t, executedGTIDs(t, v, r.relay.Endpoint))
 		kept := slices.Concat(replica.Query(t, "SELECT id FROM d.t")...)
 		for _, id := range writers.stop() {
 			if !slices.Contains(kept, strconv.Itoa(id)) {
@@ -65,6 +66,14 @@ func TestSemiSyncKeepsEveryConfirmedCommit(t *testing.T) {
 			}
 		}
 	})
+}
+
+func executedGTIDs(t *testing.T, v harness.Version, relay harness.Endpoint) string {
+	t.Helper()
+	if v == harness.MariaDB {
+		return relay.Value(t, "SELECT @@GLOBAL.gtid_binlog_pos")
+	}
+	return relay.Value(t, "SELECT @@GLOBAL.gtid_executed")
 }
 
 // committers insert rows until their server dies, and remember those that it confirmed.
