@@ -102,6 +102,7 @@ func (c *Cursor) nextBlock(ctx context.Context) (*Span, error) {
 		return nil, c.passDamage(ctx)
 	}
 	c.span.describe(b, c.offset)
+	c.span.block, c.span.index = b, c.index
 	return c.yield(), nil
 }
 

@@ -53,6 +53,9 @@ type Span struct {
 
 	// times bounds the commit times, where the span is indexed or split.
 	times index.Times
+	// block is the span's entry in index. Both are nil unless it came from one.
+	block *index.Block
+	index *index.Index
 }
 
 // CommitTimes bounds the commit times of the span's transactions. Both are zero
