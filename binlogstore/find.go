@@ -1,9 +1,11 @@
 package binlogstore
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/binlogd/binlogd/binlogstore/internal/index"
@@ -103,7 +105,8 @@ func (a *Archive) FindGTID(ctx context.Context, g gtid.GTID) (Transaction, error
 
 // FindAfter returns the first transaction that a server with the given history
 // lacks. If it lacks none the error is io.EOF, and if it lacks any that the
-// archive does too, one that matches ErrNotFound.
+// archive does too, one that matches ErrNotFound. So does the error for a history
+// that ends among transactions without GTIDs, of which it cannot tell.
 func (a *Archive) FindAfter(ctx context.Context, history gtid.Set) (Transaction, error) {
 	name, err := a.LastFileWhere(ctx, history.Covers)
 	state := a.State()
@@ -121,7 +124,43 @@ func (a *Archive) FindAfter(ctx context.Context, history gtid.Set) (Transaction,
 	if len(state.Executed.Position().Tips()) != 1 {
 		s.lostFor = func(p *Problem) bool { return p.Missing.Flavor() != gtid.MySQL || !history.Covers(p.Missing) }
 	}
-	return a.searchFrom(ctx, name, s)
+	found, err := a.searchFrom(ctx, name, s)
+	if err == nil || errors.Is(err, io.EOF) {
+		err = cmp.Or(a.checkPlaced(ctx, history, name, found), err)
+	}
+	return found, err
+}
+
+// checkPlaced refuses a start that history cannot vouch for: at a transaction without
+// a GTID, or just after one. The search began with the named file, and found is
+// zero if it came to the end.
+func (a *Archive) checkPlaced(ctx context.Context, history gtid.Set, name string, found Transaction) error {
+	refuse := func(file string) error {
+		return notFound("%s holds transactions without GTIDs, so a GTID set cannot tell which of them it lacks; start at a FILE:POS", file)
+	}
+	if found.Position.File != "" && found.GTID.IsZero() {
+		return refuse(found.Position.File)
+	}
+	l := a.listing.Load()
+	first := l.named(name)
+	if first == nil {
+		return nil
+	}
+	// Having a later transaction means having those without GTIDs before it.
+	if v := first.view.Load(); v.Transactions > 0 && history.Contains(v.FirstGTID) {
+		return nil
+	}
+	for _, f := range slices.Backward(l.files[:l.after(first.number)-1]) {
+		switch v, err := f.until(ctx, readStep, func(v *view) bool { return v.Transactions > 0 }); {
+		case err != nil:
+			return err
+		case v.Transactions > 0 && v.LastGTID.IsZero():
+			return refuse(f.name)
+		case v.Transactions > 0:
+			return nil
+		}
+	}
+	return nil
 }
 
 // FindPosition returns the transaction that holds a byte, or else the next.

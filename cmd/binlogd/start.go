@@ -3,7 +3,7 @@ package main
 import (
 	"context"
 	"errors"
-	"io"
+	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -36,20 +36,26 @@ type transactionReport struct {
 }
 
 func (f *startFlags) resolve(ctx context.Context, archive *binlogstore.Archive) (start, error) {
-	switch {
-	case f.from != nil:
-		t, err := f.from.Resolve(ctx, archive)
-		return startAt(t, f.from.Echo(t, time.Local)), point.WithWindow(ctx, err, archive, time.Local)
-	case f.after != nil:
-		t, err := archive.FindAfter(ctx, *f.after)
-		if errors.Is(err, io.EOF) {
-			return start{position: archive.State().End, echo: "The set lacks nothing that the archive holds"}, nil
-		}
-		return startAt(t, "The first that the set lacks is "+point.Describe(t, time.Local)), point.WithWindow(ctx, err, archive, time.Local)
+	if f.from == nil && f.after == nil {
+		return start{}, nil
 	}
-	return start{}, nil
+	bounds, err := point.Range{From: f.from, After: f.after}.Resolve(ctx, archive, time.Local)
+	if errors.Is(err, point.ErrEmptyRange) {
+		return start{position: archive.State().End, echo: "The set lacks nothing that the archive holds"}, nil
+	} else if err != nil {
+		return start{}, err
+	}
+	t := bounds.First
+	return start{t.Position, &transactionReport{t.GTID.String(), t.Position, t.Time.Local()}, bounds.Echoes[0]}, nil
 }
 
-func startAt(t binlogstore.Transaction, echo string) start {
-	return start{t.Position, &transactionReport{t.GTID.String(), t.Position, t.Time.Local()}, echo}
+// notes warn of a set that may not be of this archive's history at all.
+func (f *startFlags) notes(archive *binlogstore.Archive) []string {
+	if f.after == nil {
+		return nil
+	}
+	if unknown := f.after.Subtract(archive.State().Executed); !unknown.IsEmpty() {
+		return []string{fmt.Sprintf("The set has %.500s, which the archive does not know: is the backup newer, or of another server?", unknown)}
+	}
+	return nil
 }

@@ -83,7 +83,7 @@ func verify(ctx context.Context, archive *binlogstore.Archive, from startFlags, 
 		return verifyReport{}, err
 	}
 	report := verifyReport{
-		OK: len(problems) == 0, Start: start.transaction, echo: start.echo,
+		OK: len(problems) == 0, Start: start.transaction, echo: start.echo, Notes: from.notes(archive),
 		Windows: windowsBetween(start.position, ends[len(ends)-1], problems), Problems: status.Problems(problems),
 	}
 	err = report.addFiles(ctx, archive, start.position)
