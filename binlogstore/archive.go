@@ -16,6 +16,7 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"github.com/binlogd/binlogd/binlogstore/internal/disk"
+	"github.com/binlogd/binlogd/binlogstore/internal/index"
 )
 
 // Options say how to open an archive. The zero value reads the folder once.
@@ -164,6 +165,7 @@ func (a *Archive) start(ctx context.Context) error {
 	if err := a.refresh(ctx); err != nil {
 		return err
 	}
+	a.warnOfStrays()
 	if err := a.checkUsable(ctx); err != nil {
 		return err
 	}
@@ -186,6 +188,8 @@ func (a *Archive) checkUsable(ctx context.Context) error {
 			return err
 		case v.usable():
 			return nil
+		case a.folder.only != "" && len(v.Damage) > 0 && errors.Is(v.Damage[0].Cause, index.ErrNotBinlog):
+			return fmt.Errorf("%s does not begin like a binlog; name the folder that holds the binlogs, or one of them", v.stored.path)
 		case refusal == nil && len(v.Damage) > 0:
 			refusal = f.damageProblem(v.Damage[0])
 		}

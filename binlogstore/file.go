@@ -32,6 +32,8 @@ type file struct {
 	newest, removed atomic.Bool
 	// active is whether the Writer, and not the disk, says what the file holds.
 	active atomic.Bool
+	// unreadable is why the last look in the background could not read the file.
+	unreadable atomic.Pointer[Problem]
 
 	mu      sync.Mutex
 	indexer *indexer

@@ -68,13 +68,16 @@ func problemsOf(files []*file, i int) (problems []*Problem) {
 		next = files[i+1]
 	}
 	if next != nil && v.complete && v.End == 0 {
-		problems = append(problems, f.headlessProblem(v))
+		problems = append(problems, f.resumingIn(next, f.headlessProblem(v)))
 	}
 	for _, damage := range v.Damage {
-		problems = append(problems, f.damageAt(v, damage.Offset, next))
+		problems = append(problems, f.resumingIn(next, f.damageAt(v, damage.Offset, next)))
 	}
 	if v.rot != nil {
 		problems = append(problems, v.rot)
+	}
+	if p := f.unreadable.Load(); p != nil {
+		problems = append(problems, f.resumingIn(next, p))
 	}
 	return problems
 }

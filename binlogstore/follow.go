@@ -2,7 +2,9 @@ package binlogstore
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"path/filepath"
 	"strings"
 	"time"
@@ -85,7 +87,7 @@ func (a *Archive) refreshFor(event fsnotify.Event, queued <-chan fsnotify.Event)
 }
 
 // indexAll indexes, oldest first, the files that no reader has needed yet, and
-// logs each gap as it comes to light.
+// logs each gap or unreadable file as it comes to light.
 func (a *Archive) indexAll(ctx context.Context) {
 	a.removeOrphanIndexes()
 	logged := map[string]bool{}
@@ -111,19 +113,40 @@ func (a *Archive) indexAll(ctx context.Context) {
 	}
 }
 
-func (a *Archive) indexOnce(ctx context.Context) (gaps []*Problem) {
+func (a *Archive) indexOnce(ctx context.Context) (problems []*Problem) {
 	files := a.listing.Load().files
 	for i, f := range files {
-		if _, err := f.whole(ctx); err != nil && ctx.Err() == nil && !f.removed.Load() {
-			a.log.WithError(err).Warn("a file is left unindexed")
+		problem := f.probe(ctx)
+		if f.unreadable.Store(problem); problem != nil {
+			problems = append(problems, problem)
 		}
 		if i > 0 {
 			if gap, _ := joint(files[i-1], f); gap != nil {
-				gaps = append(gaps, gap)
+				problems = append(problems, gap)
 			}
 		}
 	}
-	return gaps
+	return problems
+}
+
+// probe indexes the file, and returns what keeps it from being read, if anything.
+func (f *file) probe(ctx context.Context) *Problem {
+	v, err := f.whole(ctx)
+	if err == nil && f.active.Load() {
+		// Writing goes on through the open file, and would never notice.
+		_, err = f.archive.fs.Stat(v.stored.path)
+	}
+	problem := &Problem{Kind: Damage, Position: f.at(firstEvent), Resume: f.at(f.view.Load().stored.size)}
+	switch gone := errors.Is(err, fs.ErrNotExist); {
+	case err == nil, ctx.Err() != nil, f.removed.Load(), gone && !f.active.Load():
+		return nil
+	case gone:
+		problem.what = f.name + " has been removed from the folder while binlogd writes to it"
+		problem.cure = "rotate the source's binlogs, and then copy this one from there"
+	default:
+		problem.what, problem.cure = err.Error(), "check the file's permissions and the disk"
+	}
+	return problem
 }
 
 // removeOrphanIndexes drops the indexes of files that were purged while the

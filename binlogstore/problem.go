@@ -101,6 +101,21 @@ func (f *file) headlessProblem(v *view) *Problem {
 	return f.damageProblem(index.Damage{At: v.End, End: v.size, Cause: errors.New("it ends before its first event")})
 }
 
+// resumingIn returns p, which is damage in f, with positions at which a reader can
+// stand. A file without a head has none but its start, so history resumes in next,
+// which may be nil.
+func (f *file) resumingIn(next *file, p *Problem) *Problem {
+	if f.view.Load().usable() {
+		return p
+	}
+	placed := *p
+	placed.Position = f.at(firstEvent)
+	if next != nil {
+		placed.Resume = next.at(firstEvent)
+	}
+	return &placed
+}
+
 // damageAt returns the damage that holds offset. next, the following file or
 // nil, tells what was lost.
 func (f *file) damageAt(v *view, offset int64, next *file) *Problem {

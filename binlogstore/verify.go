@@ -23,12 +23,20 @@ func (a *Archive) Verify(ctx context.Context, from binlog.Position, progress fun
 	var problems []*Problem
 	for err = c.enter(ctx, first, max(from.Offset, firstEvent), gtid.Set{}); !errors.Is(err, io.EOF); err = c.verifyNext(ctx, progress) {
 		if problem, ok := errors.AsType[*Problem](err); ok {
-			problems = append(problems, problem)
+			problems = append(problems, c.placed(problem))
 		} else if err != nil && !errors.Is(err, ErrReindexed) {
 			return problems, err
 		}
 	}
 	return problems, nil
+}
+
+// placed is resumingIn for a problem that the cursor has just come to.
+func (c *Cursor) placed(p *Problem) *Problem {
+	if p.Kind != Damage || c.file == nil || p.Position.File != c.file.name {
+		return p
+	}
+	return c.file.resumingIn(c.successor(c.archive.listing.Load()), p)
 }
 
 func (c *Cursor) verifyNext(ctx context.Context, progress func(binlog.Position)) error {

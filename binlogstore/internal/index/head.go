@@ -9,7 +9,8 @@ import (
 
 // The reasons for which a whole file cannot be served, each with its way out.
 var (
-	ErrNotBinlog = errors.New("it does not begin like a binlog; restore it from a good copy, or move it out of the folder")
+	ErrNotBinlog = errors.New("it does not begin like a binlog (a compressed one needs .gz or .zst in its name, and mysqlbinlog copies one only with --raw); " +
+		"restore it from a good copy, or move it out of the folder")
 	ErrEncrypted = errors.New("it is an encrypted binlog, which only its own server can read; " +
 		"pull it from that server with mysqlbinlog --read-from-remote-server --raw, which gives a plain-text copy")
 	ErrVersion3 = errors.New("it is in the binlog format of MySQL 4.1 or older, which no current replica can replay; " +

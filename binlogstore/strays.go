@@ -1,0 +1,49 @@
+package binlogstore
+
+import (
+	"regexp"
+
+	"github.com/sirupsen/logrus"
+)
+
+// likeABinlog splits a stored name into a numbered name and whatever follows it.
+var likeABinlog = regexp.MustCompile(`^([^.].*?\.\d{6,})(\D.*)?$`)
+
+// warnOfStrays names the files that someone may take for a part of the archive,
+// such as binlog.000007.xz or a broken link. At either end they leave no gap that
+// would give them away.
+func (a *Archive) warnOfStrays() {
+	a.refreshing.Lock()
+	defer a.refreshing.Unlock()
+	if a.folder.only != "" {
+		return
+	}
+	names, _ := a.fs.List(a.folder.dir) // a failure has been reported by the listing itself
+	var strays []string
+	for _, stored := range names {
+		if a.isStray(stored) {
+			strays = append(strays, stored)
+		}
+	}
+	if len(strays) > 0 {
+		a.log.WithFields(logrus.Fields{"first": strays[0], "count": len(strays)}).
+			Warn("files named like binlogs are left out, since only regular files that are plain, .gz or .zst are read; unpack or rename them")
+	}
+}
+
+func (a *Archive) isStray(stored string) bool {
+	match := likeABinlog.FindStringSubmatch(stored)
+	if match == nil {
+		return false
+	}
+	name, _ := parseFileName(match[1])
+	switch hasSuffix := match[2] != ""; {
+	case a.listing.Load().named(name.name) != nil:
+		return false
+	case a.folder.base == "":
+		return hasSuffix && a.folder.others[name.base] == nil
+	default:
+		// In binlogd's own folder, a plain file may be one that is just being begun.
+		return name.base == a.folder.base && (hasSuffix || a.manifest.Load() == nil)
+	}
+}

@@ -1,0 +1,45 @@
+package binlogstore
+
+import (
+	"io/fs"
+	"path/filepath"
+	"sync/atomic"
+	"testing"
+
+	"github.com/binlogd/binlogd/binlogstore/internal/disk"
+	"github.com/binlogd/binlogd/internal/binlogtest"
+)
+
+// A guardedDisk denies one file, as permissions would to anyone but root.
+type guardedDisk struct {
+	disk.OS
+	name    string
+	granted *atomic.Bool
+}
+
+func (d guardedDisk) Open(path string) (disk.File, error) {
+	if filepath.Base(path) == d.name && !d.granted.Load() {
+		return nil, &fs.PathError{Op: "open", Path: path, Err: fs.ErrPermission}
+	}
+	return d.OS.Open(path)
+}
+
+func TestAnUnreadableFileIsAProblemUntilItCanBeRead(t *testing.T) {
+	log := binlogtest.Generate(binlogtest.Options{Files: 3})
+	guarded := guardedDisk{name: log.Files[1].Name, granted: new(atomic.Bool)}
+	a, err := open(guarded, log.Dir(t), Options{StateDir: t.TempDir()})
+	must(t, err)
+	defer a.Close()
+
+	a.indexOnce(t.Context())
+	o := a.Overview()
+	if len(o.Problems) != 1 || o.UnbrokenFrom.File != log.Files[2].Name {
+		t.Fatalf("got %+v", o)
+	}
+	wantError(t, o.Problems[0], "binlog.000002: permission denied")
+	guarded.granted.Store(true)
+	a.indexOnce(t.Context())
+	if o := a.Overview(); len(o.Problems) > 0 || o.Unindexed > 0 {
+		t.Errorf("got %+v", o)
+	}
+}
