@@ -62,6 +62,7 @@ func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "binlogd",
 		Short:         "A fake MySQL primary that serves an archive of binlogs to real replicas",
+		Version:       buildVersion(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}

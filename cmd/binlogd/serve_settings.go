@@ -26,7 +26,8 @@ type serveSettings struct {
 }
 
 func (s *serveSettings) bind(flags *pflag.FlagSet) {
-	flags.StringVar(&s.server.Listen, "listen", "127.0.0.1:3307", "`address` for replicas; port 0 picks a free one")
+	s.server.Listen = "127.0.0.1:3307"
+	flags.Var(listenValue(&s.server.Listen), "listen", "`address` for replicas; port 0 picks a free one")
 	flags.StringVar(&s.user, "user", "repl", "`name` of the account that replicas log in to")
 	s.password.bind(flags, "password", "`file` with that account's password (default: $BINLOGD_PASSWORD, or a generated one)")
 	s.http = defaultHTTP

@@ -80,7 +80,7 @@ func TestValuesMeanWhatWasTyped(t *testing.T) {
 }
 
 func TestSourceSettings(t *testing.T) {
-	config := writeFile(t, "c.yaml", "source:\n- mysql://repl@db1?ca=ca.pem\nsemi_sync: on\nsource-compress: ZSTD\nsource-from: newest\naccept-gap: b.000007")
+	config := writeFile(t, "c.yaml", "source:\n- mysql://repl@db1?ca=ca.pem\nsemi_sync: on\nsource-compress: ZSTD\nsource-from: newest\naccept-gap: ./b.000007")
 	t.Setenv("BINLOGD_SOURCE_PASSWORD", "from-a-variable")
 	wantEqual(t, *mustLoad(t, "--config", config).follower, follower.Config{
 		Source:   upstream.URL{User: "repl", Address: "db1:3306", TLS: upstream.TLSVerifyCA, CA: filepath.Join(filepath.Dir(config), "ca.pem")},
@@ -99,6 +99,7 @@ func TestRatesAndHTTPAddresses(t *testing.T) {
 	for typed, want := range map[string]string{"80": "127.0.0.1:80", ":80": ":80", "http://[::1]:80/": "[::1]:80", "OFF": ""} {
 		wantEqual(t, mustLoad(t, "--http", typed).http, want)
 	}
+	wantEqual(t, mustLoad(t, "--listen", "3310").server.Listen, "127.0.0.1:3310")
 }
 
 var badConfigurations = map[string]string{

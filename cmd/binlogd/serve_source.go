@@ -41,6 +41,10 @@ func (s *sourceSettings) resolve(commandLine *pflag.FlagSet, file configFile) (*
 	}
 	var err error
 	cfg := s.config
+	// A server's index file lists its binlogs with a path, and they are pasted from there.
+	for _, name := range []*string{&cfg.From, &cfg.AcceptGap} {
+		*name = (*name)[strings.LastIndexAny(*name, `/\`)+1:]
+	}
 	cfg.Compress = wire.Algorithm(s.compress)
 	if cfg.Source, err = upstream.ParseURL(s.urls[0]); err != nil {
 		return nil, fmt.Errorf("source: %w", err)

@@ -75,16 +75,28 @@ func httpValue(target *string) pflag.Value {
 		if strings.EqualFold(text, "off") {
 			return "", nil
 		}
-		address := strings.TrimSuffix(strings.TrimPrefix(text, "http://"), "/")
-		if !strings.Contains(address, ":") {
-			address = "127.0.0.1:" + address
-		}
-		_, port, _ := net.SplitHostPort(address)
-		if _, err := strconv.ParseUint(port, 10, 16); err != nil || strings.ContainsAny(address, "/@?# ") {
+		address, err := parseAddress(strings.TrimSuffix(strings.TrimPrefix(text, "http://"), "/"))
+		if err != nil {
 			return "", errors.New("want HOST:PORT, a port, or off")
 		}
 		return address, nil
 	}}
+}
+
+// listenValue takes HOST:PORT or a port on loopback. What target holds is the default.
+func listenValue(target *string) pflag.Value {
+	return &parsedValue[string]{target: target, kind: "address", text: *target, parse: parseAddress}
+}
+
+func parseAddress(address string) (string, error) {
+	if !strings.Contains(address, ":") {
+		address = "127.0.0.1:" + address
+	}
+	_, port, _ := net.SplitHostPort(address)
+	if _, err := strconv.ParseUint(port, 10, 16); err != nil || strings.ContainsAny(address, "/@?# ") {
+		return "", errors.New("want HOST:PORT, such as 0.0.0.0:3307, or a port")
+	}
+	return address, nil
 }
 
 // A listValue is a flag that may be given many times. As one text, as in a variable,
