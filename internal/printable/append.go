@@ -1,0 +1,104 @@
+package printable
+
+import (
+	"encoding/binary"
+	"strconv"
+	"unicode/utf16"
+	"unicode/utf8"
+)
+
+// IsPlain reports whether text is all printable ASCII, with no quote or backslash,
+// and so needs no escape in any form.
+func IsPlain(text []byte) bool { return plainPrefix(text) == len(text) }
+
+// plainPrefix looks at eight bytes at a time. Subtracting from each sets the high
+// bit of one that is too small, and XOR makes a wanted byte the smallest.
+func plainPrefix(text []byte) (n int) {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	for ; n+8 <= len(text); n += 8 {
+		w := binary.LittleEndian.Uint64(text[n:])
+		if (w|(w+ones)|(w-' '*ones)|((w^'"'*ones)-ones)|((w^'\''*ones)-ones)|((w^'\\'*ones)-ones))&highs != 0 {
+			break
+		}
+	}
+	for n < len(text) && text[n] >= ' ' && text[n] <= '~' && text[n] != '"' && text[n] != '\'' && text[n] != '\\' {
+		n++
+	}
+	return n
+}
+
+// IsGraphic reports whether [Line] would leave text as it is.
+func IsGraphic(text []byte) bool {
+	for len(text) > 0 {
+		if text = text[plainPrefix(text):]; len(text) == 0 {
+			break
+		}
+		r, size := utf8.DecodeRune(text)
+		if !strconv.IsGraphic(r) || r == utf8.RuneError && size == 1 {
+			return false
+		}
+		text = text[size:]
+	}
+	return true
+}
+
+// AppendLine appends what [Line] returns.
+func AppendLine(dst, text []byte) []byte { return appendEscaped(dst, text, 0) }
+
+// AppendQuoted is [AppendLine] in single quotes, which it escapes, as it does
+// backslashes. No two texts look alike in it.
+func AppendQuoted(dst, text []byte) []byte {
+	return append(appendEscaped(append(dst, '\''), text, '\''), '\'')
+}
+
+// AppendJSON appends a JSON string. Unlike encoding/json it escapes all that
+// [Text] does, so JSON too is safe on a terminal. An invalid byte becomes U+FFFD.
+func AppendJSON(dst, text []byte) []byte {
+	return append(appendEscaped(append(dst, '"'), text, '"'), '"')
+}
+
+// appendEscaped writes Go's escapes, or JSON's if the quote is the double one.
+func appendEscaped(dst, text []byte, quote rune) []byte {
+	for {
+		n := plainPrefix(text)
+		if dst, text = append(dst, text[:n]...), text[n:]; len(text) == 0 {
+			return dst
+		}
+		r, size := utf8.DecodeRune(text)
+		switch invalid := r == utf8.RuneError && size == 1; {
+		case quote != 0 && (r == quote || r == '\\'):
+			dst = append(dst, '\\', byte(r))
+		case strconv.IsGraphic(r) && !invalid:
+			dst = append(dst, text[:size]...)
+		case quote == '"':
+			dst = appendJSONEscape(dst, r)
+		case invalid:
+			dst = appendCode(dst, `\x`, rune(text[0]), 2)
+		default:
+			start := len(dst)
+			dst = strconv.AppendQuoteRuneToGraphic(dst, r)
+			dst = append(dst[:start], dst[start+1:len(dst)-1]...)
+		}
+		text = text[size:]
+	}
+}
+
+func appendJSONEscape(dst []byte, r rune) []byte {
+	switch {
+	case r >= '\b' && r <= '\r' && r != '\v':
+		return append(dst, '\\', "btn fr"[r-'\b'])
+	case r > 0xffff:
+		high, low := utf16.EncodeRune(r)
+		return appendCode(appendCode(dst, `\u`, high, 4), `\u`, low, 4)
+	default:
+		return appendCode(dst, `\u`, r, 4)
+	}
+}
+
+func appendCode(dst []byte, prefix string, code rune, digits int) []byte {
+	dst = append(dst, prefix...)
+	for shift := 4 * (digits - 1); shift >= 0; shift -= 4 {
+		dst = append(dst, "0123456789abcdef"[code>>shift&15])
+	}
+	return dst
+}

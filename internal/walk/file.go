@@ -1,0 +1,121 @@
+package walk
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
+
+	"github.com/binlogd/binlogd/protocol/binlog"
+)
+
+// File walks one file, plain or named .gz or .zst, as [Reader] does.
+func File(ctx context.Context, path string) (*Walker, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	name, content, err := unpack(filepath.Base(path), f)
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("cannot unpack %s: %w", path, err), f.Close())
+	}
+	w := Reader(ctx, name, content)
+	w.release = func() { _, _ = content.Close(), f.Close() } // only read
+	return w, nil
+}
+
+func unpack(stored string, f io.Reader) (name string, content io.ReadCloser, err error) {
+	if name, ok := strings.CutSuffix(stored, ".gz"); ok {
+		content, err = gzip.NewReader(f)
+		return name, content, err
+	}
+	if name, ok := strings.CutSuffix(stored, ".zst"); ok {
+		decoder, err := zstd.NewReader(f, zstd.WithDecoderConcurrency(1))
+		if err != nil {
+			return "", nil, err
+		}
+		return name, decoder.IOReadCloser(), nil
+	}
+	return stored, io.NopCloser(f), nil
+}
+
+// Reader walks the bytes of one file from its start, with no index, and checks
+// each event. It yields all that is there, so it also reads what no archive
+// takes: a relay log, or a copy that starts in mid-file.
+//
+// A transaction may then lack its end: the file may stop, or in a relay log the
+// next may begin. Events that are Outside may come in its middle.
+func Reader(ctx context.Context, name string, r io.Reader) *Walker {
+	w := &Walker{at: binlog.Position{File: name, Offset: firstEvent}, unindexed: true, release: func() {}}
+	chunks := chunksOf(r, make([]byte, chunkSize))
+	w.in.next = func() ([]byte, error) {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		chunk, err := chunks()
+		if err != nil && !errors.Is(err, io.EOF) {
+			err = fmt.Errorf("cannot read %s past %d: %w", name, w.at.Offset, err)
+		}
+		return chunk, err
+	}
+	switch magic, _ := w.in.take(len(binlog.Magic)); {
+	case w.in.failed != nil:
+		w.err = w.in.failed
+	case string(magic) == encryptedMagic:
+		w.err = fmt.Errorf("%s: %w", name, errEncrypted)
+	case string(magic) != binlog.Magic:
+		w.err = fmt.Errorf("%s does not begin like a binlog", name)
+	}
+	return w
+}
+
+const encryptedMagic = "\xfdbin"
+
+var (
+	errEncrypted = errors.New("the log is encrypted, so only its own server can read it; " +
+		"mysqlbinlog --read-from-remote-server --raw fetches a plain copy from there")
+	errVersion3 = errors.New("the log has the format of MySQL 4.1 or older; read it with the mysqlbinlog of MySQL 5.7")
+)
+
+// checkAndScan verifies the current event, and finds its Step in a way that
+// bears with relay logs.
+func (w *Walker) checkAndScan() (err error) {
+	e := &w.event
+	switch kind := e.Data.Type(); {
+	case kind == binlog.TypeFormatDescription:
+		err = w.describe()
+	case e.Position.Offset == firstEvent && kind == binlog.TypeStartV3:
+		return errVersion3
+	case e.Position.Offset == firstEvent:
+		err = fmt.Errorf("the first event is a %s, not a Format_description", kind)
+	case len(e.Data) == e.Data.Size() && w.format.Verify(e.Data) != nil: // a large payload is verified as it is unpacked
+		err = binlog.ErrChecksum
+	case kind == binlog.TypeStartEncryption:
+		return errEncrypted
+	case kind.DescribesLog():
+		e.Step = binlog.Outside
+	default:
+		if kind.IsGTID() || w.scanner.Format().Checksum != w.format.Checksum {
+			w.scanner = binlog.NewScanner(w.format) // a replica that reconnects is sent the transaction anew
+		}
+		e.Step, err = w.scanner.Scan(e.Data)
+	}
+	if err != nil {
+		return damaged(err)
+	}
+	return nil
+}
+
+func (w *Walker) describe() (err error) {
+	w.event.Step = binlog.Outside
+	if w.format, err = binlog.ParseFormat(w.event.Data); !w.scanner.InTransaction() {
+		w.scanner = binlog.NewScanner(w.format)
+	}
+	return err
+}
