@@ -66,10 +66,13 @@ func (s *session) newSender(request protocol.Dump) (*sender.Sender, error) {
 	return sender.New(
 		sender.Source{Archive: s.server.archive, ServerID: me.id, ServerUUID: me.uuid, GTIDMode: me.gtidMode, AllowSameServerID: s.server.allowSameServerID},
 		sender.Request{
-			Dump:     request,
-			IsServer: s.isReplica && s.client.Registered != nil,
-			Variable: s.sql.UserVariable,
-			Started:  func(at binlog.Position) { s.logStart(request, at) },
+			Dump:       request,
+			IsServer:   s.isReplica && s.client.Registered != nil,
+			Registered: s.client.Registered != nil,
+			Policy:     s.server.policies.of(s.client.User),
+			Reached:    s.logReached,
+			Variable:   s.sql.UserVariable,
+			Started:    func(at binlog.Position) { s.logStart(request, at) },
 		},
 	)
 }

@@ -64,7 +64,7 @@ func (s *session) admit(method auth.Method) {
 	s.transport.Admit()
 	s.sql = query.NewSession(s.server.forQueries(), query.Client{
 		ID: s.client.ID, User: s.client.User, Program: s.client.Program, Host: s.client.Address.Addr().String(), Log: s.log,
-		TLS: s.conn.TLS(), Compressed: s.client.Compression != "",
+		TLS: s.conn.TLS(), Compressed: s.client.Compression != "", Cut: s.cut,
 	})
 	s.client.Activity = s.sql.Activity
 	s.server.clients.Put(s.client)

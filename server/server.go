@@ -34,6 +34,8 @@ type Server struct {
 	throttle    *auth.Throttle
 	clients     *registry.Registry
 	traffic     traffic
+	policies    policies
+	reloading   sync.Mutex
 	monitor     *status.Monitor
 	connections atomic.Int64 // open now, logged in or not
 	accepted    atomic.Int64 // connections since the start
@@ -58,7 +60,6 @@ func Start(archive *binlogstore.Archive, cfg Config) (*Server, error) {
 	if err != nil {
 		return nil, errors.Join(err, s.socket.Close())
 	}
-	s.ctx, s.stop = context.WithCancelCause(context.Background())
 	s.monitor.WatchServer(s.status)
 	s.running.Go(vitess.Accept)
 	return s, nil
@@ -81,6 +82,7 @@ func newServer(archive *binlogstore.Archive, cfg Config) (s *Server, err error) 
 	s.throttle, s.clients = auth.NewThrottle(s.limits.FailedLogins), registry.New()
 	s.traffic.accounts = map[string]*accountTraffic{}
 	s.monitor = cmp.Or(cfg.Monitor, status.NewMonitor(archive, ""))
+	s.ctx, s.stop = context.WithCancelCause(context.Background())
 	return s, s.Reload(cfg)
 }
 
@@ -89,15 +91,24 @@ func (s *Server) Addr() net.Addr { return s.socket.Addr() }
 
 // Reload applies cfg's Accounts and TLS, reading certificate files again, to the
 // connections that follow. Open ones are left alone, even if their account is gone.
-// Only rates, the server's and the accounts', apply to open streams too.
+// Only rates and replay policies apply to open streams too, the latter from their
+// next transaction on.
 // The rest of cfg is ignored. After an error nothing has changed.
 func (s *Server) Reload(cfg Config) error {
+	s.reloading.Lock()
+	defer s.reloading.Unlock()
 	access, err := newAccess(cfg)
-	if err == nil {
-		s.traffic.configure(cfg)
-		s.access.Store(access)
+	if err != nil {
+		return err
 	}
-	return err
+	changed, err := s.resolvePolicies(cfg.Accounts)
+	if err != nil {
+		return err
+	}
+	s.enforce(changed) // before a new account can log in
+	s.traffic.configure(cfg)
+	s.access.Store(access)
+	return nil
 }
 
 // Close stops listening and ends every connection, telling replicas to try again.

@@ -8,6 +8,7 @@ import (
 	"github.com/binlogd/binlogd/internal/status"
 	"github.com/binlogd/binlogd/protocol"
 	"github.com/binlogd/binlogd/server/internal/registry"
+	"github.com/binlogd/binlogd/server/internal/replay"
 )
 
 // maxReasonSize leaves room for a refusal that lists GTIDs.
@@ -17,26 +18,35 @@ func (s *Server) status() (status.Server, []status.Stream) {
 	var streams []status.Stream
 	for _, client := range s.clients.All() {
 		if client.Dump != nil {
-			streams = append(streams, streamOf(client))
+			streams = append(streams, streamOf(client, s.policies.of(client.User).Load()))
 		}
+	}
+	accounts := s.traffic.report()
+	for i, account := range accounts {
+		accounts[i].Replay = describeReplay(s.policies.of(account.Name).Load())
 	}
 	return status.Server{
 		Address: s.Addr().String(), ServerID: s.identity.id, Started: s.started.UTC(),
-		Connections: s.connections.Load(), MaxRate: s.traffic.limit.Rate(), Accounts: s.traffic.report(),
+		Connections: s.connections.Load(), MaxRate: s.traffic.limit.Rate(), Accounts: accounts,
 	}, streams
 }
 
-func streamOf(c registry.Client) status.Stream {
+func streamOf(c registry.Client, policy *replay.Policy) status.Stream {
 	progress := c.Dump.Progress()
 	reader := status.Reader{
 		Connection: c.ID, Account: c.User, Address: c.Address.String(), ServerID: c.Dump.ServerID, ServerUUID: c.UUID,
 		Program: c.Program, TLS: c.TLS, Compression: c.Compression, Since: c.Since.UTC(),
-		Sent: progress.Position, SentBytes: progress.Bytes,
+		Sent: progress.Position, SentBytes: progress.Bytes, HeldUntil: progress.HeldUntil.UTC(),
 	}
 	if c.Registered != nil {
 		reader.Host = clip(c.Registered.Host)
 	}
-	return status.Stream{Reader: reader, Has: c.Dump.Has, Waiting: progress.Ahead, Blocked: c.Dump.Blocked()}
+	stream := status.Stream{Reader: reader, Has: c.Dump.Has, Waiting: progress.Ahead, Blocked: c.Dump.Blocked()}
+	if limit := policy.Stop.Known(); limit.Final {
+		// A reader that has yet to notice a reload has not reached the new stop.
+		stream.Stop, stream.Reached = limit.At, progress.Reached && limit.Holds(progress.Position)
+	}
+	return stream
 }
 
 // noteEnd records why a session ended, unless that was in the ordinary way.

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 
+	"github.com/spf13/pflag"
 	"go.yaml.in/yaml/v3"
 
 	"github.com/binlogd/binlogd/server"
@@ -25,7 +26,9 @@ func (f *configFile) decodeAccounts(list *yaml.Node) ([]server.Account, error) {
 func (f *configFile) decodeAccount(entry *yaml.Node) (account server.Account, err error) {
 	secrets := 0
 	keys := []string{"name", "password", "password-file", "hashes", "networks", "max-rate"}
-	err = eachKey(entry, keys, func(key string, value *yaml.Node) (err error) {
+	var replay replaySettings
+	replayFlags := newFlagSet(replay.bind)
+	err = eachKey(entry, append(keys, replayKeys...), func(key string, value *yaml.Node) (err error) {
 		switch key {
 		case "name":
 			account.Name, err = scalar(key, value)
@@ -42,13 +45,33 @@ func (f *configFile) decodeAccount(entry *yaml.Node) (account server.Account, er
 		case "hashes":
 			secrets++
 			account.Hashes, err = scalars(key, value)
+		default:
+			err = f.setFrom(replayFlags.Lookup(key), value)
 		}
 		return err
 	})
-	if err == nil && (account.Name == "" || secrets != 1) {
-		err = fmt.Errorf("line %d: an account needs a name and just one of password, password-file and hashes", entry.Line)
+	if err != nil {
+		return account, err
 	}
-	return account, err
+	if account.Name == "" || secrets != 1 {
+		return account, fmt.Errorf("line %d: an account needs a name and just one of password, password-file and hashes", entry.Line)
+	}
+	if account.Replay, err = replay.policy(func(string) bool { return true }); err != nil {
+		return account, fmt.Errorf("line %d: account %q: %w", entry.Line, account.Name, err)
+	}
+	return account, nil
+}
+
+// setFrom passes an account's key through the parser of the flag with that name.
+func (f *configFile) setFrom(flag *pflag.Flag, value *yaml.Node) error {
+	text, err := f.textFor(flag, value)
+	if err != nil {
+		return err
+	}
+	if err := setFlag(flag, text); err != nil {
+		return fmt.Errorf("line %d: %s: %q: %w", value.Line, flag.Name, text, err)
+	}
+	return nil
 }
 
 func rateFrom(key string, value *yaml.Node) (rate int64, err error) {

@@ -20,6 +20,7 @@ type serveSettings struct {
 	password   secret
 	source     sourceSettings
 	follower   *follower.Config // what source comes to
+	replay     replaySettings
 	http       string
 	httpChosen bool
 	json       bool
@@ -33,6 +34,7 @@ func (s *serveSettings) bind(flags *pflag.FlagSet) {
 	s.http = defaultHTTP
 	flags.Var(httpValue(&s.http), "http", "`address` for status and metrics, or off")
 	s.source.bind(flags)
+	s.replay.bind(flags)
 	flags.Var(rateValue(&s.server.MaxRate), "max-rate", "bytes a second for all streams together, such as 50MB (default: no limit)")
 	flags.Var(countValue(&s.server.ServerID, math.MaxUint32), "server-id", "binlogd's own server id (default: made once, and kept)")
 	flags.Var(choiceValue(&s.server.GTIDMode, "ON", "ON_PERMISSIVE", "OFF_PERMISSIVE", "OFF"), "gtid-mode",
@@ -89,7 +91,7 @@ func loadServeSettings(commandLine *pflag.FlagSet) (*serveSettings, error) {
 		settings.server.Accounts = []server.Account{{Name: settings.user, Password: password}}
 	}
 	settings.server.Accounts = append(settings.server.Accounts, file.accounts...)
-	return settings, nil
+	return settings, settings.replay.applyTo(settings.server.Accounts, commandLine)
 }
 
 func (s *serveSettings) nodeConfig(dir string) node.Config {

@@ -153,7 +153,7 @@ func (n *Node) Reload(cfg Config) error {
 		n.follower.Reload(n.completeSource(*cfg.Source))
 	}
 	if !reflect.DeepEqual(fixedPart(cfg), fixedPart(n.started)) {
-		n.log.Warn("settings other than accounts, rates, TLS and the source have changed; they take effect at the next start")
+		n.log.Warn("settings other than accounts, replay policies, rates, TLS and the source have changed; they take effect at the next start")
 	}
 	return nil
 }

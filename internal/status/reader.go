@@ -28,11 +28,14 @@ type Reader struct {
 	LagSeconds float64         `json:"lag_seconds"`
 	// BlockedSeconds is for how long the reader has not taken its latest batch.
 	BlockedSeconds float64 `json:"blocked_seconds"`
+	// HeldUntil is when the transaction is due that a delay or a pace holds back.
+	HeldUntil time.Time `json:"held_until,omitzero"`
 	// ExtraGTIDs are those that the reader came with and the archive lacks.
 	ExtraGTIDs gtid.Set `json:"extra_gtids"`
 }
 
-// A ReaderState says in a word how a reader stands to the archive's end.
+// A ReaderState says in a word how a reader stands to the archive's end, or to its
+// account's stop point.
 type ReaderState string
 
 // The states of a reader.
@@ -42,10 +45,12 @@ const (
 	Behind     ReaderState = "behind"
 	Ahead      ReaderState = "ahead"
 	NotReading ReaderState = "not_reading"
+	Reached    ReaderState = "reached"
+	Held       ReaderState = "held"
 )
 
 // ReaderStates lists them all.
-var ReaderStates = []ReaderState{Starting, CaughtUp, Behind, Ahead, NotReading}
+var ReaderStates = []ReaderState{Starting, CaughtUp, Behind, Ahead, NotReading, Reached, Held}
 
 // A Stream is what the server knows of a reader. The monitor works out the rest.
 type Stream struct {
@@ -56,6 +61,10 @@ type Stream struct {
 	Waiting bool
 	// Blocked is for how long the write to it that is under way has lasted.
 	Blocked time.Duration
+	// Stop is where the archive ends for its account, if not zero, and Reached
+	// whether it waits there.
+	Stop    binlog.Position
+	Reached bool
 }
 
 // patience is how long a write may last before its reader counts as not reading.
@@ -66,14 +75,15 @@ func (s Stream) measure(archive *binlogstore.Archive, executed gtid.Set, now tim
 	r := s.Reader
 	r.ExtraGTIDs, r.BlockedSeconds = s.Has.Subtract(executed), seconds(s.Blocked)
 	if r.Sent.File != "" && !s.Waiting {
-		var since time.Time
-		if r.LagBytes, since = archive.Behind(r.Sent); !since.IsZero() {
-			r.LagSeconds = seconds(now.Sub(since))
-		}
+		r.LagBytes, r.LagSeconds = s.lag(archive, now)
 	}
 	switch {
 	case s.Blocked >= patience:
 		r.State = NotReading
+	case s.Reached:
+		r.State = Reached
+	case !r.HeldUntil.IsZero():
+		r.State = Held
 	case r.LagBytes > 0:
 		r.State = Behind
 	case s.Waiting || !r.ExtraGTIDs.IsEmpty():
@@ -84,6 +94,21 @@ func (s Stream) measure(archive *binlogstore.Archive, executed gtid.Set, now tim
 		r.State = CaughtUp
 	}
 	return r
+}
+
+// lag leaves out what lies past a stop point.
+func (s Stream) lag(archive *binlogstore.Archive, now time.Time) (bytes int64, inSeconds float64) {
+	bytes, since := archive.Behind(s.Sent)
+	if s.Stop.File != "" {
+		withheld, _ := archive.Behind(s.Stop)
+		if bytes -= withheld; bytes <= 0 {
+			return 0, 0
+		}
+	}
+	if since.IsZero() {
+		return bytes, 0
+	}
+	return bytes, seconds(now.Sub(since))
 }
 
 // seconds is never negative, though a source's clock may run ahead of ours.

@@ -104,7 +104,8 @@ type Server struct {
 
 // An Account sums up the readers that have logged in under one name.
 type Account struct {
-	Name      string `json:"name"`
-	SentBytes int64  `json:"sent_bytes"`
-	MaxRate   int64  `json:"max_rate,omitzero"`
+	Name      string  `json:"name"`
+	SentBytes int64   `json:"sent_bytes"`
+	MaxRate   int64   `json:"max_rate,omitzero"`
+	Replay    *Replay `json:"replay,omitempty"`
 }

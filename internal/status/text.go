@@ -38,6 +38,7 @@ func (r Report) String() string {
 	section("Source", []string{r.Source.describe(r.Time)})
 	section("Disk", []string{r.describeDisk()})
 	section("Serving", []string{r.describeServer()})
+	section("Replay", r.Server.policyRows()...)
 	section("Readers", each(r.Readers, Reader.cells)...)
 	section("Recent", each(r.Recent, func(i Incident) []string { return []string{i.describe()} })...)
 	_ = table.Flush()
@@ -96,6 +97,9 @@ func (r Reader) cells() []string {
 	}
 	if r.State == NotReading {
 		state = strings.TrimPrefix(state+", not reading for "+span(r.BlockedSeconds), "not reading, ")
+	}
+	if r.State == Held {
+		state += ", held until " + stamp(r.HeldUntil)
 	}
 	if !r.ExtraGTIDs.IsEmpty() {
 		state += fmt.Sprintf("; has %.200s, which the archive lacks", r.ExtraGTIDs)

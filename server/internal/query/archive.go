@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/dolthub/vitess/go/sqltypes"
 
 	"github.com/binlogd/binlogd/binlogstore"
+	"github.com/binlogd/binlogd/internal/point"
 	"github.com/binlogd/binlogd/protocol/binlog"
 	"github.com/binlogd/binlogd/protocol/gtid"
 )
@@ -22,6 +24,10 @@ func (st *statement) checksumName() string {
 		return "CRC32"
 	}
 	return "NONE"
+}
+
+func (st *statement) isPastStop(at binlog.Position) bool {
+	return st.stopped && point.Compare(at, st.archive.End) > 0
 }
 
 // showLogStatus has no row while the archive is empty, like a server without a log.
@@ -42,6 +48,11 @@ func (st *statement) showBinaryLogs(ctx context.Context) (*sqltypes.Result, erro
 	ends, err := st.server.Archive.FileEnds(ctx)
 	if err != nil && !errors.Is(err, binlogstore.ErrEmpty) {
 		return nil, err
+	}
+	if i := slices.IndexFunc(ends, st.isPastStop); i >= 0 && ends[i].File == st.archive.End.File {
+		ends = append(ends[:i], st.archive.End)
+	} else if i >= 0 {
+		ends = ends[:i]
 	}
 	titles := []string{"Log_name", "File_size"}
 	if st.release.MySQLSince(8, 0, 14) {
@@ -68,6 +79,9 @@ func (st *statement) gtidPosition(ctx context.Context, file, offset value) (valu
 			return sqltypes.NULL, err
 		}
 		position.File = ends[0].File
+	}
+	if st.isPastStop(position) {
+		return sqltypes.NULL, nil
 	}
 	history, err := st.server.Archive.GTIDsAt(ctx, position)
 	if errors.Is(err, binlogstore.ErrNotFound) {

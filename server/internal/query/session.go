@@ -65,6 +65,10 @@ type Client struct {
 
 	TLS        *tls.ConnectionState // nil without TLS
 	Compressed bool
+
+	// Cut, if not nil, makes a state end at the account's stop point, and reports
+	// whether there is one.
+	Cut func(context.Context, *binlogstore.State) (bool, error)
 }
 
 // A Session holds one connection's variables. But for [Session.Activity], it
@@ -137,6 +141,11 @@ func (s *Session) execute(ctx context.Context, sql string, arguments []value) (*
 	st := s.newStatement(sql)
 	st.arguments = arguments
 	var result *sqltypes.Result
+	if s.client.Cut != nil {
+		if st.stopped, err = s.client.Cut(ctx, &st.archive); err != nil {
+			return nil, err
+		}
+	}
 	bound, err := st.bind(words)
 	if err == nil {
 		result, err = st.run(ctx, bound)
@@ -167,6 +176,7 @@ type statement struct {
 	sql       string
 	arguments []value
 	archive   binlogstore.State
+	stopped   bool // whether archive ends at a stop point, past which nothing may be shown
 	release   release.Release
 	budget    int                 // bytes that expressions may still produce
 	row       *namedVariable      // what a WHERE is being tried on

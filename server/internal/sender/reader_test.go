@@ -3,6 +3,7 @@ package sender_test
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -21,6 +22,7 @@ import (
 	"github.com/binlogd/binlogd/protocol"
 	"github.com/binlogd/binlogd/protocol/binlog"
 	"github.com/binlogd/binlogd/protocol/gtid"
+	"github.com/binlogd/binlogd/server/internal/replay"
 	"github.com/binlogd/binlogd/server/internal/sender"
 )
 
@@ -49,6 +51,9 @@ type request struct {
 	protocol.Dump
 	variables []string
 	isServer  bool
+	policy    *replay.Slot
+	// lasts bounds the dump in place of patience, on a fake clock.
+	lasts time.Duration
 }
 
 func fromPosition(file string, offset int64) request {
@@ -106,6 +111,7 @@ func (r request) variable(name string) (string, bool) {
 type reader struct {
 	*testing.T
 	in       *bufio.Reader
+	sender   *sender.Sender
 	prefix   string
 	sequence byte
 	checksum bool
@@ -136,13 +142,13 @@ func dump(t *testing.T, source sender.Source, r request) *reader {
 	}
 	checksum, _ := r.variable("master_binlog_checksum")
 	c.checksum = checksum == "CRC32"
-	s, err := sender.New(source, sender.Request{Dump: r.Dump, IsServer: r.isServer, Variable: r.variable})
+	s, err := sender.New(source, sender.Request{Dump: r.Dump, IsServer: r.isServer, Registered: r.isServer, Policy: r.policy, Variable: r.variable})
 	if refusal, ok := errors.AsType[*protocol.Error](err); ok {
 		c.end = fmt.Sprint(refusal.Code, " ", refusal.Message)
 		return c
 	}
 	in, out := io.Pipe()
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), cmp.Or(r.lasts, patience))
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
@@ -153,7 +159,7 @@ func dump(t *testing.T, source sender.Source, r request) *reader {
 		in.Close()
 		<-done
 	})
-	c.in = bufio.NewReader(in)
+	c.in, c.sender = bufio.NewReader(in), s
 	return c
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/binlogd/binlogd/protocol"
 	"github.com/binlogd/binlogd/protocol/binlog"
 	"github.com/binlogd/binlogd/protocol/gtid"
+	"github.com/binlogd/binlogd/server/internal/replay"
 )
 
 // A Source is the primary that a dump comes from.
@@ -28,10 +29,16 @@ type Request struct {
 	// IsServer is whether the client is a real mysqld or mariadbd, which drops
 	// events that carry its own server id.
 	IsServer bool
+	// Registered is whether the client has registered as a replica.
+	Registered bool
+	// Policy is the account's replay policy, or nil for none.
+	Policy *replay.Slot
 	// Variable returns a user variable of the session. Only New calls it.
 	Variable func(name string) (string, bool)
 	// Started, if not nil, is told where the stream begins.
 	Started func(binlog.Position)
+	// Reached, if not nil, is told when all before the policy's stop has been sent.
+	Reached func(*replay.Limit)
 }
 
 const (

@@ -12,6 +12,7 @@ import (
 	"github.com/binlogd/binlogd/protocol"
 	"github.com/binlogd/binlogd/protocol/binlog"
 	"github.com/binlogd/binlogd/protocol/gtid"
+	"github.com/binlogd/binlogd/server/internal/replay"
 )
 
 // byGTIDState selects what follows a MariaDB replica's last GTID in each
@@ -271,4 +272,14 @@ func (g *byGTIDState) canPass(damage *binlogstore.Problem) bool {
 	}
 	g.passedDamage = damage
 	return len(g.pending) > 0
+}
+
+func (g *byGTIDState) beyond(stop *replay.Limit) (extra gtid.Set) {
+	executed := g.s.source.Archive.State().Executed
+	for _, has := range g.has.Tips() {
+		if _, known := executed.LastInDomain(has.Domain); known && !stop.Executed.Reached(has) {
+			extra.Add(has)
+		}
+	}
+	return extra
 }

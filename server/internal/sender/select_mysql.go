@@ -11,6 +11,7 @@ import (
 	"github.com/binlogd/binlogd/protocol"
 	"github.com/binlogd/binlogd/protocol/binlog"
 	"github.com/binlogd/binlogd/protocol/gtid"
+	"github.com/binlogd/binlogd/server/internal/replay"
 )
 
 // byGTIDSet selects what a MySQL replica lacks. As from MySQL, the dump begins
@@ -141,4 +142,14 @@ func (g *byGTIDSet) resume() {
 
 func (g *byGTIDSet) canPass(damage *binlogstore.Problem) bool {
 	return !damage.Missing.IsEmpty() && g.has.Covers(damage.Missing)
+}
+
+func (g *byGTIDSet) beyond(stop *replay.Limit) gtid.Set {
+	// The archive may end at the stop, and yet the primary have gone on.
+	next := stop.Last.GTID
+	if next.Flavor == gtid.MySQL {
+		next.Number++
+	}
+	withheld := g.s.source.Archive.State().Executed.Union(gtid.SetOf(next)).Subtract(stop.Executed)
+	return withheld.Subtract(withheld.Subtract(g.has))
 }

@@ -5,6 +5,8 @@ import (
 
 	"github.com/binlogd/binlogd/binlogstore"
 	"github.com/binlogd/binlogd/protocol/binlog"
+	"github.com/binlogd/binlogd/protocol/gtid"
+	"github.com/binlogd/binlogd/server/internal/replay"
 )
 
 // A choice is what to do with a span.
@@ -14,6 +16,7 @@ const (
 	send choice = iota
 	skip
 	split // a run that must be judged piece by piece
+	blank // a transaction that the replay policy skips; no selector chooses it
 )
 
 // A selector is one way of asking for the log. It knows where to begin, what
@@ -33,13 +36,19 @@ type selector interface {
 	resume()
 	// canPass reports whether the reader needs nothing from damage.
 	canPass(damage *binlogstore.Problem) bool
+	// beyond returns GTIDs that the reader came with and that follow a stop.
+	beyond(stop *replay.Limit) gtid.Set
 }
 
 // byPosition selects everything from a position on.
 type byPosition struct{ s *Sender }
 
 func (p byPosition) start(ctx context.Context) (binlog.Position, error) {
-	return p.s.source.Archive.Unwrap(ctx, p.s.dump.Position)
+	asked, err := p.s.source.Archive.Unwrap(ctx, p.s.dump.Position)
+	if err != nil {
+		return asked, err
+	}
+	return p.s.rewind(ctx, asked)
 }
 
 func (byPosition) enter(*binlogstore.Head) (bool, error)    { return false, nil }
@@ -47,3 +56,4 @@ func (byPosition) choose(*binlogstore.Span) (choice, error) { return send, nil }
 func (byPosition) passed(choice) bool                       { return false }
 func (byPosition) resume()                                  {}
 func (byPosition) canPass(*binlogstore.Problem) bool        { return false }
+func (byPosition) beyond(*replay.Limit) gtid.Set            { return gtid.Set{} }

@@ -2,11 +2,13 @@
 // archive's flavour would.
 //
 // Spans come from a cursor, a selector decides which of them the reader lacks,
-// and a framer turns those into packets. Every file is announced by an
-// artificial Rotate and its Format_description.
+// the replay policy whether and when it gets them, and a framer turns those into
+// packets. Every file is announced by an artificial Rotate and its
+// Format_description.
 package sender
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -16,6 +18,7 @@ import (
 	"github.com/binlogd/binlogd/binlogstore"
 	"github.com/binlogd/binlogd/protocol"
 	"github.com/binlogd/binlogd/protocol/binlog"
+	"github.com/binlogd/binlogd/server/internal/replay"
 )
 
 // A Sender serves one dump request.
@@ -27,7 +30,17 @@ type Sender struct {
 	selector selector
 	out      framer
 
+	registered bool
+	policy     *replay.Slot
+	reached    func(*replay.Limit)
+	pacer      replay.Pacer
+	// cutAt is the offset asked for by a reader that was cut off in a blank
+	// transaction, until it has been sent the rest.
+	cutAt int64
+
 	cursor *binlogstore.Cursor
+	// head is that of the file last announced.
+	head *binlogstore.Head
 	// format is the one by which the reader parses the next event, and at where
 	// it takes itself to be once it has been told of every skip.
 	format binlog.Format
@@ -41,6 +54,9 @@ type Sender struct {
 	afterGTID func(offset int64)
 	// silentSince is when the skipping began that the reader has not heard of.
 	silentSince time.Time
+	// beat was last set when sentAtBeat bytes had gone out.
+	beat       *time.Timer
+	sentAtBeat int64
 
 	mu       sync.Mutex
 	progress Progress
@@ -53,6 +69,10 @@ type Progress struct {
 	Bytes           int64
 	// Ahead is whether the reader waits for the archive to reach its start.
 	Ahead bool
+	// Reached is whether it waits at its stop point, and HeldUntil when the
+	// transaction is due that a delay or a pace holds back.
+	Reached   bool
+	HeldUntil time.Time
 }
 
 // New reads the request and the session's variables. Its error is a
@@ -60,6 +80,7 @@ type Progress struct {
 func New(source Source, request Request) (*Sender, error) {
 	vars := variables(request.Variable)
 	s := &Sender{source: source, dump: request.Dump, client: vars.client(), started: request.Started}
+	s.registered, s.policy, s.reached = request.Registered, cmp.Or(request.Policy, new(replay.Slot)), request.Reached
 	s.format.Checksum = s.client.wantsChecksum
 	s.out.prefix, s.out.screen = plainPrefix, s.newScreen(request.IsServer)
 	if s.client.semiSync {

@@ -1,6 +1,7 @@
 package sender
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -27,7 +28,7 @@ func (s *Sender) stream(ctx context.Context) error {
 	for ctx.Err() == nil {
 		if err := s.step(ctx); errors.Is(err, errDone) {
 			return nil
-		} else if err != nil && !errors.Is(err, binlogstore.ErrReindexed) {
+		} else if err != nil && !errors.Is(err, binlogstore.ErrReindexed) && !errors.Is(err, errReloaded) {
 			return err
 		}
 	}
@@ -41,6 +42,16 @@ func (s *Sender) open(ctx context.Context) error {
 	}
 	if s.cursor, err = s.source.Archive.OpenCursor(ctx, start); err != nil {
 		return err
+	}
+	stands := start
+	if s.cutAt != 0 {
+		stands.Offset++ // it has begun that transaction
+	}
+	if stop := s.policy.Load().Stop; stop != nil {
+		if err := s.checkNotPast(ctx, stop, stands); err != nil {
+			s.cursor.Close()
+			return err
+		}
 	}
 	if start.File != "" {
 		s.begin(start)
@@ -59,22 +70,30 @@ func (s *Sender) begin(start binlog.Position) {
 }
 
 func (s *Sender) step(ctx context.Context) error {
+	policy := s.policy.Load()
 	span, err := s.cursor.Next(ctx)
+	if err != nil {
+		if stopped := s.holdAtStop(ctx); stopped != nil {
+			return stopped
+		}
+	}
 	if errors.Is(err, io.EOF) {
-		span, err = s.await(ctx)
+		span, err = s.await(ctx, policy)
 	}
 	if err != nil {
 		return s.passDamage(err)
 	}
 	if span.Kind == binlogstore.SpanHead {
-		return s.announce(span)
+		return s.announce(ctx, span)
 	}
-	c, err := s.choose(span)
+	c, err := s.judge(ctx, span)
 	switch {
 	case err != nil:
 		return err
 	case c == split:
 		return s.cursor.Split(ctx)
+	case c == blank:
+		return s.sendBlank(ctx, span)
 	case c == send:
 		s.selector.resume()
 		if err := s.cursor.Send(ctx, s.destination(span)); err != nil {
@@ -166,7 +185,12 @@ func (s *Sender) keepAlive(c choice) error {
 }
 
 // announce sends the artificial Rotate and the Format_description of a file.
-func (s *Sender) announce(span *binlogstore.Span) error {
+func (s *Sender) announce(ctx context.Context, span *binlogstore.Span) error {
+	if s.head != nil {
+		if err := s.holdAtStop(ctx); err != nil {
+			return err
+		}
+	}
 	head := span.Head
 	if s.at.File == "" {
 		s.begin(span.Position)
@@ -175,23 +199,28 @@ func (s *Sender) announce(span *binlogstore.Span) error {
 	if err != nil {
 		return err
 	}
-	s.out.event(s.format.NewRotate(s.source.ServerID, span.Position))
+	s.out.event(s.format.NewRotate(s.source.ServerID, binlog.Position{File: span.Position.File, Offset: cmp.Or(s.cutAt, span.Position.Offset)}))
 	if err := s.checkUnderstands(head.Format, span.Position.File); err != nil {
 		return err
 	}
-	description := slices.Clone(head.Description)
-	midFile := span.Position.Offset > firstEvent && s.dump.GTIDs == nil
+	s.head, s.format = head, head.Format
+	s.describe(span.Position.Offset > firstEvent && s.dump.GTIDs == nil, resumed)
+	s.moveTo(binlog.Position{File: span.Position.File, Offset: span.End})
+	return nil
+}
+
+// describe sends the file's Format_description, in a form that lets a reader which has
+// applied something of the file keep its temporary tables.
+func (s *Sender) describe(midFile, resumed bool) {
+	description := slices.Clone(s.head.Description)
 	if midFile {
 		description.SetEndPosition(0) // or the reader would move back to it
 	}
 	if midFile || resumed {
 		binlog.ClearCreated(description)
-		head.Format.Seal(description)
+		s.format.Seal(description)
 	}
 	s.out.event(description)
-	s.format = head.Format
-	s.moveTo(binlog.Position{File: span.Position.File, Offset: span.End})
-	return nil
 }
 
 func (s *Sender) checkUnderstands(format binlog.Format, file string) error {

@@ -1,6 +1,7 @@
 package sender
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -8,42 +9,71 @@ import (
 
 	"github.com/binlogd/binlogd/binlogstore"
 	"github.com/binlogd/binlogd/protocol/binlog"
+	"github.com/binlogd/binlogd/server/internal/replay"
 )
 
-// waitUntil calls ready each time that the archive changes, until it is true.
-// Heartbeats keep the reader's connection alive meanwhile.
-func (s *Sender) waitUntil(ctx context.Context, ready func() bool) error {
-	var beat <-chan time.Time
-	if s.client.heartbeat > 0 {
-		ticker := time.NewTicker(s.client.heartbeat)
-		defer ticker.Stop()
-		beat = ticker.C
-	}
+// waitUntil calls ready each time that the archive changes, until it is true. It
+// returns errReloaded if policy is replaced first.
+func (s *Sender) waitUntil(ctx context.Context, policy *replay.Policy, ready func() bool) error {
+	return s.wait(ctx, policy, nil, func() (<-chan struct{}, bool) {
+		changed := s.source.Archive.Changed()
+		return changed, ready()
+	})
+}
+
+// sleep returns nil at the alarm, or errReloaded if policy is replaced first.
+func (s *Sender) sleep(ctx context.Context, policy *replay.Policy, alarm <-chan time.Time) error {
+	return s.wait(ctx, policy, alarm, func() (<-chan struct{}, bool) { return nil, false })
+}
+
+// wait keeps the reader's connection alive with heartbeats until the alarm, or until
+// look is done. That also says when to look again.
+func (s *Sender) wait(ctx context.Context, policy *replay.Policy, alarm <-chan time.Time, look func() (again <-chan struct{}, done bool)) error {
 	for {
 		if err := s.out.flush(); err != nil {
 			return err
 		}
-		changed := s.source.Archive.Changed()
-		if ready() {
+		again, done := look()
+		if done {
 			return nil
 		}
 		select {
 		case <-ctx.Done():
 			return context.Cause(ctx)
-		case <-changed:
-		case <-beat:
+		case <-policy.Replaced():
+			return errReloaded
+		case <-alarm:
+			return nil
+		case <-again:
+		case <-s.nextBeat():
 			s.heartbeat()
 		}
 	}
 }
 
+// nextBeat fires a heartbeat period after the last bytes went out, however many waits
+// that silence is made of.
+func (s *Sender) nextBeat() <-chan time.Time {
+	sent := s.out.sent.Load()
+	switch {
+	case s.client.heartbeat == 0:
+		return nil
+	case s.beat == nil:
+		s.beat = time.NewTimer(s.client.heartbeat)
+	case sent != s.sentAtBeat:
+		s.beat.Reset(s.client.heartbeat)
+	}
+	s.sentAtBeat = sent
+	return s.beat.C
+}
+
 // await returns the next span once there is one.
-func (s *Sender) await(ctx context.Context) (span *binlogstore.Span, err error) {
+func (s *Sender) await(ctx context.Context, policy *replay.Policy) (span *binlogstore.Span, err error) {
 	s.selector.resume()
 	if !s.dump.Blocks() {
 		return nil, errDone
 	}
-	stopped := s.waitUntil(ctx, func() bool {
+	stopped := s.waitUntil(ctx, policy, func() bool {
 		span, err = s.cursor.Next(ctx)
 		return !errors.Is(err, io.EOF)
 	})
@@ -68,18 +98,24 @@ func (s *Sender) openOrWait(ctx context.Context) error {
 		standing = binlog.Position{File: s.source.Archive.State().End.File, Offset: firstEvent}
 		s.out.event(s.format.NewRotate(s.source.ServerID, standing))
 	}
-	stopped := s.waitUntil(ctx, func() bool {
-		s.at.File = ""
-		if err = s.open(ctx); !errors.Is(err, binlogstore.ErrAhead) {
-			return true
+	for {
+		policy := s.policy.Load()
+		stopped := s.waitUntil(ctx, policy, func() bool {
+			s.at.File = ""
+			if err = s.open(ctx); !errors.Is(err, binlogstore.ErrAhead) {
+				return true
+			}
+			if policy.Stop.Known().Final {
+				err = errPastStop(policy.Stop, "it is ahead of the archive")
+				return true
+			}
+			s.at = standing // a replica accepts heartbeats only for where it stands
+			return false
+		})
+		if !errors.Is(stopped, errReloaded) {
+			return cmp.Or(stopped, err)
 		}
-		s.at = standing // a replica accepts heartbeats only for where it stands
-		return false
-	})
-	if stopped != nil {
-		return stopped
 	}
-	return err
 }
 
 func (s *Sender) setAhead(ahead bool) {

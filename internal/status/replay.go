@@ -1,0 +1,55 @@
+package status
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/binlogd/binlogd/protocol/binlog"
+)
+
+// A Replay is an account's replay policy.
+type Replay struct {
+	// Stop is "before POINT" or "after POINT", and StopPosition where that falls,
+	// once the archive has come that far.
+	Stop         string          `json:"stop,omitempty"`
+	StopPosition binlog.Position `json:"stop_position,omitzero"`
+	// LastGTID and LastPosition name the last transaction before the stop.
+	LastGTID     string          `json:"last_gtid,omitempty"`
+	LastPosition binlog.Position `json:"last_position,omitzero"`
+
+	Skipped      int     `json:"skipped_transactions,omitempty"`
+	DelaySeconds float64 `json:"delay_seconds,omitempty"`
+	Speed        float64 `json:"speed,omitempty"`
+}
+
+// String describes the policy on one line. r may be nil.
+func (r *Replay) String() string {
+	if r == nil {
+		return "none"
+	}
+	return joinSet("; ", r.describeStop(),
+		onlyIf(r.Skipped > 0, "skips "+count(r.Skipped, "transaction")),
+		onlyIf(r.DelaySeconds > 0, "delayed by "+time.Duration(r.DelaySeconds*float64(time.Second)).String()),
+		onlyIf(r.Speed > 0, fmt.Sprintf("at %g× the original pace", r.Speed)))
+}
+
+func (r *Replay) describeStop() string {
+	switch last := cmp.Or(r.LastGTID, r.LastPosition.String()); {
+	case r.Stop == "":
+		return ""
+	case r.StopPosition.File == "":
+		return "stops " + r.Stop + ", which is yet to come"
+	default:
+		return fmt.Sprintf("stops %s, at %s%s", r.Stop, r.StopPosition, onlyIf(last != "", ", with "+last+" the last"))
+	}
+}
+
+func (s Server) policyRows() (rows [][]string) {
+	for _, account := range s.Accounts {
+		if account.Replay != nil {
+			rows = append(rows, []string{account.Name + ": " + account.Replay.String()})
+		}
+	}
+	return rows
+}

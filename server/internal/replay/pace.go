@@ -1,0 +1,52 @@
+package replay
+
+import "time"
+
+// A Pacer times one connection's transactions. The zero Pacer has seen none.
+type Pacer struct {
+	speed float64
+	// At the time wall, the replay had come to the commit time logged. Both are zero
+	// until a transaction has been sent at some speed.
+	logged, wall time.Time
+}
+
+// Due returns when a transaction may be sent, which may be long ago.
+func (p *Pacer) Due(rules Rules, committed, now time.Time) (due time.Time) {
+	p.changeSpeed(rules.Speed, now)
+	if rules.Delay > 0 {
+		due = committed.Add(rules.Delay)
+	}
+	if p.wall.IsZero() {
+		return due
+	}
+	if paced := p.wall.Add(scale(committed.Sub(p.logged), 1/p.speed)); paced.After(due) {
+		return paced
+	}
+	return due
+}
+
+// changeSpeed goes on from where the old speed has brought the replay.
+func (p *Pacer) changeSpeed(speed float64, now time.Time) {
+	switch {
+	case speed == p.speed:
+	case speed == 0 || p.wall.IsZero():
+		*p = Pacer{speed: speed}
+	default:
+		*p = Pacer{speed, p.logged.Add(scale(now.Sub(p.wall), p.speed)), now}
+	}
+}
+
+// AwaitsFirst reports whether there is a speed, and no transaction to count it from yet.
+func (p *Pacer) AwaitsFirst() bool { return p.speed > 0 && p.wall.IsZero() }
+
+// Sent is told of each transaction that goes out. The first sets the pace going.
+func (p *Pacer) Sent(committed, now time.Time) {
+	if p.AwaitsFirst() && !committed.IsZero() {
+		p.logged, p.wall = committed, now
+	}
+}
+
+func scale(d time.Duration, factor float64) time.Duration {
+	const century = float64(100 * 365 * 24 * time.Hour)
+	return time.Duration(max(-century, min(float64(d)*factor, century)))
+}

@@ -1,0 +1,98 @@
+// Package replay holds an account's replay policy in the terms of one archive:
+// the position at which its streams stop, the stretches that they send empty, and
+// when each transaction is due. The sender obeys it.
+package replay
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"sync/atomic"
+	"time"
+
+	"github.com/binlogd/binlogd/binlogstore"
+)
+
+// Rules are a policy as an operator writes it; see server.Replay.
+type Rules struct {
+	StopBefore, StopAfter string
+	Skip                  []string
+	Delay                 time.Duration
+	Speed                 float64
+}
+
+// A Policy is safe for use by many goroutines. The zero Policy sends everything at once.
+type Policy struct {
+	Rules Rules
+	// Stop is nil if there is none.
+	Stop  *Stop
+	Skips Skips
+	// Echoes tell the operator how each point was understood, a line for each.
+	Echoes []string
+
+	replaced chan struct{}
+}
+
+// Resolve finds the points of rules in an archive. It reads relative and local
+// times as of now.
+func Resolve(ctx context.Context, archive *binlogstore.Archive, rules Rules, now time.Time) (*Policy, error) {
+	switch {
+	case rules.StopBefore != "" && rules.StopAfter != "":
+		return nil, errors.New("there is both a stop-before and a stop-after; keep one")
+	case rules.Delay < 0:
+		return nil, errors.New("the delay is negative; make it positive, or zero for none")
+	case !(rules.Speed >= 0) || math.IsInf(rules.Speed, 0):
+		return nil, fmt.Errorf("the speed is %v; make it a positive number, or zero for no limit", rules.Speed)
+	}
+	p := &Policy{Rules: rules}
+	r := resolver{archive, now, p}
+	if err := r.stop(ctx); err != nil {
+		return nil, fmt.Errorf("stop: %w", err)
+	}
+	if err := r.skips(ctx); err != nil {
+		return nil, fmt.Errorf("skip: %w", err)
+	}
+	return p, nil
+}
+
+// A resolver fills in a policy from its rules.
+type resolver struct {
+	archive *binlogstore.Archive
+	now     time.Time
+	policy  *Policy
+}
+
+func (r resolver) echo(format string, args ...any) {
+	r.policy.Echoes = append(r.policy.Echoes, fmt.Sprintf(format, args...))
+}
+
+// IsEmpty reports whether p leaves every stream as it is.
+func (p *Policy) IsEmpty() bool {
+	return p.Stop == nil && p.Skips.Count == 0 && p.Rules.Delay == 0 && p.Rules.Speed == 0
+}
+
+// Replaced returns a channel that is closed when another policy takes p's slot.
+func (p *Policy) Replaced() <-chan struct{} { return p.replaced }
+
+// A Slot holds the policy that is in force for one account. The zero Slot holds the
+// zero Policy.
+type Slot struct{ current atomic.Pointer[Policy] }
+
+// Load returns the policy in force.
+func (s *Slot) Load() *Policy {
+	if p := s.current.Load(); p != nil {
+		return p
+	}
+	s.current.CompareAndSwap(nil, &Policy{replaced: make(chan struct{})})
+	return s.current.Load()
+}
+
+// Store puts p in force, and wakes the streams that wait under the old policy.
+func (s *Slot) Store(p *Policy) {
+	fresh := *p
+	fresh.replaced = make(chan struct{})
+	if old := s.current.Swap(&fresh); old != nil {
+		close(old.replaced)
+	}
+}

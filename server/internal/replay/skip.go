@@ -1,0 +1,145 @@
+package replay
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sort"
+
+	"github.com/binlogd/binlogd/binlogstore"
+	"github.com/binlogd/binlogd/internal/point"
+	"github.com/binlogd/binlogd/protocol/binlog"
+)
+
+// Skips are the transactions that are sent empty. They are kept by position, so they
+// take the same form with either flavour's GTIDs and with none.
+type Skips struct {
+	// Count is the number of transactions.
+	Count     int
+	stretches []stretch // in log order, and apart from each other
+}
+
+// A stretch is consecutive transactions in one file.
+type stretch struct {
+	start binlog.Position
+	end   int64
+}
+
+func (s stretch) endPosition() binlog.Position {
+	return binlog.Position{File: s.start.File, Offset: s.end}
+}
+
+// Touch reports whether any byte from a position to an offset in its file is skipped.
+func (s Skips) Touch(from binlog.Position, end int64) bool {
+	i := sort.Search(len(s.stretches), func(i int) bool { return point.Compare(s.stretches[i].endPosition(), from) > 0 })
+	return i < len(s.stretches) && s.stretches[i].start.File == from.File && s.stretches[i].start.Offset < end
+}
+
+// join adds a stretch that starts no earlier than the last.
+func join(stretches []stretch, next stretch) []stretch {
+	if n := len(stretches) - 1; n >= 0 && point.Compare(next.start, stretches[n].endPosition()) <= 0 {
+		stretches[n].end = max(stretches[n].end, next.end)
+		return stretches
+	}
+	return append(stretches, next)
+}
+
+func (r resolver) skips(ctx context.Context) error {
+	var found []stretch
+	for _, text := range r.policy.Rules.Skip {
+		stretches, err := r.locate(ctx, text)
+		if err != nil {
+			return err
+		}
+		found = append(found, stretches...)
+	}
+	slices.SortFunc(found, func(a, b stretch) int { return point.Compare(a.start, b.start) })
+	skips := &r.policy.Skips
+	for _, next := range found {
+		skips.stretches = join(skips.stretches, next)
+	}
+	return skips.survey(ctx, r.archive)
+}
+
+func (r resolver) locate(ctx context.Context, text string) ([]stretch, error) {
+	zone := r.now.Location()
+	p, err := point.Parse(text, r.now)
+	if err != nil || p.Position.File == "" {
+		return r.locateGTIDs(ctx, text)
+	}
+	t, err := p.Resolve(ctx, r.archive)
+	if err != nil {
+		return nil, point.WithWindow(ctx, err, r.archive, zone)
+	}
+	r.echo("Skip %s", p.Echo(t, zone))
+	return []stretch{{t.Position, t.End}}, nil
+}
+
+func (r resolver) locateGTIDs(ctx context.Context, text string) (stretches []stretch, err error) {
+	chosen, err := point.ParseGTIDs(text)
+	if err != nil {
+		return nil, fmt.Errorf("%.100q is neither a position, such as binlog.000042:1337, nor GTIDs: %w", text, err)
+	}
+	zone := r.now.Location()
+	bounds, err := point.Range{GTIDs: &chosen}.Resolve(ctx, r.archive, zone)
+	if err != nil {
+		return nil, err
+	}
+	count := 0
+	err = walk(ctx, r.archive, bounds.Start, passAll, func(_ *binlogstore.Cursor, span *binlogstore.Span) error {
+		switch {
+		case bounds.Past(span.Position):
+			return errEnough
+		case !bounds.MaySelect(span):
+			return nil
+		case span.Kind == binlogstore.SpanRun:
+			return errSplit
+		case span.Begins:
+			count++
+		}
+		stretches = join(stretches, stretch{span.Position, span.End})
+		return nil
+	})
+	if count == 1 {
+		r.echo("Skip %s", point.Describe(bounds.First, zone))
+	} else {
+		r.echo("Skip %.500s: %d transactions, of which the first is %s", chosen, count, point.Describe(bounds.First, zone))
+	}
+	return stretches, orEnd(err)
+}
+
+// survey counts the transactions, and refuses half of a pair. After a first half it
+// reads on to the second, skipped or not, because applications use an XID again.
+func (s *Skips) survey(ctx context.Context, archive *binlogstore.Archive) error {
+	pairs := pairs{open: map[string]half{}}
+	var seen binlog.Position
+	for _, next := range s.stretches {
+		if seen.File != "" && point.Compare(next.endPosition(), seen) <= 0 {
+			continue
+		}
+		err := walk(ctx, archive, next.start, nil, func(cursor *binlogstore.Cursor, span *binlogstore.Span) error {
+			skipped := s.Touch(span.Position, span.End)
+			switch {
+			case span.Kind == binlogstore.SpanHead:
+				pairs.format = span.Head.Format
+			case span.Kind == binlogstore.SpanRun:
+				return errSplit
+			case span.Kind == binlogstore.SpanTransaction:
+				if err := pairs.read(ctx, cursor, span, skipped); err != nil {
+					return err
+				}
+				if skipped && span.Ends {
+					s.Count++
+				}
+			}
+			if seen = EndOf(span); len(pairs.open) == 0 && point.Compare(seen, next.endPosition()) >= 0 && !s.Touch(seen, seen.Offset+1) {
+				return errEnough
+			}
+			return nil
+		})
+		if err := orEnd(err); err != nil {
+			return err
+		}
+	}
+	return pairs.checkClosed()
+}

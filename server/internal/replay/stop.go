@@ -1,0 +1,220 @@
+package replay
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/binlogd/binlogd/binlogstore"
+	"github.com/binlogd/binlogd/internal/point"
+	"github.com/binlogd/binlogd/protocol/binlog"
+	"github.com/binlogd/binlogd/protocol/gtid"
+)
+
+// A Stop is where the archive ends for an account. One at a time that the archive
+// has yet to reach is looked for in whatever arrives, once for all readers.
+type Stop struct {
+	point.Stop
+	archive *binlogstore.Archive
+
+	looking sync.Mutex
+	limit   atomic.Pointer[Limit]
+}
+
+// A Limit is what is known of a Stop. It never changes.
+type Limit struct {
+	// At lies between transactions, and all before it may be sent. If Final, that is
+	// the stop. If not, the stop lies somewhere further on.
+	At    binlog.Position
+	Final bool
+	// Executed is the history up to a Final limit, and Last the transaction that ends
+	// it, which is zero if the archive has none.
+	Executed gtid.Set
+	Last     binlogstore.Transaction
+}
+
+// Holds reports whether what starts at a position must not be sent.
+func (l *Limit) Holds(at binlog.Position) bool { return l.Final && point.Compare(at, l.At) >= 0 }
+
+// Cuts reports whether something before a position must not be sent.
+func (l *Limit) Cuts(end binlog.Position) bool { return l.Final && point.Compare(end, l.At) > 0 }
+
+func (r resolver) stop(ctx context.Context) error {
+	rules, zone := r.policy.Rules, r.now.Location()
+	text := cmp.Or(rules.StopBefore, rules.StopAfter)
+	if text == "" {
+		return nil
+	}
+	p, err := point.Parse(text, r.now)
+	if err != nil {
+		return point.WithWindow(ctx, namesNothing{err}, r.archive, zone)
+	}
+	s := &Stop{Stop: point.Stop{Point: p, After: rules.StopAfter != ""}, archive: r.archive}
+	// The end comes first: whatever arrives during the search has yet to be looked at.
+	limit := &Limit{At: r.archive.State().End}
+	bounds, err := point.Range{Stop: &s.Stop}.Resolve(ctx, r.archive, zone)
+	switch {
+	case errors.Is(err, point.ErrNotReached) && !p.Time.IsZero():
+		r.echo("Stop %s: the archive has not reached that time, and the stop takes effect when it does", s.Stop)
+	case err != nil:
+		return err
+	default:
+		r.policy.Echoes = append(r.policy.Echoes, bounds.Echoes...)
+		if limit, err = s.settle(ctx, bounds.End); err != nil {
+			return err
+		}
+	}
+	s.limit.Store(limit)
+	r.policy.Stop = s
+	return nil
+}
+
+// namesNothing marks the error of a point that cannot be read, such as a local time that
+// the clocks skipped, as one that calls for the archive's window.
+type namesNothing struct{ error }
+
+func (namesNothing) Is(target error) bool { return target == binlogstore.ErrNotFound }
+
+var noLimit Limit
+
+// Known returns the limit without looking any further. s may be nil.
+func (s *Stop) Known() *Limit {
+	if s == nil {
+		return &noLimit
+	}
+	return s.limit.Load()
+}
+
+// Through returns a limit that is Final, or else admits all that the archive holds
+// before end. s may be nil.
+func (s *Stop) Through(ctx context.Context, end binlog.Position) (*Limit, error) {
+	suffices := func(l *Limit) bool {
+		return l.Final || end.File == "" || l.At.File != "" && point.Compare(end, l.At) <= 0
+	}
+	if limit := s.Known(); s == nil || suffices(limit) {
+		return limit, nil
+	}
+	s.looking.Lock()
+	defer s.looking.Unlock()
+	limit := s.limit.Load()
+	if suffices(limit) {
+		return limit, nil
+	}
+	limit, err := s.lookFrom(ctx, limit.At)
+	if errors.Is(err, binlogstore.ErrNotFound) { // purged or reset since the last look
+		limit, err = s.lookFrom(ctx, binlog.Position{})
+	}
+	if err != nil {
+		return nil, err
+	}
+	s.limit.Store(limit)
+	return limit, nil
+}
+
+// lookFrom seeks the first transaction that committed too late. It passes gaps and
+// damage, since those stop a reader by themselves.
+func (s *Stop) lookFrom(ctx context.Context, at binlog.Position) (*Limit, error) {
+	at.Offset = max(at.Offset, firstEvent)
+	err := walk(ctx, s.archive, at, passAll, func(_ *binlogstore.Cursor, span *binlogstore.Span) error {
+		_, latest := span.CommitTimes()
+		late := latest.After(s.Point.Time) || !s.After && latest.Equal(s.Point.Time)
+		switch {
+		case span.Kind == binlogstore.SpanRun && (late || latest.IsZero()):
+			return errSplit
+		case late:
+			at = span.Position
+			return errEnough
+		}
+		at = EndOf(span)
+		return nil
+	})
+	switch {
+	case errors.Is(err, io.EOF):
+		return &Limit{At: at}, nil
+	case err != nil:
+		return nil, err
+	}
+	return s.settle(ctx, at)
+}
+
+// settle describes the archive as if it ended at a position.
+func (s *Stop) settle(ctx context.Context, at binlog.Position) (*Limit, error) {
+	executed, last, err := s.readUpTo(ctx, at)
+	if err == nil && last.Position.File == "" {
+		last, err = s.lastBefore(ctx, at.File)
+	}
+	return &Limit{At: at, Final: true, Executed: executed, Last: last}, err
+}
+
+// lastBefore returns the last transaction in the files before one, if there is any.
+func (s *Stop) lastBefore(ctx context.Context, file string) (last binlogstore.Transaction, err error) {
+	ends, err := s.archive.FileEnds(ctx)
+	for _, end := range slices.Backward(ends) {
+		if point.Compare(end, binlog.Position{File: file}) > 0 {
+			continue
+		}
+		_, last, err = s.readUpTo(ctx, end)
+		if _, unreadable := errors.AsType[*binlogstore.Problem](err); unreadable {
+			return binlogstore.Transaction{}, nil
+		}
+		if err != nil || last.Position.File != "" {
+			break
+		}
+	}
+	return last, err
+}
+
+// readUpTo returns the history up to a position, and the last transaction before it in
+// its file. The history includes what damage on the way has lost.
+func (s *Stop) readUpTo(ctx context.Context, end binlog.Position) (executed gtid.Set, last binlogstore.Transaction, err error) {
+	var lastEnd binlog.Position
+	passDamage := func(p *binlogstore.Problem) error {
+		if point.Compare(p.Position, end) >= 0 {
+			return errEnough
+		}
+		executed.AddSet(p.Missing)
+		return nil
+	}
+	from := binlog.Position{File: end.File, Offset: firstEvent}
+	err = walk(ctx, s.archive, from, passDamage, func(_ *binlogstore.Cursor, span *binlogstore.Span) error {
+		switch {
+		case span.Kind == binlogstore.SpanHead && span.Position.File == end.File:
+			executed.AddSet(span.Head.Previous)
+		case point.Compare(span.Position, end) >= 0:
+			return errEnough
+		case span.Kind == binlogstore.SpanRun && (span.End > end.Offset || span.Loose):
+			return errSplit
+		case span.Kind != binlogstore.SpanEvent:
+			executed.AddSet(span.GTIDs)
+			executed.Add(span.GTID)
+			lastEnd = EndOf(span)
+		}
+		return nil
+	})
+	if err = orEnd(err); err == nil && lastEnd.File != "" {
+		lastEnd.Offset--
+		last, err = s.archive.FindPosition(ctx, lastEnd)
+	}
+	return executed, last, err
+}
+
+// IsPast reports whether a reader that stands at a position has any of what a Final
+// limit withholds. Events about the log, such as a Rotate, do not count.
+func (s *Stop) IsPast(ctx context.Context, at binlog.Position) (bool, error) {
+	limit := s.Known()
+	if at.File == "" || !limit.Cuts(at) {
+		return false, nil
+	}
+	first, err := s.archive.FindPosition(ctx, limit.At)
+	if problem, ok := errors.AsType[*binlogstore.Problem](err); ok {
+		return point.Compare(problem.Position, at) < 0, nil
+	}
+	if errors.Is(err, binlogstore.ErrNotFound) { // none follows the stop, or its file is purged
+		return point.Compare(limit.At, s.archive.Overview().Start) < 0, nil
+	}
+	return point.Compare(first.Position, at) < 0, err
+}

@@ -1,0 +1,196 @@
+package sender
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/binlogd/binlogd/binlogstore"
+	"github.com/binlogd/binlogd/protocol/binlog"
+	"github.com/binlogd/binlogd/server/internal/replay"
+)
+
+// errReloaded ends a wait because the replay policy has changed.
+var errReloaded = errors.New("the replay policy has changed")
+
+// judge is choose under the replay policy. It returns once the span may be dealt with,
+// and judges it afresh if the policy changes meanwhile.
+func (s *Sender) judge(ctx context.Context, span *binlogstore.Span) (choice, error) {
+	if s.cutAt != 0 {
+		if span.Kind == binlogstore.SpanRun {
+			return split, nil
+		}
+		return blank, nil
+	}
+	for {
+		policy := s.policy.Load()
+		if policy.Rules.Speed == 0 {
+			s.pacer = replay.Pacer{}
+		}
+		if policy.IsEmpty() || span.Kind == binlogstore.SpanTransaction && !span.Begins {
+			return s.choose(span)
+		}
+		if c, err := s.judgeBy(ctx, policy, span); !errors.Is(err, errReloaded) {
+			return c, err
+		}
+	}
+}
+
+func (s *Sender) judgeBy(ctx context.Context, policy *replay.Policy, span *binlogstore.Span) (choice, error) {
+	limit, err := policy.Stop.Through(ctx, replay.EndOf(span))
+	switch {
+	case err != nil:
+		return skip, err
+	case limit.Holds(span.Position):
+		return skip, s.waitAtStop(ctx, policy)
+	case span.Kind == binlogstore.SpanRun && limit.Cuts(replay.EndOf(span)):
+		return split, nil
+	}
+	c, err := s.choose(span)
+	if err != nil || c != send || span.Kind == binlogstore.SpanEvent {
+		return c, err
+	}
+	skipped := policy.Skips.Touch(span.Position, span.End)
+	if span.Kind == binlogstore.SpanRun {
+		if skipped || !s.isDueWhole(policy.Rules, span) {
+			return split, nil
+		}
+		return send, nil
+	}
+	if err := s.waitUntilDue(ctx, policy, span); err != nil || !skipped {
+		return send, err
+	}
+	return blank, nil
+}
+
+// holdAtStop returns once the reader may be told of whatever follows its position: a new
+// file, a gap, damage or the archive's end.
+func (s *Sender) holdAtStop(ctx context.Context) error {
+	for {
+		policy := s.policy.Load()
+		limit, err := policy.Stop.Through(ctx, s.at)
+		if err != nil || s.at.File == "" || !limit.Holds(s.at) {
+			return err
+		}
+		if err := s.waitAtStop(ctx, policy); !errors.Is(err, errReloaded) {
+			return err
+		}
+	}
+}
+
+// waitAtStop always returns an error: errReloaded, or why the dump is over.
+func (s *Sender) waitAtStop(ctx context.Context, policy *replay.Policy) error {
+	if err := s.checkNotPast(ctx, policy.Stop, s.at); err != nil {
+		return err
+	}
+	s.selector.resume()
+	if err := s.out.flush(); err != nil {
+		return err
+	}
+	if s.reached != nil {
+		s.reached(policy.Stop.Known())
+	}
+	if !s.dump.Blocks() {
+		return errDone
+	}
+	s.pacer = replay.Pacer{} // or the time spent here would be made up for in a rush
+	s.setHold(true, time.Time{})
+	defer s.setHold(false, time.Time{})
+	return s.sleep(ctx, policy, nil)
+}
+
+// checkNotPast refuses a reader that stands at a position after the stop, or whose
+// GTIDs say that it has something from there.
+func (s *Sender) checkNotPast(ctx context.Context, stop *replay.Stop, at binlog.Position) error {
+	limit, err := stop.Through(ctx, s.source.Archive.State().End)
+	if err != nil || !limit.Final {
+		return err
+	}
+	if extra := s.selector.beyond(limit); !extra.IsEmpty() {
+		return errPastStop(stop, "it has "+extra.String())
+	}
+	past, err := stop.IsPast(ctx, at)
+	if past && err == nil {
+		return errPastStop(stop, "it is at "+at.String())
+	}
+	return err
+}
+
+func errPastStop(stop *replay.Stop, evidence string) error {
+	return refuse("This reader is past its account's stop point, %s (%s): %.150s. Restore it from an earlier backup, or move the stop point",
+		stop.Stop, stop.Known().At, evidence)
+}
+
+// isDueWhole reports whether a run can go out without a look at each commit time.
+func (s *Sender) isDueWhole(rules replay.Rules, run *binlogstore.Span) bool {
+	if rules.Delay == 0 && rules.Speed == 0 {
+		return true
+	}
+	_, latest := run.CommitTimes()
+	now := time.Now()
+	return !latest.IsZero() && !s.pacer.Due(rules, latest, now).After(now) && !s.pacer.AwaitsFirst()
+}
+
+func (s *Sender) waitUntilDue(ctx context.Context, policy *replay.Policy, transaction *binlogstore.Span) error {
+	_, committed := transaction.CommitTimes()
+	for {
+		now := time.Now()
+		due := s.pacer.Due(policy.Rules, committed, now)
+		if !due.After(now) {
+			s.pacer.Sent(committed, now)
+			return nil
+		}
+		s.selector.resume()
+		s.setHold(false, due)
+		err := s.sleep(ctx, policy, time.After(due.Sub(now)))
+		if s.setHold(false, time.Time{}); err != nil {
+			return err
+		}
+	}
+}
+
+func (s *Sender) setHold(reached bool, until time.Time) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.progress.Reached, s.progress.HeldUntil = reached, until
+}
+
+// rewind moves the start of a reader that was cut off in a blank transaction back to
+// where that begins.
+func (s *Sender) rewind(ctx context.Context, asked binlog.Position) (binlog.Position, error) {
+	start, err := s.policy.Load().Skips.Rewind(ctx, s.source.Archive, asked)
+	if errors.Is(err, replay.ErrInsideSkip) {
+		return start, refuse("%v. Point it at that start again, with CHANGE REPLICATION SOURCE (CHANGE MASTER), which discards the part", err)
+	}
+	if s.cutAt = 0; start != asked {
+		s.cutAt = asked.Offset
+	}
+	return start, err
+}
+
+// sendBlank sends an empty transaction in place of the one that span begins, and passes
+// over the rest of that unread.
+func (s *Sender) sendBlank(ctx context.Context, span *binlogstore.Span) (err error) {
+	start, out := span.Position.Offset, s.destination(span)
+	var opening replay.Opening
+	for err = s.cursor.Send(ctx, &opening); err == nil && !span.Ends; {
+		span, err = s.cursor.Next(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	empty := opening.Blank(s.format, start, span.End)
+	s.selector.resume()
+	for _, e := range empty.Events[empty.Had(s.cutAt):] {
+		if _, err := out.Write(e); err != nil {
+			return err
+		}
+	}
+	// Clients that do not register go by end positions, and mysqlbinlog --raw would
+	// start its file afresh at a second Format_description.
+	if s.cutAt = 0; empty.Drifts && s.registered {
+		s.out.event(s.format.NewRotate(s.source.ServerID, replay.EndOf(span)))
+		s.describe(true, true) // MySQL 5.7 stops at a Rotate that comes alone
+	}
+	return s.pass(span, send)
+}
