@@ -26,10 +26,9 @@ func newProgress(out io.Writer, title string, ends []binlog.Position, from binlo
 		starts[end.File] = total
 		total += end.Offset
 	}
-	file, isFile := out.(*os.File)
 	return progress{starts: starts, ProgressBar: progressbar.NewOptions64(max(total, 1),
 		progressbar.OptionSetWriter(out),
-		progressbar.OptionSetVisibility(isFile && term.IsTerminal(int(file.Fd()))),
+		progressbar.OptionSetVisibility(isTerminal(out)),
 		progressbar.OptionSetDescription(title),
 		progressbar.OptionShowBytes(true),
 		progressbar.OptionThrottle(100*time.Millisecond),
@@ -41,3 +40,8 @@ func newProgress(out io.Writer, title string, ends []binlog.Position, from binlo
 func (p progress) reach(at binlog.Position) { _ = p.Set64(p.starts[at.File] + at.Offset) }
 
 func (p progress) remove() { _ = p.Finish() }
+
+func isTerminal(out io.Writer) bool {
+	file, isFile := out.(*os.File)
+	return isFile && term.IsTerminal(int(file.Fd()))
+}

@@ -1,0 +1,138 @@
+package search
+
+import (
+	"encoding/binary"
+	"regexp"
+	"strconv"
+
+	"github.com/binlogd/binlogd/internal/rows"
+	"github.com/binlogd/binlogd/internal/statement"
+	"github.com/binlogd/binlogd/internal/walk"
+)
+
+// An annotation is the statement that a server logged beside its row events.
+type annotation struct {
+	// text is its start, and empty once that has been kept or if there is none.
+	text    []byte
+	matches bool
+}
+
+func (a *annotation) begin(sql []byte, grep *regexp.Regexp) {
+	a.text, a.matches = append(a.text[:0], sql[:min(len(sql), maxStatementBytes+1)]...), grep != nil && grep.Match(sql)
+}
+
+func (a *annotation) end() { a.text, a.matches = a.text[:0], false }
+
+var kindOfRows = [...]statement.Kind{rows.Insert: statement.Insert, rows.Update: statement.Update, rows.Delete: statement.Delete}
+
+func (s *scanner) readTableMap(e *walk.Event) error {
+	_, err := s.decoder.Map(e.Format, e.Data)
+	if err == nil {
+		return nil
+	}
+	database, name, unnamed := e.Format.ParseTableName(e.Data)
+	return s.unreadable(e, err, unnamed != nil || s.filter.admits(statement.DML) && s.filter.Tables.Match(string(database), string(name)))
+}
+
+func (s *scanner) readRows(e *walk.Event) error {
+	kind := kindOfRows[rows.KindOf(e.Data.Type())]
+	event, err := s.decoder.Open(e.Format, e.Data)
+	if err != nil {
+		return s.unreadable(e, err, s.filter.admits(kind))
+	}
+	if event.Flags&rows.StatementEnd != 0 {
+		defer s.annotation.end()
+	}
+	if event.Table.Name == "" {
+		return nil
+	}
+	changes, chosen := s.changesTo(statement.Table{Database: event.Table.Database, Name: event.Table.Name})
+	chosen = chosen && s.filter.admits(kind)
+	all, matching, err := s.count(event, chosen)
+	if err != nil {
+		return s.unreadable(e, err, chosen)
+	}
+	if changes.add(countsOf(kind, all, len(e.Data))); matching > 0 {
+		counts := countsOf(kind, matching, len(e.Data)*matching/all)
+		changes.matched.add(counts)
+		s.matched.add(counts)
+		s.certain = true
+		s.keep(s.annotation.text)
+		s.annotation.text = s.annotation.text[:0]
+	}
+	return nil
+}
+
+func countsOf(kind statement.Kind, rows, bytes int) Counts {
+	counts := Counts{Bytes: int64(bytes)}
+	switch kind {
+	case statement.Insert:
+		counts.Inserted = int64(rows)
+	case statement.Update:
+		counts.Updated = int64(rows)
+	default:
+		counts.Deleted = int64(rows)
+	}
+	return counts
+}
+
+// count decodes values only where the answer depends on them.
+func (s *scanner) count(event *rows.Event, chosen bool) (all, matching int, err error) {
+	if !chosen || s.filter.Grep == nil || s.annotation.matches {
+		if all, err = event.Count(); chosen {
+			matching = all
+		}
+		return all, matching, err
+	}
+	for row, err := range event.Rows() {
+		if err != nil {
+			return 0, 0, err
+		}
+		found, err := s.grepRow(row)
+		if err != nil {
+			return 0, 0, err
+		}
+		if all++; found {
+			matching++
+		}
+	}
+	return all, matching, nil
+}
+
+func (s *scanner) grepRow(row *rows.Row) (found bool, err error) {
+	before, after := row.Before.Values, row.After.Values
+	for i := 0; i < len(before) && !found && err == nil; i++ {
+		found, err = s.grepValue(&before[i])
+	}
+	for i := 0; i < len(after) && !found && err == nil; i++ {
+		if unchanged := i < len(before) && before[i].State == after[i].State && string(before[i].Raw) == string(after[i].Raw); !unchanged {
+			found, err = s.grepValue(&after[i])
+		}
+	}
+	return found, err
+}
+
+func (s *scanner) grepValue(value *rows.Value) (found bool, err error) {
+	if value.State == rows.Absent || value.State == rows.Null {
+		return false, nil
+	}
+	if s.scratch, err = value.AppendPlain(s.scratch[:0]); err != nil {
+		return false, err
+	}
+	if found = s.filter.Grep.Match(s.scratch); found || !mayBeUnsigned(value.Column) || s.scratch[0] != '-' {
+		return found, nil
+	}
+	var wide [8]byte
+	copy(wide[:], value.Raw)
+	return s.filter.Grep.Match(strconv.AppendUint(s.scratch[:0], binary.LittleEndian.Uint64(wide[:]), 10)), nil
+}
+
+// mayBeUnsigned reports whether a column holds integers of which the log omits the sign.
+func mayBeUnsigned(column *rows.Column) bool {
+	switch column.Type {
+	case rows.TypeTinyInt, rows.TypeSmallInt, rows.TypeMediumInt, rows.TypeInt, rows.TypeBigInt:
+		return column.Sign == rows.SignUnknown
+	default:
+		return false
+	}
+}

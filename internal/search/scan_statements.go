@@ -1,0 +1,93 @@
+package search
+
+import (
+	"bytes"
+	"unicode/utf8"
+
+	"github.com/binlogd/binlogd/internal/charset"
+	"github.com/binlogd/binlogd/internal/describe"
+	"github.com/binlogd/binlogd/internal/statement"
+	"github.com/binlogd/binlogd/internal/walk"
+	"github.com/binlogd/binlogd/protocol/gtid"
+)
+
+func (s *scanner) readQuery(e *walk.Event) error {
+	query, err := describe.ParseQuery(e.Format, e.Data)
+	switch sql := query.Statement; {
+	case err != nil:
+		return err
+	case string(sql) == "ROLLBACK":
+		s.Outcome = "ROLLBACK"
+		return nil
+	case string(sql) == "BEGIN" || string(sql) == "COMMIT" || bytes.HasPrefix(sql, []byte("XA START ")) || bytes.HasPrefix(sql, []byte("XA END ")):
+		return nil
+	}
+	status, err := query.Status()
+	if err != nil {
+		return err
+	}
+	s.scratch, _ = charset.OfCollation(uint32(status.ClientCharset)).Decode(append(s.scratch[:0], query.Statement...), 0)
+	session := statement.Session{Database: string(query.Database), SQLMode: status.SQLMode.Bits, MariaDB: e.Format.Flavor() == gtid.MariaDB}
+	s.judge(s.scratch, statement.Analyze(s.scratch, session), len(e.Data))
+	return nil
+}
+
+// readInput takes a value that is logged for the statement that follows.
+func (s *scanner) readInput(value []byte) {
+	s.inputMatches = s.inputMatches || s.filter.Grep != nil && s.filter.Grep.Match(value)
+}
+
+// judge puts the filter to a change that is logged as SQL.
+func (s *scanner) judge(sql []byte, effect statement.Effect, size int) {
+	counts := Counts{Statements: 1, Bytes: int64(size)}
+	textMatches := s.filter.Grep == nil || s.inputMatches || s.filter.Grep.Match(sql)
+	s.inputMatches = false
+	wanted := textMatches && s.filter.admits(effect.Kind) && (s.filter.MinRows == 0 || mayChangeRows(effect))
+	anyChosen := len(s.filter.Tables) == 0
+	for _, table := range effect.Tables {
+		changes, chosen := s.changesTo(table)
+		changes.Kinds |= effect.Kind
+		if changes.add(counts); chosen && wanted {
+			changes.matched.add(counts)
+			anyChosen = true
+		}
+	}
+	switch {
+	case effect.Kind == statement.Unknown && textMatches && s.filter.asksWhat():
+		s.unread = "cannot tell what a statement changes"
+	case !wanted || !anyChosen:
+		return
+	default:
+		s.certain = true
+		s.uncounted = "the log does not count a statement's rows"
+	}
+	s.matched.add(counts)
+	s.keep(sql)
+}
+
+func mayChangeRows(effect statement.Effect) bool {
+	switch effect.Verb {
+	case "TRUNCATE TABLE", "DROP TABLE", "DROP DATABASE":
+		return !effect.Temporary
+	default:
+		return effect.Kind.Has(statement.DML)
+	}
+}
+
+// keep counts a statement that matches, and keeps the start of each of the first few.
+func (s *scanner) keep(sql []byte) {
+	if len(sql) == 0 {
+		return
+	}
+	if s.StatementCount++; s.StatementCount > maxStatements {
+		return
+	}
+	size, ellipsis := len(sql), ""
+	if size > maxStatementBytes {
+		size, ellipsis = maxStatementBytes, "…"
+		for size > maxStatementBytes-utf8.UTFMax && !utf8.RuneStart(sql[size]) {
+			size--
+		}
+	}
+	s.Statements = append(s.Statements, string(sql[:size])+ellipsis)
+}

@@ -1,0 +1,188 @@
+package search
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/binlogd/binlogd/binlogstore"
+	"github.com/binlogd/binlogd/internal/describe"
+	"github.com/binlogd/binlogd/internal/rows"
+	"github.com/binlogd/binlogd/internal/statement"
+	"github.com/binlogd/binlogd/internal/walk"
+	"github.com/binlogd/binlogd/protocol/binlog"
+)
+
+// maxKnownTables bounds what is remembered from one transaction to the next, for logs
+// whose tables come and go.
+const maxKnownTables = 1 << 14
+
+// A scanner puts a filter to the events of one transaction after another.
+type scanner struct {
+	filter  Filter
+	decoder rows.Decoder
+	known   map[statement.Table]*knownTable
+	// serial numbers the transaction under way.
+	serial uint64
+	tally
+	// annotation is the statement that caused the row events to come.
+	annotation annotation
+	scratch    []byte
+}
+
+// A knownTable spares matching a table's name again, and searching for its changes.
+type knownTable struct {
+	chosen bool
+	// place is its index in the Tables of the transaction with that serial.
+	serial uint64
+	place  int
+}
+
+// A tally is what is known of the transaction under way.
+type tally struct {
+	Match
+	// certain is whether a change has met every condition but MinRows.
+	certain bool
+	// unread says why a change may meet the filter, and uncounted why one that does may
+	// have enough rows.
+	unread, uncounted string
+	// inputMatches is whether Grep has matched a value logged for the coming statement.
+	inputMatches bool
+	// fault is a bad event of a table that is not asked for. It matters only if the
+	// transaction matches, or the answer would depend on what shares its block.
+	fault error
+}
+
+func newScanner(filter Filter) *scanner {
+	return &scanner{filter: filter, known: map[statement.Table]*knownTable{}}
+}
+
+func (s *scanner) lookUp(table statement.Table) *knownTable {
+	known := s.known[table]
+	if known == nil {
+		known = &knownTable{chosen: s.filter.Tables.Match(table.Database, table.Name)}
+		s.known[table] = known
+	}
+	return known
+}
+
+// mayMatch reports whether the index leaves open that a span holds a match.
+func (s *scanner) mayMatch(span *binlogstore.Span) bool {
+	if s.forgetIfFull(); span.MayHoldStatements() || s.filter.isZero() {
+		return true
+	}
+	if !s.filter.admits(statement.DML) {
+		return false
+	}
+	for database, name := range span.Tables() {
+		if s.lookUp(statement.Table{Database: database, Name: name}).chosen {
+			return true
+		}
+	}
+	// Text can be matched in a transaction that changes nothing, such as a SAVEPOINT's.
+	return !s.filter.asksWhat()
+}
+
+// forgetIfFull must be called between transactions.
+func (s *scanner) forgetIfFull() {
+	if len(s.known) > maxKnownTables {
+		clear(s.known)
+	}
+}
+
+func (s *scanner) begin() {
+	s.forgetIfFull()
+	s.serial++
+	s.tally = tally{Match: Match{Tables: s.Tables[:0]}}
+	s.annotation.end()
+}
+
+// changesTo returns the transaction's entry for a table, which is good until the next call.
+func (s *scanner) changesTo(table statement.Table) (changes *TableChanges, chosen bool) {
+	known := s.lookUp(table)
+	if known.serial != s.serial {
+		known.serial, known.place = s.serial, len(s.Tables)
+		s.Tables = append(s.Tables, TableChanges{Table: table})
+	}
+	return &s.Tables[known.place], known.chosen
+}
+
+func (s *scanner) read(e *walk.Event) (err error) {
+	if !e.Packed {
+		s.Bytes += e.End - e.Position.Offset
+	}
+	switch kind := e.Data.Type(); {
+	case kind == binlog.TypeTableMap:
+		return s.readTableMap(e)
+	case rows.KindOf(kind) != 0:
+		return s.readRows(e)
+	case kind.IsGTID() || kind == binlog.TypeXid || kind == binlog.TypeTransactionPayload:
+	case kind == binlog.TypeQuery:
+		err = s.readQuery(e)
+	default:
+		err = s.readOther(e)
+	}
+	if err != nil {
+		return e.Errorf("%w", err)
+	}
+	return nil
+}
+
+func (s *scanner) readOther(e *walk.Event) error {
+	decoded, err := describe.Decode(e.Format, e.Data)
+	switch decoded := decoded.(type) {
+	case describe.Query:
+		return s.readQuery(e)
+	case describe.Annotation:
+		s.annotation.begin(decoded.Statement, s.filter.Grep)
+	case describe.UserVar:
+		s.readInput(decoded.Value)
+	case describe.LoadBlock:
+		s.readInput(decoded.Data)
+	case describe.XAPrepare:
+		if !decoded.OnePhase {
+			s.Outcome = "XA PREPARE " + decoded.XID.String()
+		}
+	case describe.OldLoad:
+		table := statement.Table{Database: string(decoded.Database), Name: string(decoded.Table)}
+		s.judge([]byte(decoded.Info()), statement.Effect{Kind: statement.Insert, Tables: []statement.Table{table}}, len(e.Data))
+	case describe.Incident:
+		s.unread = "the server could not log a change"
+	case describe.Unknown:
+		if !decoded.Ignorable {
+			s.unread = fmt.Sprintf("an event of the unknown type %d", uint8(decoded.Type))
+		}
+	}
+	return err
+}
+
+// unreadable deals with a Table_map or row event that cannot be decoded.
+func (s *scanner) unreadable(e *walk.Event, err error, chosen bool) error {
+	switch {
+	case errors.Is(err, rows.ErrNoLayout) || errors.Is(err, rows.ErrUnmapped):
+		if chosen {
+			s.unread = "the log does not say how to read its rows"
+		}
+	case chosen:
+		return e.Errorf("%w", err)
+	case s.fault == nil:
+		s.fault = e.Errorf("%w", err)
+	}
+	return nil
+}
+
+// end hands the transaction to found if it matches, or may.
+func (s *scanner) end(t walk.Transaction, found func(Match) error) error {
+	if certain := s.filter.isZero() || s.certain && s.matched.rows() >= s.filter.MinRows; !certain {
+		if s.Doubt = cmp.Or(s.unread, s.uncounted); s.Doubt == "" {
+			return nil
+		}
+	}
+	if s.fault != nil {
+		return s.fault
+	}
+	match := s.Match
+	match.GTID, match.Position, match.Time, match.Tables = t.GTID, t.Position, t.Time, slices.Clone(s.Tables)
+	return found(match)
+}
