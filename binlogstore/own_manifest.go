@@ -21,6 +21,9 @@ type Source struct {
 	ServerID   uint32 `json:"server_id"`
 	ServerUUID string `json:"server_uuid,omitempty"`
 	GTIDMode   string `json:"gtid_mode,omitempty"`
+	// Standby is whether it has been read-only ever since it was chosen, so that
+	// being so is no sign of a failover.
+	Standby bool `json:"standby,omitempty"`
 }
 
 // A manifest is what cannot be derived from the files. It never changes; a new

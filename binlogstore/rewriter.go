@@ -24,7 +24,7 @@ type Rewriter struct {
 	source Source
 	events binlog.Cutter
 	novelty
-	acceptGap bool
+	acceptGap, warned bool
 
 	// at is the source's position of the next event, and whole that after the last
 	// whole transaction or other event.
@@ -186,7 +186,10 @@ func (r *Rewriter) beginTransaction(opening binlog.Event) (err error) {
 		}
 	}
 	r.began, r.hash = r.at, 0
-	if r.keep = r.lacks(g); r.keep && !r.open {
+	if r.keep = r.lacks(g); r.keep {
+		r.noteJump(g)
+	}
+	if r.keep && !r.open {
 		return r.openFile()
 	}
 	r.skipped = r.skipped || !r.keep
@@ -255,7 +258,7 @@ func (r *Rewriter) describe(e binlog.Event) error {
 
 // follow takes the incoming file's list of the transactions before it.
 func (r *Rewriter) follow(previous gtid.Set) error {
-	missing := unreached(previous, r.history)
+	missing := r.withoutBygones(unreached(previous, r.history))
 	if !missing.IsEmpty() && !r.acceptGap && r.w.current != nil {
 		return &Problem{
 			Kind: Gap, Position: r.w.End(), Missing: missing, cure: "import them from a backup or from another server's binlogs",
@@ -265,6 +268,32 @@ func (r *Rewriter) follow(previous gtid.Set) error {
 	r.enter(previous, missing)
 	r.open = r.open && missing.IsEmpty() // only a head can say what is missing
 	return nil
+}
+
+// withoutBygones leaves out the MariaDB GTIDs that lie before the archive's last in
+// their domain. A server lists each of its forerunners for ever, and one that was
+// built from a backup lists none, so they are no sign of a gap.
+func (r *Rewriter) withoutBygones(missing gtid.Set) gtid.Set {
+	if missing.Flavor() != gtid.MariaDB {
+		return missing
+	}
+	due := gtid.SetOf(slices.DeleteFunc(missing.Tips(), func(g gtid.GTID) bool {
+		last, known := r.history.LastInDomain(g.Domain)
+		return known && g.Number < last.Number
+	})...)
+	if !due.Equal(missing) && !r.warned {
+		r.warned = true
+		r.w.archive.log.Warnf("%s lists %.300s, from before the archive's end and not in it: that is older history, or else "+
+			"writes on that server alone, which are not fetched", r.at.File, missing)
+	}
+	return due
+}
+
+// noteJump warns of numbers that MariaDB skips, which may be a hole in its log.
+func (r *Rewriter) noteJump(g gtid.GTID) {
+	if last, known := r.history.LastInDomain(g.Domain); known && g.Flavor == gtid.MariaDB && g.Number > last.Number+1 && !r.level[g.Domain] {
+		r.w.archive.log.Warnf("%s goes on with %s after the archive's %s: if transactions lay between, that server did not log them", r.at.File, g, last)
+	}
 }
 
 // openFile begins the archive's next file.

@@ -81,8 +81,18 @@ func (w *Writer) Next() string {
 	return w.current.synced.Next
 }
 
-// Source returns what SetSource last recorded.
+// Source returns what SetSource last recorded. Any goroutine may call it.
 func (w *Writer) Source() Source { return w.archive.manifest.Load().Source }
+
+// Origin returns the server that the newest file came from, and whether the file
+// was rewritten.
+func (w *Writer) Origin() (from Source, rewritten bool) {
+	if w.current == nil {
+		return Source{}, false
+	}
+	o := w.archive.manifest.Load().originOf(w.current.number)
+	return o.Source, o.File != ""
+}
 
 // SetSource records the origin of the files begun from now on. Its GTID mode
 // becomes the archive's.

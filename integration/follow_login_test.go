@@ -36,7 +36,7 @@ func TestFollowerLogsInEveryWay(t *testing.T) {
 		requireLogin := func(account harness.Endpoint, options string, encrypted bool) {
 			t.Helper()
 			f := newFetcher(t, account)
-			f.config.Source = sourceURL(t, account, options)
+			f.config.Sources = sourceList(t, account, options)
 			f.start(t).awaitEnd(t, origin)
 			if got := f.Status().Source.TLS; got != encrypted {
 				t.Errorf("as %s with %q, TLS is %v", account.User, options, got)
@@ -54,7 +54,7 @@ func TestFollowerLogsInEveryWay(t *testing.T) {
 		requireRefusal := func(account harness.Endpoint, options string, kind follower.Kind, words ...string) {
 			t.Helper()
 			f := newFetcher(t, account)
-			f.config.Source = sourceURL(t, account, options)
+			f.config.Sources = sourceList(t, account, options)
 			f.start(t).awaitCause(t, kind, words...)
 			f.stop()
 		}
@@ -134,9 +134,9 @@ func TestFollowerWaitsForBinaryLogging(t *testing.T) {
 	harness.Parallel(t)
 	origin := harness.Start(t, harness.MariaDB, "--skip-log-bin", "--skip-ssl")
 	f := newFetcher(t, origin.Endpoint)
-	f.config.Source = sourceURL(t, origin.Endpoint, "tls=required")
+	f.config.Sources = sourceList(t, origin.Endpoint, "tls=required")
 	f.start(t).awaitCause(t, follower.TLS, "does not offer TLS")
-	f.config.Source = sourceURL(t, origin.Endpoint, "")
+	f.config.Sources = sourceList(t, origin.Endpoint, "")
 	f.Reload(f.config)
 	f.awaitCause(t, follower.NoBinlog, "binary logging is off", "--log-bin")
 	origin.Restart(t, "--log-bin=binlog")

@@ -203,10 +203,10 @@ func TestFollowerFollowsAnotherFollower(t *testing.T) {
 		// Having got ahead of the relay, it waits for the relay to catch up.
 		resume = link.Stall()
 		origin.Exec(t, insertRow(2), "FLUSH BINARY LOGS", insertRow(3))
-		far.config.Source = sourceURL(t, origin.Endpoint, "")
+		far.config.Sources = sourceList(t, origin.Endpoint, "")
 		far.reload(t)
 		far.requireCopy(t, origin)
-		far.config.Source = sourceURL(t, relay, "")
+		far.config.Sources = sourceList(t, relay, "")
 		far.Reload(far.config)
 		far.awaitCause(t, follower.Waiting, "has not reached")
 		resume()

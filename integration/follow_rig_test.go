@@ -33,16 +33,16 @@ func newFetcher(t *testing.T, source harness.Endpoint) *fetcher {
 	log := logrus.New()
 	log.SetOutput(t.Output())
 	return &fetcher{dir: t.TempDir(), config: follower.Config{
-		Source: sourceURL(t, source, ""), Password: source.Password,
+		Sources: sourceList(t, source, ""), Password: source.Password,
 		ServerID: 777, ServerUUID: uuid.NewString(), Heartbeat: 200 * time.Millisecond, Log: log,
 	}}
 }
 
-func sourceURL(t *testing.T, source harness.Endpoint, options string) upstream.URL {
+func sourceList(t *testing.T, source harness.Endpoint, options string) []upstream.URL {
 	t.Helper()
 	url, err := upstream.ParseURL(fmt.Sprintf("mysql://%s@%s?%s", source.User, source.Addr(), options))
 	harness.Check(t, err)
-	return url
+	return []upstream.URL{url}
 }
 
 func (f *fetcher) start(t *testing.T) *fetcher {

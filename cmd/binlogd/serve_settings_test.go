@@ -83,14 +83,14 @@ func TestSourceSettings(t *testing.T) {
 	config := writeFile(t, "c.yaml", "source:\n- mysql://repl@db1?ca=ca.pem\nsemi_sync: on\nsource-compress: ZSTD\nsource-from: newest\naccept-gap: ./b.000007")
 	t.Setenv("BINLOGD_SOURCE_PASSWORD", "from-a-variable")
 	wantEqual(t, *mustLoad(t, "--config", config).follower, follower.Config{
-		Source:   upstream.URL{User: "repl", Address: "db1:3306", TLS: upstream.TLSVerifyCA, CA: filepath.Join(filepath.Dir(config), "ca.pem")},
+		Sources:  []upstream.URL{{User: "repl", Address: "db1:3306", TLS: upstream.TLSVerifyCA, CA: filepath.Join(filepath.Dir(config), "ca.pem")}},
 		Password: "from-a-variable", From: "newest", Compress: wire.Zstd, SemiSync: true, AcceptGap: "b.000007",
 	})
 
 	t.Setenv("BINLOGD_SOURCE", "mysql://repl@db2?ca=ca.pem")
-	wantEqual(t, mustLoad(t, "--config", config).follower.Source.String(), "mysql://repl@db2:3306?ca=ca.pem")
+	wantEqual(t, mustLoad(t, "--config", config).follower.Sources[0].String(), "mysql://repl@db2:3306?ca=ca.pem")
 	got := mustLoad(t, "--config", config, "--source", "mysql://repl@db3", "--source-password-file", writeFile(t, "p", "from-a-file\n")).follower
-	wantEqual(t, got.Source.Address+" "+got.Password, "db3:3306 from-a-file")
+	wantEqual(t, got.Sources[0].Address+" "+got.Password, "db3:3306 from-a-file")
 }
 
 func TestRatesAndHTTPAddresses(t *testing.T) {
@@ -117,7 +117,7 @@ var badConfigurations = map[string]string{
 	"semi-sync: on":                    "need --source",
 	"source: repl:secret@db1":          "not a server's URL",
 	"source: mysql://repl:secret/@db1": "percent-encoded",
-	"source: ['mysql://a:secret@b', 'mysql://a@c']": "only one",
+	"source: ['mysql://a:secret@b', 'mysql://c@b']": "given twice",
 	"accounts:\n- max-rate: fast":                   "line 2: max-rate",
 	"user: a\n---\nuser: b":                         "second document",
 	"[mysqld]":                                      "key: value",

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -23,7 +24,9 @@ type sourceSettings struct {
 }
 
 func (s *sourceSettings) bind(flags *pflag.FlagSet) {
-	flags.Var(&s.urls, "source", "fetch binlogs into DIR from this `URL`: mysql://USER@HOST:PORT[?tls=MODE&ca=FILE&cert=FILE&key=FILE]")
+	flags.Var(&s.urls, "source", "fetch binlogs into DIR from this `URL`: mysql://USER@HOST:PORT[?tls=MODE&ca=FILE&cert=FILE&key=FILE]; "+
+		"repeat it for each server that may become the primary")
+	flags.Var(durationValue(&s.config.FailoverAfter), "failover-after", "how long the source must be gone before another is taken (default 5s)")
 	s.password.bind(flags, "source-password", "`file` with the password for the source (default: $BINLOGD_SOURCE_PASSWORD)")
 	flags.StringVar(&s.config.From, "source-from", follower.FromOldest, "the `file` of the source with which an empty archive starts: oldest, newest or a name")
 	flags.Var(choiceValue(&s.compress, string(wire.Zstd), string(wire.Zlib)), "source-compress", "compress the link to the source with this `algorithm`: zstd or zlib")
@@ -33,10 +36,7 @@ func (s *sourceSettings) bind(flags *pflag.FlagSet) {
 
 // resolve returns nil if there is no source.
 func (s *sourceSettings) resolve(commandLine *pflag.FlagSet, file configFile) (*follower.Config, error) {
-	switch {
-	case len(s.urls) > 1:
-		return nil, fmt.Errorf("%d sources are given, but binlogd follows only one", len(s.urls))
-	case len(s.urls) == 0:
+	if len(s.urls) == 0 {
 		return nil, s.checkUnused()
 	}
 	var err error
@@ -46,12 +46,13 @@ func (s *sourceSettings) resolve(commandLine *pflag.FlagSet, file configFile) (*
 		*name = (*name)[strings.LastIndexAny(*name, `/\`)+1:]
 	}
 	cfg.Compress = wire.Algorithm(s.compress)
-	if cfg.Source, err = upstream.ParseURL(s.urls[0]); err != nil {
-		return nil, fmt.Errorf("source: %w", err)
+	if cfg.Sources, err = s.parseURLs(); err != nil {
+		return nil, err
 	}
 	if !commandLine.Changed("source") && os.Getenv(variableFor("source")) == "" {
-		for _, path := range []*string{&cfg.Source.CA, &cfg.Source.Cert, &cfg.Source.Key} {
-			*path = file.beside(*path)
+		for i := range cfg.Sources {
+			url := &cfg.Sources[i]
+			url.CA, url.Cert, url.Key = file.beside(url.CA), file.beside(url.Cert), file.beside(url.Key)
 		}
 	}
 	if cfg.Password, err = s.password.read(commandLine); err != nil {
@@ -60,10 +61,24 @@ func (s *sourceSettings) resolve(commandLine *pflag.FlagSet, file configFile) (*
 	return &cfg, nil
 }
 
+func (s *sourceSettings) parseURLs() (urls []upstream.URL, err error) {
+	for _, text := range s.urls {
+		url, err := upstream.ParseURL(text)
+		if err != nil {
+			return nil, fmt.Errorf("source: %w", err)
+		}
+		if slices.ContainsFunc(urls, func(u upstream.URL) bool { return u.Address == url.Address }) {
+			return nil, fmt.Errorf("source: %s is given twice; list each server once", url.Address)
+		}
+		urls = append(urls, url)
+	}
+	return urls, nil
+}
+
 // checkUnused refuses settings that promise something of a source which is not there.
 func (s *sourceSettings) checkUnused() error {
-	if s.config.SemiSync || s.config.AcceptGap != "" || s.compress != "" || !strings.EqualFold(s.config.From, follower.FromOldest) {
-		return errors.New("--source-from, --source-compress, --semi-sync and --accept-gap need --source")
+	if s.config.SemiSync || s.config.AcceptGap != "" || s.compress != "" || s.config.FailoverAfter != 0 || !strings.EqualFold(s.config.From, follower.FromOldest) {
+		return errors.New("--source-from, --source-compress, --semi-sync, --failover-after and --accept-gap need --source")
 	}
 	return nil
 }

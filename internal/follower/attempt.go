@@ -1,6 +1,7 @@
 package follower
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,8 +28,10 @@ type attempt struct {
 	archive *binlogstore.Archive
 	writer  *binlogstore.Writer
 	board   *board
-	config  Config
-	past    history
+	course
+	past history
+	// patience, if set, is how long a new connection may be silent.
+	patience time.Duration
 
 	// conn is the newest connection. A dump uses it up.
 	conn      *upstream.Conn
@@ -45,23 +48,37 @@ type attempt struct {
 
 // run returns nil if the attempt was called off.
 func (a *attempt) run() *Cause {
-	defer a.cancel()
-	err := a.follow()
-	if a.conn != nil {
-		a.conn.Close()
+	defer a.close()
+	if a.url.Address == "" {
+		<-a.ctx.Done()
+		return nil
 	}
+	err := a.follow()
 	if a.ctx.Err() != nil || errors.Is(err, errStartOver) {
 		return nil
 	}
 	a.silent = errors.Is(err, upstream.ErrSilent)
-	return explain(err, a.config.Source)
+	return explain(err, a.url)
+}
+
+func (a *attempt) close() {
+	a.hangUp()
+	a.cancel()
+}
+
+func (a *attempt) hangUp() {
+	if a.conn != nil {
+		a.conn.Close()
+		a.conn = nil
+	}
 }
 
 func (a *attempt) follow() error {
 	err := a.writer.Rewind()
 	end := a.writer.End()
-	a.skipping = a.past.skipsNext(a.config, end)
-	if _, corrupt := errors.AsType[*binlogstore.Problem](err); err != nil && (!corrupt || !a.skipping) {
+	a.skipping = a.past.skipsNext(a.config, a.fetchedTo())
+	origin, rewritten := a.writer.Origin()
+	if _, corrupt := errors.AsType[*binlogstore.Problem](err); err != nil && (!corrupt || !a.skipping || rewritten) {
 		return archiveCause(err, end.File)
 	}
 	if err := a.connect(); err != nil {
@@ -70,17 +87,45 @@ func (a *attempt) follow() error {
 	switch {
 	case end.File == "":
 		return a.start()
+	case rewritten || !a.server.is(origin):
+		return a.join()
 	case a.skipping:
-		return a.skipTo(a.config.AcceptGap)
+		return a.skipTo(a.config.AcceptGap, a.fetchFile)
 	default:
 		return a.resume()
 	}
 }
 
+// fetchedTo returns about where the archive ends, in the source's own coordinates.
+func (a *attempt) fetchedTo() binlog.Position {
+	return cmp.Or(a.writer.Checkpoint(), a.writer.End())
+}
+
+// origin is how the archive is to record the server. One that is read-only when
+// the operator names it is a standby, until it is seen to be writable.
+func (a *attempt) origin() binlogstore.Source {
+	was, now := a.writer.Source(), a.server.origin()
+	named := !a.server.is(was) && (len(a.config.Sources) == 1 || a.writer.End().File == "")
+	now.Standby = a.server.ReadOnly && (was.Standby || named)
+	return now
+}
+
+// record makes the server the archive's source.
+func (a *attempt) record() error {
+	was := a.writer.Source()
+	if err := a.writer.SetSource(a.origin()); err != nil {
+		return archiveCause(err, a.writer.End().File)
+	}
+	if was.ServerID != 0 && !a.server.is(was) {
+		a.board.changed(was.Address, a.server.Address)
+	}
+	return nil
+}
+
 func (a *attempt) dial(ctx context.Context) (*upstream.Conn, error) {
 	// A source sends no heartbeat while it reads a huge event, however long that takes.
-	timeout := missedHeartbeats * a.config.Heartbeat << min(a.past.silences, 3)
-	return upstream.Dial(ctx, a.config.Source, upstream.Options{
+	timeout := cmp.Or(a.patience, missedHeartbeats*a.config.Heartbeat<<min(a.past.silences, 3))
+	return upstream.Dial(ctx, a.url, upstream.Options{
 		Password: a.config.Password, Compress: a.config.Compress, SemiSync: a.config.SemiSync, Timeout: timeout,
 	})
 }
@@ -89,7 +134,8 @@ func (a *attempt) connect() (err error) {
 	if a.conn, err = a.dial(a.ctx); err != nil {
 		return err
 	}
-	if a.server, err = describe(a.conn, a.config.Source); err != nil {
+	a.used = false
+	if a.server, err = describe(a.conn, a.url); err != nil {
 		return err
 	}
 	a.board.update(func(s *Status) { s.Source = a.server.Source })
@@ -102,7 +148,10 @@ func (a *attempt) connect() (err error) {
 
 // reconnect replaces a used connection with one to the same server.
 func (a *attempt) reconnect() error {
-	a.conn.Close()
+	if !a.used {
+		return nil
+	}
+	a.hangUp()
 	before := a.server.origin()
 	if err := a.connect(); err != nil {
 		return err
@@ -131,16 +180,19 @@ func (a *attempt) usesSemiSync() bool { return a.config.SemiSync && a.server.has
 
 // dump asks for the log from a position on. No file name means the oldest.
 func (a *attempt) dump(from binlog.Position, why purpose) (*feed, error) {
-	if a.used {
-		if err := a.reconnect(); err != nil {
-			return nil, err
-		}
-	}
-	a.used = true
-	if _, err := a.conn.Query("SET " + strings.Join(a.declarations(why), ", ")); err != nil {
+	return a.request(protocol.Dump{Position: from}, why)
+}
+
+// request sends a dump request, after any further declarations.
+func (a *attempt) request(request protocol.Dump, why purpose, declarations ...string) (*feed, error) {
+	if err := a.reconnect(); err != nil {
 		return nil, err
 	}
-	request := protocol.Dump{Position: from, Flags: protocol.DumpNonBlocking}
+	a.used = true
+	if _, err := a.conn.Query("SET " + strings.Join(append(a.declarations(why), declarations...), ", ")); err != nil {
+		return nil, err
+	}
+	request.Flags = protocol.DumpNonBlocking
 	if why != toLook {
 		request.ServerID, request.Flags = a.config.ServerID, 0
 		if err := a.register(); err != nil {
@@ -151,7 +203,7 @@ func (a *attempt) dump(from binlog.Position, why purpose) (*feed, error) {
 		request.Flags |= protocol.DumpAnnotateRows
 	}
 	stream, err := a.conn.Dump(request)
-	return newFeed(stream, from), err
+	return newFeed(stream, request.Position), err
 }
 
 // declarations tell the source, under old names and new, what this replica understands.
@@ -176,7 +228,7 @@ func (a *attempt) declarations(why purpose) []string {
 func (a *attempt) register() error {
 	err := a.conn.Register(protocol.Register{ServerID: a.config.ServerID})
 	if refusal, ok := asRefusal(err, codeAccessDenied, codeNeedsPrivilege); ok {
-		return missingGrant("REPLICATION SLAVE", refusal, a.config.Source)
+		return missingGrant("REPLICATION SLAVE", refusal, a.url)
 	}
 	return err
 }

@@ -43,6 +43,9 @@ const (
 	Refused     Kind = "refused"     // any other error from the source
 	Unsound     Kind = "unsound"     // garbage, a bad checksum, or a binlog that the source cannot read
 	Waiting     Kind = "waiting"     // the source is a binlogd that has less than this one
+	Ahead       Kind = "ahead"       // another server lacks part of the archive
+	Unsafe      Kind = "unsafe"      // another server cannot be shown to continue the archive
+	NoPrimary   Kind = "no_primary"  // of several sources, not exactly one is writable
 )
 
 // The kinds that pause fetching.

@@ -3,6 +3,8 @@ package follower
 import (
 	"cmp"
 	"io"
+	"reflect"
+	"slices"
 	"strings"
 	"time"
 
@@ -18,6 +20,9 @@ const (
 	FromNewest = "newest"
 )
 
+// DefaultFailoverAfter outlasts a restart of the link, but hardly one of the server.
+const DefaultFailoverAfter = 5 * time.Second
+
 const (
 	defaultHeartbeat = time.Second
 	// missedHeartbeats is how many make a link dead.
@@ -26,8 +31,12 @@ const (
 
 // Config says what to follow, and how.
 type Config struct {
-	Source upstream.URL
-	// Password is used unless Source has its own.
+	// Sources must not be empty. Of several, one is followed at a time.
+	Sources []upstream.URL
+	// FailoverAfter is how long the source must be gone before another is taken, by
+	// default DefaultFailoverAfter.
+	FailoverAfter time.Duration
+	// Password is used for each source that has none of its own.
 	Password string
 	// From is the file with which an empty archive starts: FromOldest, which is the
 	// default, FromNewest or a name. An archive that holds anything ignores it.
@@ -49,7 +58,7 @@ type Config struct {
 	Log logrus.FieldLogger
 }
 
-// normalized is comparable, and equal for settings that mean the same.
+// normalized is equal for settings that mean the same.
 func (c Config) normalized() Config {
 	c.From, c.AcceptGap = cmp.Or(strings.TrimSpace(c.From), FromOldest), strings.TrimSpace(c.AcceptGap)
 	if word := strings.ToLower(c.From); word == FromOldest || word == FromNewest {
@@ -58,8 +67,31 @@ func (c Config) normalized() Config {
 	if c.Heartbeat <= 0 {
 		c.Heartbeat = defaultHeartbeat
 	}
+	if c.FailoverAfter <= 0 {
+		c.FailoverAfter = DefaultFailoverAfter
+	}
 	c.Log = nil
 	return c
+}
+
+// listed returns the source with the given address, or the zero URL.
+func (c Config) listed(address string) upstream.URL {
+	if i := slices.IndexFunc(c.Sources, func(u upstream.URL) bool { return u.Address == address }); i >= 0 {
+		return c.Sources[i]
+	}
+	return upstream.URL{}
+}
+
+// A course is a source, and the settings with which to follow it.
+type course struct {
+	url    upstream.URL
+	config Config
+}
+
+// equal takes no notice of the sources that are not being followed.
+func (c course) equal(other course) bool {
+	c.config.Sources, c.config.FailoverAfter = other.config.Sources, other.config.FailoverAfter
+	return reflect.DeepEqual(c, other)
 }
 
 func (c Config) logger() logrus.FieldLogger {

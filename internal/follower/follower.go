@@ -13,12 +13,16 @@
 // One that would put the archive's history in doubt stops the fetching until an
 // operator has acted. The archive can be read throughout.
 //
+// A server with other files than the archive's is vetted, and then read through the
+// archive's Rewriter. With several sources, a lookout decides when to try which.
+//
 // Beside the dump, a second connection watches the source's settings and how far
 // ahead it is. Fetching does not depend on it.
 package follower
 
 import (
 	"context"
+	"reflect"
 	"sync"
 	"time"
 
@@ -40,51 +44,83 @@ type Follower struct {
 	writer  *binlogstore.Writer
 	board   board
 
-	mu      sync.Mutex
-	config  Config
+	mu sync.Mutex
+	// course has no URL while there is no telling which source to follow.
+	course  course
 	abandon context.CancelFunc // ends the current attempt
-	// reloaded is closed by the first Reload after the current attempt began.
-	reloaded chan struct{}
+	// roused is closed by the first Reload or change of course after the current
+	// attempt began.
+	roused chan struct{}
 }
 
 // New returns a Follower that has the use of writer for as long as it runs.
 func New(archive *binlogstore.Archive, writer *binlogstore.Writer, config Config) *Follower {
-	f := &Follower{archive: archive, writer: writer, board: board{log: config.logger()}, config: config.normalized()}
-	f.board.connecting(f.config)
+	f := &Follower{archive: archive, writer: writer, board: board{log: config.logger()}}
+	f.Reload(config)
+	f.board.connecting(f.course)
 	return f
 }
 
 // Status returns the present state of things, without waiting for the source or the disk.
 func (f *Follower) Status() Status { return f.board.read() }
 
-// Reload puts new settings in force. A stream is dropped only if they differ from
-// the old. A Follower that is waiting or has stopped tries again at once.
+// Reload puts new settings in force. A stream is dropped only if its own differ
+// from the old. A Follower that is waiting or has stopped tries again at once.
 func (f *Follower) Reload(config Config) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if config = config.normalized(); config != f.config && f.abandon != nil {
+	config = config.normalized()
+	url := config.listed(f.writer.Source().Address)
+	if len(config.Sources) == 1 || url.Address == "" && f.archive.State().End.File == "" {
+		url = config.Sources[0]
+	}
+	f.take(course{url, config})
+}
+
+// take needs f.mu.
+func (f *Follower) take(next course) {
+	if !next.equal(f.course) && f.abandon != nil {
 		f.abandon()
 	}
-	f.config = config
-	if f.reloaded != nil {
-		close(f.reloaded)
-		f.reloaded = nil
+	f.course = next
+	if f.roused != nil {
+		close(f.roused)
+		f.roused = nil
+	}
+}
+
+func (f *Follower) currentCourse() course {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.course
+}
+
+// steer turns to another source, unless the settings that led to it are outdated.
+func (f *Follower) steer(next course) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if next.url != f.course.url && reflect.DeepEqual(next.config, f.course.config) {
+		f.take(next)
 	}
 }
 
 // Run follows the source until ctx ends, and returns once all that has arrived
 // whole is synced. No fault makes it return sooner.
 func (f *Follower) Run(ctx context.Context) {
+	var looking sync.WaitGroup
+	defer looking.Wait()
+	looking.Go(func() { (&lookout{Follower: f}).run(ctx) })
+
 	delays := &backoff.ExponentialBackOff{InitialInterval: firstRetry, MaxInterval: slowestRetry, Multiplier: 2, RandomizationFactor: 0.2}
 	var past history
 	for ctx.Err() == nil {
-		a, reloaded := f.newAttempt(ctx, past)
+		a, roused := f.newAttempt(ctx, past)
 		cause := a.run()
 		if past = a.past.after(a, cause); a.progressed || cause == nil {
 			delays.Reset()
 		}
-		if cause != nil && !past.skipsNext(a.config, f.writer.End()) {
-			f.wait(ctx, cause, delays.NextBackOff(), reloaded)
+		if cause != nil && !past.skipsNext(a.config, a.fetchedTo()) {
+			f.wait(ctx, cause, delays.NextBackOff(), roused)
 		}
 	}
 }
@@ -92,17 +128,17 @@ func (f *Follower) Run(ctx context.Context) {
 func (f *Follower) newAttempt(ctx context.Context, past history) (*attempt, <-chan struct{}) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if past.config != f.config {
-		past = history{config: f.config}
-		f.board.connecting(f.config)
+	if !past.course.equal(f.course) {
+		past = history{course: f.course}
+		f.board.connecting(f.course)
 	}
-	a := &attempt{archive: f.archive, writer: f.writer, board: &f.board, config: f.config, past: past}
+	a := &attempt{archive: f.archive, writer: f.writer, board: &f.board, course: f.course, past: past}
 	a.ctx, a.cancel = context.WithCancel(ctx)
-	f.abandon, f.reloaded = a.cancel, make(chan struct{})
-	return a, f.reloaded
+	f.abandon, f.roused = a.cancel, make(chan struct{})
+	return a, f.roused
 }
 
-func (f *Follower) wait(ctx context.Context, cause *Cause, delay time.Duration, reloaded <-chan struct{}) {
+func (f *Follower) wait(ctx context.Context, cause *Cause, delay time.Duration, roused <-chan struct{}) {
 	var retry <-chan time.Time
 	var retryAt time.Time
 	if cause.Kind.state() != Stopped {
@@ -111,7 +147,7 @@ func (f *Follower) wait(ctx context.Context, cause *Cause, delay time.Duration, 
 	f.board.failed(cause, retryAt)
 	select {
 	case <-ctx.Done():
-	case <-reloaded:
+	case <-roused:
 	case <-retry:
 	}
 	f.board.update(func(s *Status) { s.NextRetry = time.Time{} })
@@ -119,7 +155,7 @@ func (f *Follower) wait(ctx context.Context, cause *Cause, delay time.Duration, 
 
 // A history is what earlier attempts with the same settings have to tell the next.
 type history struct {
-	config Config
+	course course
 	// cause ended the last attempt, and end is where the archive then ended.
 	cause *Cause
 	end   binlog.Position
@@ -136,7 +172,7 @@ type history struct {
 }
 
 func (h history) after(a *attempt, cause *Cause) history {
-	next := history{config: h.config, cause: cause, end: a.writer.End(), sound: a.sound, skipped: a.skipping}
+	next := history{course: h.course, cause: cause, end: a.writer.End(), sound: a.sound, skipped: a.skipping}
 	next.doubted = a.doubted || h.doubted && !a.compared
 	if a.silent && !a.progressed {
 		next.silences = h.silences + 1

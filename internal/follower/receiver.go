@@ -28,18 +28,34 @@ const (
 	minPatience = 500 * time.Microsecond
 )
 
+// A sink takes a source's files, and counts in their coordinates.
+type sink interface {
+	Begin(from binlog.Position, acceptGap bool) error
+	Write([]byte) (int, error)
+	Sync() error
+	End() binlog.Position
+}
+
+// verbatim is the sink that keeps the source's names and bytes.
+type verbatim struct{ *binlogstore.Writer }
+
+func (v verbatim) Begin(from binlog.Position, acceptGap bool) error {
+	return v.Writer.Begin(from.File, acceptGap)
+}
+
 // A receiver appends a feed to the archive. It syncs when the link runs dry, so a
 // lone commit waits for nothing, and all that arrive during one sync share the next.
 type receiver struct {
 	*attempt
 	feed   *feed
+	sink   sink
 	survey *survey
 
 	batch []byte
 	// unsynced counts the bytes since the last sync, the first of which came at arrived.
 	unsynced int
 	arrived  time.Time
-	// synced is the archive's end, and newest the time in the latest event's header.
+	// synced is the archive's end in the source's files, and newest the time in the latest event's header.
 	synced binlog.Position
 	newest uint32
 
@@ -52,14 +68,14 @@ type receiver struct {
 
 // receive runs until a fault. feed has matched the archive's end, or is unopened
 // and starts at the beginning of a file.
-func (a *attempt) receive(feed *feed) error {
-	r := &receiver{attempt: a, feed: feed, synced: a.writer.End()}
+func (a *attempt) receive(feed *feed, into sink) error {
+	r := &receiver{attempt: a, feed: feed, sink: into, synced: into.End()}
 	if feed.description == nil {
 		if err := feed.open(nil); err != nil {
 			return err
 		}
 	}
-	if err := r.stored(a.writer.SetSource(a.server.origin())); err != nil {
+	if err := a.record(); err != nil {
 		return err
 	}
 	ctx, stop := context.WithCancel(a.ctx)
@@ -114,7 +130,7 @@ func (r *receiver) begin() error {
 			return err
 		}
 	}
-	if err := r.stored(r.writer.Begin(file, file == r.config.AcceptGap)); err != nil {
+	if err := r.stored(r.sink.Begin(binlog.Position{File: file, Offset: firstEvent}, file == r.config.AcceptGap)); err != nil {
 		return err
 	}
 	r.modeChecked = false
@@ -163,7 +179,7 @@ func (r *receiver) flush() error {
 	if len(r.batch) == 0 {
 		return nil
 	}
-	_, err := r.writer.Write(r.batch)
+	_, err := r.sink.Write(r.batch)
 	r.batch = r.batch[:0]
 	return r.stored(err)
 }
@@ -175,7 +191,9 @@ func (r *receiver) stored(err error) error {
 	}
 	r.failed = true
 	problem, ok := errors.AsType[*binlogstore.Problem](err)
-	if !ok || problem.Kind != binlogstore.Damage {
+	if _, rewriting := r.sink.(*binlogstore.Rewriter); rewriting {
+		return r.rewritingCause(err, r.feed.at.File)
+	} else if !ok || problem.Kind != binlogstore.Damage {
 		return archiveCause(err, r.synced.File)
 	}
 	r.sound = problem.Position
@@ -215,11 +233,11 @@ func (r *receiver) sync() error {
 	if err := r.flush(); err != nil {
 		return err
 	}
-	if err := r.stored(r.writer.Sync()); err != nil {
+	if err := r.stored(r.sink.Sync()); err != nil {
 		return err
 	}
 	before := r.synced
-	r.synced, r.unsynced = r.writer.End(), 0
+	r.synced, r.unsynced = r.sink.End(), 0
 	if r.synced.File != before.File {
 		before.Offset = 0
 	}
@@ -289,5 +307,5 @@ func (r *receiver) adopt(now *server) error {
 	}
 	r.server = *now
 	r.show()
-	return r.stored(r.writer.SetSource(now.origin()))
+	return r.stored(r.writer.SetSource(r.origin()))
 }

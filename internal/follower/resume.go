@@ -32,7 +32,7 @@ func (a *attempt) resume() error {
 		return err
 	}
 	a.compared = true
-	return a.receive(feed)
+	return a.receive(feed, verbatim{a.writer})
 }
 
 // rejoin returns a feed that has matched the archive from a position to its end.
@@ -47,7 +47,7 @@ func (a *attempt) rejoin(from binlog.Position, why purpose) (*feed, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := comparison{attempt: a, feed: feed}
+	c := comparison{attempt: a, feed: feed, why: why}
 	for {
 		span, err := cursor.Next(a.ctx)
 		switch {
@@ -83,6 +83,7 @@ func (a *attempt) within32Bits(at binlog.Position) binlog.Position {
 type comparison struct {
 	*attempt
 	feed *feed
+	why  purpose
 	// unmatched is the rest of the feed's last piece.
 	unmatched []byte
 	err       error
@@ -146,20 +147,20 @@ func (c *comparison) pull() ([]byte, error) {
 	case p.kind == heartbeat:
 		return nil, c.noteIdle()
 	case p.kind == opening:
-		return nil, c.diverged("it has lost its tail: its %s ends at %d, and the archive's at %d", at.File, at.Offset, c.writer.End().Offset)
+		return nil, c.diverged("it has lost its tail: its %s ends at %d, and the archive's at %d", at.File, at.Offset, c.archive.State().End.Offset)
 	default:
 		return p.bytes, nil
 	}
 }
 
 func (c *comparison) mismatch() error {
-	return c.doubt("it has lost its tail or been reset, and has other bytes before %s", c.writer.End())
+	return c.doubt("it has lost its tail or been reset, and has other bytes before %s", c.archive.State().End)
 }
 
 // doubt is diverged for a finding that one damaged packet could bring about. It
 // is believed when the next attempt makes it too.
 func (c *comparison) doubt(format string, args ...any) error {
-	once := because(Unsound, "", "the source did not send the archive's last transaction again as it is stored, before %s", c.writer.End())
+	once := because(Unsound, "", "the source did not send the archive's last transaction again as it is stored, before %s", c.archive.State().End)
 	if c.past.doubted {
 		return c.diverged(format, args...)
 	}
@@ -170,10 +171,10 @@ func (c *comparison) doubt(format string, args ...any) error {
 // noteIdle deals with a source that has nothing more to send, short of the
 // archive's end. Only a relay has a good reason.
 func (c *comparison) noteIdle() error {
-	if !c.server.isBinlogd() {
-		return c.diverged("it has lost its tail or been reset: it ends at %s, and the archive at %s", c.feed.at, c.writer.End())
+	if !c.server.isBinlogd() || c.why == toLook {
+		return c.diverged("it has lost its tail or been reset: it ends at %s, and the archive at %s", c.feed.at, c.archive.State().End)
 	}
-	c.board.failed(because(Waiting, "fetching goes on once it has caught up", "the source, a binlogd, has not reached %s yet", c.writer.End()), time.Time{})
+	c.board.failed(because(Waiting, "fetching goes on once it has caught up", "the source, a binlogd, has not reached %s yet", c.archive.State().End), time.Time{})
 	c.board.update(func(s *Status) { s.LastContact = time.Now() })
 	return nil
 }
@@ -181,10 +182,10 @@ func (c *comparison) noteIdle() error {
 // diverged reports a source whose history is not the archive's.
 func (a *attempt) diverged(format string, args ...any) *Cause {
 	const cure = "the archive keeps what it has, which may be the only copy: " +
-		"point --source at a server with the same binlogs, or fetch this one into a new folder"
+		"point --source at a server with the same history, or fetch this one into a new folder"
 	if was := a.writer.Source(); !a.server.is(was) {
-		return because(Diverged, cure, "%s is another server (%s) than the archive came from (%s), and does not have the same binlogs",
-			a.server.Address, identity(a.server.origin()), identity(was))
+		return because(Diverged, cure, "%s is another server (%s) than the archive came from (%s), and has another history: %s",
+			a.server.Address, identity(a.server.origin()), identity(was), fmt.Sprintf(format, args...))
 	}
 	return because(Diverged, cure, "the source no longer has the archive's history: "+format, args...)
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/binlogd/binlogd/binlogstore"
 	"github.com/binlogd/binlogd/internal/binlogtest"
 	"github.com/binlogd/binlogd/internal/follower"
+	"github.com/binlogd/binlogd/internal/upstream"
 	"github.com/binlogd/binlogd/protocol/binlog"
 )
 
@@ -41,7 +42,7 @@ type rig struct {
 func follow(t *testing.T, script func(*dump), adjust ...func(*rig)) *rig {
 	log, logged := test.NewNullLogger()
 	r := &rig{dir: t.TempDir(), logged: logged}
-	r.config = follower.Config{Source: startMock(t, script).url, ServerID: 7, Heartbeat: time.Minute, Log: log}
+	r.config = follower.Config{Sources: []upstream.URL{startMock(t, script).url}, ServerID: 7, Heartbeat: time.Minute, Log: log}
 	archive, writer, err := binlogstore.OpenForWriting(r.dir, binlogstore.Options{})
 	check(t, err)
 	r.archive = archive

@@ -13,6 +13,7 @@ import (
 	"github.com/binlogd/binlogd/internal/upstream"
 	"github.com/binlogd/binlogd/protocol"
 	"github.com/binlogd/binlogd/protocol/binlog"
+	"github.com/binlogd/binlogd/protocol/gtid"
 )
 
 // A server is what a source says of itself.
@@ -20,6 +21,10 @@ type server struct {
 	Source
 	asked      time.Time
 	logsBinary bool
+	// logsReplicated is whether it logs what it applies as a replica.
+	logsReplicated bool
+	// place is its host name and port, as it knows them.
+	place string
 	// hasSemiSync is whether it has the plugin, and waitsForAcks whether that is enabled.
 	hasSemiSync, waitsForAcks bool
 	// resets changes with every RESET statement.
@@ -30,6 +35,7 @@ type server struct {
 // acknowledgement, and a variable that a version lacks is no error.
 const variablesQuery = "SHOW GLOBAL VARIABLES WHERE Variable_name IN (" +
 	"'server_id', 'server_uuid', 'log_bin', 'gtid_mode', 'read_only', " +
+	"'hostname', 'port', 'log_slave_updates', 'log_replica_updates', " +
 	"'binlog_format', 'binlog_row_image', 'binlog_row_metadata', " +
 	"'rpl_semi_sync_master_enabled', 'rpl_semi_sync_source_enabled')"
 
@@ -54,6 +60,8 @@ func describe(conn *upstream.Conn, url upstream.URL) (server, error) {
 		BinlogFormat: values["binlog_format"], RowImage: values["binlog_row_image"], RowMetadata: values["binlog_row_metadata"],
 		ReadOnly: values["read_only"] != "OFF", TLS: conn.Encrypted(), Compression: string(conn.Compression()),
 	}}
+	s.logsReplicated = cmp.Or(values["log_replica_updates"], values["log_slave_updates"]) == "ON"
+	s.place = values["hostname"] + ":" + values["port"]
 	s.hasSemiSync, s.waitsForAcks = semiSync != "" && !s.isBinlogd(), semiSync == "ON"
 	if !s.isMariaDB() && !s.isBinlogd() {
 		s.resets, err = countResets(conn)
@@ -75,6 +83,16 @@ func countResets(conn *upstream.Conn) (string, error) {
 func clip(text string) string { return printable.Line(text[:min(len(text), 100)]) }
 
 func (s server) isMariaDB() bool { return strings.Contains(s.Version, "MariaDB") }
+
+func (s server) flavor() gtid.Flavor {
+	if s.isMariaDB() {
+		return gtid.MariaDB
+	}
+	return gtid.MySQL
+}
+
+// isTwinOf reports whether two addresses have led to one running server.
+func (s server) isTwinOf(other server) bool { return s.is(other.origin()) && s.place == other.place }
 
 func (s server) isBinlogd() bool { return strings.Contains(s.Version, "-binlogd") }
 

@@ -20,7 +20,7 @@ func (a *attempt) start() error {
 	if err != nil {
 		return err
 	}
-	err = a.receive(feed)
+	err = a.receive(feed, verbatim{a.writer})
 	if refusal, ok := asRefusal(err, protocol.CodeFatal); ok && file == a.config.From {
 		oldest, err := a.readHead("")
 		if err != nil {
@@ -39,7 +39,7 @@ func (a *attempt) firstFile() (string, error) {
 	case FromNewest:
 		files, err := listFiles(a.conn)
 		if refusal, ok := asRefusal(err, codeNeedsPrivilege); ok {
-			return "", missingGrant("REPLICATION CLIENT", refusal, a.config.Source)
+			return "", missingGrant("REPLICATION CLIENT", refusal, a.url)
 		} else if err != nil {
 			return "", err
 		}
@@ -89,8 +89,6 @@ func (a *attempt) searchOn(refusal *protocol.Error) error {
 	}
 	newest := a.writer.End().File
 	switch {
-	case !a.server.is(a.writer.Source()) && !a.server.isBinlogd():
-		return a.diverged("it will not send %s", newest)
 	case !sameSeries(oldest.file, newest):
 		return because(Renamed, "restart it with the earlier base name in --log-bin, or fetch it into a new folder",
 			"the source's binlogs now begin with %s, which cannot follow the archive's %s", oldest.file, newest)
@@ -139,7 +137,7 @@ func (a *attempt) purged(oldest head) *Cause {
 
 // skipTo goes on at the end of a gap that the operator has accepted. That does
 // not extend to joining two histories.
-func (a *attempt) skipTo(file string) error {
+func (a *attempt) skipTo(file string, fetch func(file string) error) error {
 	h, err := a.readHead(file)
 	if refusal, ok := asRefusal(err, protocol.CodeFatal); ok {
 		return because(Gap, "give --accept-gap a file that is in its SHOW BINARY LOGS",
@@ -147,14 +145,11 @@ func (a *attempt) skipTo(file string) error {
 	} else if err != nil {
 		return err
 	}
-	if !a.server.is(a.writer.Source()) && !a.server.isBinlogd() {
-		return a.diverged("its %s cannot be shown to continue the archive", file)
-	}
 	if err := a.checkDescends(h); err != nil {
 		return err
 	}
 	a.board.log.WithField("file", file).Warnf("going on past an accepted gap: %s", a.past.cause.What)
-	return a.fetchFile(file)
+	return fetch(file)
 }
 
 func (a *attempt) fetchFile(file string) error {
@@ -162,5 +157,5 @@ func (a *attempt) fetchFile(file string) error {
 	if err != nil {
 		return err
 	}
-	return a.receive(feed)
+	return a.receive(feed, verbatim{a.writer})
 }

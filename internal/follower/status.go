@@ -35,6 +35,9 @@ type Status struct {
 	Since time.Time
 	// NextRetry is zero unless the Follower is waiting for it.
 	NextRetry time.Time
+	// Failover is why no other source has been taken, while the one that was followed
+	// is gone or has turned read-only.
+	Failover *Cause
 
 	Source Source
 	// LastContact is when the last event or heartbeat arrived.
@@ -49,8 +52,8 @@ type Status struct {
 	SemiSync bool
 
 	// These count from the start of Run: the times that streaming began again, the
-	// bytes added to the archive, and the syncs that took.
-	Reconnects, BytesFetched, Syncs int64
+	// bytes fetched, the syncs that took, and the changes of source.
+	Reconnects, BytesFetched, Syncs, Changes int64
 }
 
 // Source describes the server that is followed. All but URL, Address and User are
@@ -102,13 +105,27 @@ func (s *Status) enter(state State, cause *Cause) {
 	s.BytesBehind, s.SecondsBehind, s.SemiSync = -1, -1, false
 }
 
-func (b *board) connecting(config Config) {
+func (b *board) connecting(to course) {
 	b.update(func(s *Status) {
 		s.enter(Connecting, nil)
-		if url := config.Source.String(); s.Source.URL != url {
-			s.Source = Source{URL: url, Address: config.Source.Address, User: config.Source.User}
+		if url := to.url.String(); s.Source.URL != url {
+			s.Source = Source{URL: url, Address: to.url.Address, User: to.url.User}
 		}
 	})
+}
+
+func (b *board) changed(from, to string) {
+	b.update(func(s *Status) { s.Failover, s.Changes = nil, s.Changes+1 })
+	b.log.WithFields(logrus.Fields{"from": from, "to": to}).Warn("changed to another source")
+}
+
+// holdsOn shows why no other source is taken. With nil, none is wanted.
+func (b *board) holdsOn(cause *Cause) {
+	before := b.read().Failover
+	b.update(func(s *Status) { s.Failover = cause })
+	if cause != nil && (before == nil || *before != *cause) {
+		b.log.WithField("cause", string(cause.Kind)).Warnf("cannot change source: %v", cause)
+	}
 }
 
 func (b *board) streaming(fields logrus.Fields) {

@@ -37,7 +37,7 @@ type survey struct {
 
 func newSurvey(a *attempt) *survey {
 	return &survey{
-		dial: a.dial, url: a.config.Source, every: surveyHeartbeats * a.config.Heartbeat, board: a.board,
+		dial: a.dial, url: a.url, every: surveyHeartbeats * a.config.Heartbeat, board: a.board,
 		server: new(a.server), behind: true,
 	}
 }

@@ -57,12 +57,17 @@ func describeSource(s follower.Status) *status.Source {
 		BinlogFormat: from.BinlogFormat, RowImage: from.RowImage, RowMetadata: from.RowMetadata, ReadOnly: from.ReadOnly,
 		TLS: from.TLS, Compression: from.Compression, SemiSync: s.SemiSync,
 		LastHeard: s.LastContact.UTC(), LagBytes: ifKnown(s.BytesBehind), LagSeconds: ifKnown(s.SecondsBehind),
-		Reconnects: s.Reconnects, FetchedBytes: s.BytesFetched, Syncs: s.Syncs,
+		Reconnects: s.Reconnects, FetchedBytes: s.BytesFetched, Syncs: s.Syncs, Changes: s.Changes,
 	}
-	if s.Cause != nil {
-		source.Fault = &status.Fault{Kind: string(s.Cause.Kind), Message: s.Cause.What, Cure: s.Cause.Cure}
-	}
+	source.Fault, source.Failover = describeCause(s.Cause), describeCause(s.Failover)
 	return source
+}
+
+func describeCause(cause *follower.Cause) *status.Fault {
+	if cause == nil {
+		return nil
+	}
+	return &status.Fault{Kind: string(cause.Kind), Message: cause.What, Cure: cause.Cure}
 }
 
 func ifKnown(n int64) *int64 {

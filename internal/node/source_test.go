@@ -40,7 +40,7 @@ func recorded(t *testing.T) Config {
 func following(t *testing.T, source *Node, password string) *follower.Config {
 	url, err := upstream.ParseURL("mysql://repl@" + source.Addr().String())
 	harness.Check(t, err)
-	return &follower.Config{Source: url, Password: password}
+	return &follower.Config{Sources: []upstream.URL{url}, Password: password}
 }
 
 func wantError(t *testing.T, err error, part string) {

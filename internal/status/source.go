@@ -19,6 +19,9 @@ type Source struct {
 	// Fault is nil while connecting or streaming.
 	Fault     *Fault    `json:"fault,omitempty"`
 	NextRetry time.Time `json:"next_retry,omitzero"`
+	// Failover is why no other source has been taken, while this one is gone or has
+	// turned read-only.
+	Failover *Fault `json:"failover,omitempty"`
 
 	// These are from the last connection that got as far as asking.
 	ServerVersion string `json:"server_version,omitempty"`
@@ -41,6 +44,7 @@ type Source struct {
 	Reconnects   int64 `json:"reconnects"`
 	FetchedBytes int64 `json:"fetched_bytes"`
 	Syncs        int64 `json:"syncs"`
+	Changes      int64 `json:"changes"`
 }
 
 // A Fault is why nothing is being fetched.
@@ -68,6 +72,9 @@ const (
 var SourceStates = []SourceState{Connecting, Streaming, Retrying, Paused, Stopped}
 
 func (s *Source) trouble(now time.Time) string {
+	if s != nil && s.Failover != nil && s.State != Stopped {
+		return "waiting to change source: " + s.Failover.String()
+	}
 	if s == nil || s.State == Streaming {
 		return ""
 	}

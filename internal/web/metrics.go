@@ -130,6 +130,7 @@ func (m metrics) source(s *status.Source) {
 	}
 	m.counter("source_reconnects", "Times that streaming from the source began again.", s.Reconnects)
 	m.counter("source_fetched_bytes", "Bytes added to the archive.", s.FetchedBytes)
+	m.counter("source_changes", "Times that another server became the source.", s.Changes)
 	m.counter("source_syncs", "Syncs of fetched bytes to disk.", s.Syncs)
 }
 
