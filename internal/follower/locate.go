@@ -23,9 +23,7 @@ func (a *attempt) locate(refusal *Cause) (file string, err error) {
 		return a.pastGap(refusal)
 	case refusal.Kind == Ahead && current:
 		// MySQL does not own to the commits that wait for our acknowledgement.
-		if !a.server.isBinlogd() {
-			refusal = a.diverged("it has lost its tail or been reset, and %s", refusal.What)
-		}
+		refusal = a.diverged("it has lost its tail or been reset, and %s", refusal.What)
 	default:
 		return "", refusal
 	}

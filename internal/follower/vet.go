@@ -29,7 +29,7 @@ func (a *attempt) vet() (refusal *Cause, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if refusal := a.vetHistory(state.Executed, theirs); refusal != nil || a.server.logsReplicated {
+	if refusal := a.vetHistory(state, theirs); refusal != nil || a.server.logsReplicated {
 		return refusal, nil
 	}
 	return a.vetChannels()
@@ -114,13 +114,16 @@ func (l ledger) isStranger(ours gtid.Set) bool {
 	return !theirs.IsEmpty() && !slices.ContainsFunc(theirs.Tips(), ours.Reached) && !slices.ContainsFunc(ours.Tips(), theirs.Reached)
 }
 
-func (a *attempt) vetHistory(ours gtid.Set, theirs ledger) *Cause {
+func (a *attempt) vetHistory(state binlogstore.State, theirs ledger) *Cause {
+	ours := state.Executed
 	lacked, withheld := theirs.lacks(ours), theirs.withholds(ours)
 	switch {
 	case !lacked.IsEmpty() && theirs.isStranger(ours):
 		return a.diverged("it has none of the archive's transactions")
 	case !withheld.IsEmpty() && (lacked.IsEmpty() || a.server.isMariaDB()):
 		return a.withholding(describeSet(withheld))
+	case !lacked.IsEmpty() && a.server.isBinlogd():
+		return because(Waiting, "fetching from it goes on once it has caught up", "%s, a binlogd, has not reached %s yet", a.server.Address, state.End)
 	case !lacked.IsEmpty():
 		return because(Ahead, catchUpCure(a.server), "the archive is ahead of %s, which lacks %s", a.server.Address, describeSet(lacked))
 	default:
@@ -141,9 +144,6 @@ func describeSet(set gtid.Set) string {
 }
 
 func catchUpCure(s server) string {
-	if s.isBinlogd() {
-		return "binlogd moves by itself once that one has caught up"
-	}
 	clause := "SOURCE_AUTO_POSITION=1"
 	if s.isMariaDB() {
 		clause = "MASTER_USE_GTID=slave_pos"
