@@ -51,23 +51,27 @@ type Imported struct {
 // all first, and changes nothing if they cannot be joined. It can be interrupted
 // at any moment, and run again.
 //
-// progress, if not nil, is told how many steps are done: one to read each file,
-// and one to write it. The results are in the order of the import, and on an error
+// progress, if not nil, is told how many of the files' stored bytes are done. Each
+// counts twice: once read, and once written. The results are in the order of the import, and on an error
 // are those of the files that are done.
-func (w *Writer) Import(ctx context.Context, paths []string, progress func(done, total int)) (results []Imported, err error) {
+func (w *Writer) Import(ctx context.Context, paths []string, progress func(done, total int64)) (results []Imported, err error) {
 	// A corrupt newest file is no obstacle to replacing it.
 	if _, corrupt := errors.AsType[*Problem](w.Rewind()); w.err != nil && !corrupt {
 		return nil, w.err
 	}
-	done := 0
-	tick := func() {
-		if done++; progress != nil {
-			progress(done, 2*len(paths))
+	files, err := w.archive.listInputs(paths)
+	var done, total int64
+	for _, stored := range files {
+		total += 2 * stored.size
+	}
+	tick := func(in *input) {
+		if done += in.view.stored.size; progress != nil {
+			progress(min(done, total), total)
 		}
 	}
 	var steps []importStep
-	if paths, err = w.archive.listInputs(paths); err == nil {
-		steps, err = w.readAndPlan(ctx, paths, tick)
+	if err == nil {
+		steps, err = w.readAndPlan(ctx, files, tick)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("nothing was imported: %w", err)
@@ -78,18 +82,18 @@ func (w *Writer) Import(ctx context.Context, paths []string, progress func(done,
 			return results, fmt.Errorf("cannot import %s: %w", step.path, err)
 		}
 		results = append(results, Imported{step.path, step.action, name, step.view.size - step.view.End, step.leftOut})
-		tick()
+		tick(step.input)
 	}
 	return results, nil
 }
 
-func (w *Writer) readAndPlan(ctx context.Context, paths []string, tick func()) (steps []importStep, err error) {
-	inputs := make([]*input, len(paths))
-	for i, path := range paths {
-		if inputs[i], err = w.archive.readInput(ctx, path); err != nil {
+func (w *Writer) readAndPlan(ctx context.Context, files []storedFile, tick func(*input)) (steps []importStep, err error) {
+	inputs := make([]*input, len(files))
+	for i, stored := range files {
+		if inputs[i], err = w.archive.readInput(ctx, stored.path); err != nil {
 			return nil, err
 		}
-		tick()
+		tick(inputs[i])
 	}
 	return w.planImport(ctx, inputs)
 }

@@ -35,7 +35,7 @@ var companionSuffixes = []string{".index", ".idx", ".state"}
 
 // listInputs puts its binlogs in the place of each folder, and leaves out
 // companion files.
-func (a *Archive) listInputs(paths []string) (files []string, err error) {
+func (a *Archive) listInputs(paths []string) (files []storedFile, err error) {
 	for _, path := range paths {
 		info, err := a.fs.Stat(path)
 		switch {
@@ -48,7 +48,7 @@ func (a *Archive) listInputs(paths []string) (files []string, err error) {
 			}
 			files = append(files, found...)
 		case !slices.Contains(companionSuffixes, filepath.Ext(path)):
-			files = append(files, path)
+			files = append(files, storedFile{path: path, size: info.Size()})
 		}
 	}
 	if len(files) == 0 {
@@ -57,7 +57,7 @@ func (a *Archive) listInputs(paths []string) (files []string, err error) {
 	return files, nil
 }
 
-func (a *Archive) binlogsIn(dir string) (paths []string, err error) {
+func (a *Archive) binlogsIn(dir string) (files []storedFile, err error) {
 	d := folder{fs: a.fs, dir: dir, others: map[string]error{}}
 	series, err := d.listSeries()
 	if err != nil {
@@ -65,11 +65,15 @@ func (a *Archive) binlogsIn(dir string) (paths []string, err error) {
 	}
 	for _, base := range d.classify(series) {
 		for _, e := range series[base] {
-			paths = append(paths, e.stored.path)
+			stored, err := statStored(a.fs, e.stored.path)
+			if err != nil {
+				return nil, fmt.Errorf("%s: %w", e.stored.path, err)
+			}
+			files = append(files, stored)
 		}
 	}
-	if len(paths) > 0 {
-		return paths, nil
+	if len(files) > 0 {
+		return files, nil
 	}
 	if reason := d.unservable(); reason != nil {
 		return nil, fmt.Errorf("%s: %w", dir, reason)
@@ -105,7 +109,8 @@ func (a *Archive) readInput(ctx context.Context, path string) (in *input, err er
 			return err
 		}
 		summary := *v.Summary
-		in = &input{path: path, file: &file{fileName: f.fileName, archive: a}, view: &view{Summary: &summary, size: v.size, complete: true}}
+		in = &input{path: path, file: &file{fileName: f.fileName, archive: a}}
+		in.view = &view{Summary: &summary, stored: v.stored, size: v.size, complete: true}
 		for i := range x.Len() {
 			in.anonymous = in.anonymous || x.Block(i).Has(index.Anonymous)
 		}

@@ -1,64 +1,159 @@
 package binlogstore
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"slices"
+	"time"
 
 	"github.com/binlogd/binlogd/binlogstore/internal/disk"
 )
 
-// ErrNotWritable is the error for changing an archive that was not opened by
-// OpenForWriting.
-var ErrNotWritable = errors.New("binlogd only reads this folder; remove files with the server or tool that writes it")
+// ErrNotOwned is the error for purging a folder that binlogd has not filled.
+var ErrNotOwned = errors.New("binlogd did not fill this folder, and only reads it; remove files with the server or tool that writes it")
+
+// Owned reports whether binlogd has filled the folder, and so may purge it.
+func (a *Archive) Owned() bool {
+	m, newest := a.manifest.Load(), a.listing.Load().newest()
+	return m != nil && (newest == nil || m.BaseName == "" || m.BaseName == newest.base)
+}
+
+// A FileSize is what one file takes on disk.
+type FileSize struct {
+	Name  string
+	Bytes int64
+}
+
+// FileSizes lists the files, oldest first. It reads no disk.
+func (a *Archive) FileSizes() []FileSize {
+	files := a.listing.Load().files
+	sizes := make([]FileSize, len(files))
+	for i, f := range files {
+		sizes[i] = FileSize{f.name, f.view.Load().stored.size}
+	}
+	return sizes
+}
+
+// OldestSince returns the oldest file that was still in use at t or later, or else
+// the newest. A file is in use until its last commit and until the next one is
+// begun, since a backup made in between starts from its end.
+func (a *Archive) OldestSince(ctx context.Context, t time.Time) (string, error) {
+	files := a.listing.Load().files
+	if len(files) == 0 {
+		return "", ErrEmpty
+	}
+	oldest := files[0]
+	for i, next := range files[1:] {
+		head, err := next.head(ctx)
+		if err != nil {
+			return "", err
+		}
+		if head.Description == nil {
+			continue // damaged, so only a later file can tell
+		}
+		if int64(head.Description.Timestamp()) >= t.Unix() {
+			break
+		}
+		if v, err := files[i].whole(ctx); err != nil || v.Times.Latest >= t.UnixMicro() {
+			return oldest.name, err
+		}
+		oldest = next
+	}
+	return oldest.name, nil
+}
 
 // Purge deletes the files before the named one, oldest first, and returns the
 // names of those that are gone. A reader that is in one of them can finish it.
-// It may run beside the Writer.
-func (a *Archive) Purge(keepFrom string) (purged []string, err error) {
+//
+// It may run beside the archive's own Writer. Without one it takes the folder's
+// lock for as long as it runs.
+func (a *Archive) Purge(ctx context.Context, keepFrom string) (purged []string, err error) {
+	if !a.Owned() {
+		return nil, ErrNotOwned
+	}
 	if a.writer == nil {
-		return nil, ErrNotWritable
-	}
-	if _, err := a.listing.Load().resolve(keepFrom); err != nil {
-		return nil, err
-	}
-	// The lock is taken for each file, so that a long purge holds up no rotation.
-	for {
-		name, err := a.purgeOldest(keepFrom)
-		if name == "" {
-			return purged, err
+		lock, err := takeLock(a.fs, a.folder.dir)
+		if err != nil {
+			return nil, err
 		}
-		if purged = append(purged, name); err != nil {
-			return purged, err
-		}
+		defer lock.Close()
 	}
+	keep, err := a.soundAnchor(ctx, keepFrom)
+	for err == nil {
+		var name string
+		if name, err = a.purgeOldest(ctx, keep); name == "" {
+			break
+		}
+		purged = append(purged, name)
+	}
+	if len(purged) > 0 {
+		err = errors.Join(err, disk.Sync(a.fs, a.folder.dir))
+	}
+	return purged, err
 }
 
-// purgeOldest returns "" if it has removed nothing.
-func (a *Archive) purgeOldest(keepFrom string) (string, error) {
+// soundAnchor returns the named file or, if neither its head nor a later one can
+// be read, the last that has one. Nothing else records the history that is purged.
+func (a *Archive) soundAnchor(ctx context.Context, name string) (*file, error) {
+	l := a.listing.Load()
+	keep, err := l.resolve(name)
+	if err != nil {
+		return nil, err
+	}
+	for _, f := range slices.Backward(l.files) {
+		if v, err := f.head(ctx); err != nil || v.usable() && !v.awaitsHead() {
+			if f.number < keep.number {
+				keep = f
+			}
+			return keep, err
+		}
+	}
+	return l.files[0], nil
+}
+
+// purgeOldest returns "" if it has removed nothing. It holds the lock for one file
+// only, so that a long purge holds up no rotation.
+func (a *Archive) purgeOldest(ctx context.Context, keep *file) (string, error) {
+	if err := context.Cause(ctx); err != nil {
+		return "", err
+	}
 	a.refreshing.Lock()
 	defer a.refreshing.Unlock()
 	old := a.listing.Load()
-	keep, f := old.named(keepFrom), old.files[0]
-	if keep == nil || keep == f {
+	if len(old.files) < 2 || old.files[0].number >= keep.number {
 		return "", nil
 	}
-	// Were an earlier removal not durable, a crash could bring that file back
-	// before a hole.
-	if err := disk.Sync(a.fs, a.folder.dir); err != nil {
+	f := old.files[0]
+	// The next head says what is purged from then on. And were an earlier removal
+	// not durable, a crash could bring that file back before a hole.
+	_, err := old.files[1].head(ctx)
+	if err == nil {
+		err = disk.Sync(a.fs, a.folder.dir)
+	}
+	if err == nil {
+		err = a.removeStored(f.name)
+	}
+	if err != nil {
 		return "", fmt.Errorf("cannot purge %s: %w", f.name, err)
-	}
-	paths := []string{a.folder.path(f.name)}
-	for suffix := range unpackers {
-		paths = append(paths, a.folder.path(f.name+suffix))
-	}
-	for _, path := range paths {
-		if err := a.fs.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return "", fmt.Errorf("cannot purge %s: %w", f.name, err)
-		}
 	}
 	a.adopt(old, &listing{files: slices.Clone(old.files[1:]), resets: old.resets})
 	_ = a.fs.Remove(a.ownPath(f.name + sumsSuffix)) // most files have none
 	return f.name, nil
+}
+
+// removeStored removes a file in each of its forms, and last the plain one, which
+// is the one that readers prefer.
+func (a *Archive) removeStored(name string) error {
+	var names []string
+	for suffix := range unpackers {
+		names = append(names, name+suffix)
+	}
+	for _, stored := range append(names, name) {
+		if err := a.fs.Remove(a.folder.path(stored)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return nil
 }

@@ -33,6 +33,11 @@ func (c change) crashEverywhere(r rig, fail func(int, disktest.Op) error) (chang
 			return 0, err
 		}
 	}
+	if fail == nil {
+		if err := c.checkStaysDone(p.moments[len(p.moments)-1].afterPowerLoss(r.seed)); err != nil {
+			return 0, err
+		}
+	}
 	for i, m := range p.moments {
 		if fail != nil && i < len(p.moments)-1 {
 			continue
@@ -42,6 +47,18 @@ func (c change) crashEverywhere(r rig, fail func(int, disktest.Op) error) (chang
 		}
 	}
 	return p.changes, nil
+}
+
+func (c change) checkStaysDone(m moment) error {
+	a, _, err := openForWriting(m.disk, rigDir, Options{})
+	if err != nil {
+		return err
+	}
+	defer a.Close()
+	if err := c.check(a, true); err != nil {
+		return fmt.Errorf("%s: %w", m.when, err)
+	}
+	return nil
 }
 
 func (c change) restart(m moment) error {
@@ -127,7 +144,7 @@ func changes(t *testing.T, seed uint64) []change {
 	}, {
 		name: "an import", before: gapped,
 		do: func(a *Archive, w *Writer, served func(binlog.Position)) error {
-			_, err := w.Import(t.Context(), slices.Clone(paths), func(_, _ int) { served(a.State().End) })
+			_, err := w.Import(t.Context(), slices.Clone(paths), func(_, _ int64) { served(a.State().End) })
 			return err
 		},
 		check: func(a *Archive, done bool) error {
@@ -139,7 +156,7 @@ func changes(t *testing.T, seed uint64) []change {
 	}, {
 		name: "a purge", before: base,
 		do: func(a *Archive, _ *Writer, _ func(binlog.Position)) error {
-			_, err := a.Purge(first[3].Name)
+			_, err := a.Purge(t.Context(), first[3].Name)
 			return err
 		},
 		check: func(a *Archive, done bool) error {

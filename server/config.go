@@ -5,6 +5,7 @@ import (
 
 	"github.com/sirupsen/logrus"
 
+	"github.com/binlogd/binlogd/internal/retention"
 	"github.com/binlogd/binlogd/internal/status"
 )
 
@@ -46,6 +47,10 @@ type Config struct {
 	// Monitor is for binlogd's own command, which reports on more than the server.
 	// Other callers cannot make one, and leave it nil.
 	Monitor *status.Monitor
+
+	// Keeper is likewise for the command, which remembers replicas that have left.
+	// Without one, a purge spares the connected readers only.
+	Keeper *retention.Keeper
 }
 
 // An Account is a name that may log in. It has either a Password or Hashes.
@@ -65,6 +70,9 @@ type Account struct {
 	// Networks lists where the account may connect from, as addresses ("10.0.0.7")
 	// or prefixes ("10.0.0.0/8"). Empty means anywhere.
 	Networks []string
+
+	// Admin allows PURGE BINARY LOGS, in a folder that binlogd has filled.
+	Admin bool
 
 	// MaxRate is like the server's, for this account's streams together.
 	MaxRate int64

@@ -14,6 +14,7 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"github.com/binlogd/binlogd/binlogstore"
+	"github.com/binlogd/binlogd/internal/retention"
 	"github.com/binlogd/binlogd/internal/status"
 	"github.com/binlogd/binlogd/server/internal/auth"
 	"github.com/binlogd/binlogd/server/internal/query"
@@ -37,6 +38,7 @@ type Server struct {
 	policies    policies
 	reloading   sync.Mutex
 	monitor     *status.Monitor
+	keeper      *retention.Keeper
 	connections atomic.Int64 // open now, logged in or not
 	accepted    atomic.Int64 // connections since the start
 	questions   atomic.Int64 // statements since the start
@@ -83,6 +85,7 @@ func newServer(archive *binlogstore.Archive, cfg Config) (s *Server, err error) 
 	s.traffic.accounts = map[string]*accountTraffic{}
 	s.monitor = cmp.Or(cfg.Monitor, status.NewMonitor(archive, ""))
 	s.ctx, s.stop = context.WithCancelCause(context.Background())
+	s.keeper = cmp.Or(cfg.Keeper, retention.New(archive, s.monitor.Streams, s.log))
 	return s, s.Reload(cfg)
 }
 
@@ -135,6 +138,7 @@ func (s *Server) forQueries() query.Server {
 		Replicas: s.replicas,
 		Source:   s.monitor.Source,
 		Kill:     s.kill,
+		Purge:    s.purge,
 
 		MaxConnections: s.limits.Connections,
 		Processes:      s.processes,

@@ -113,6 +113,9 @@ func (s *session) Closed() {
 	s.stopOnEnd()
 	s.loginTimer.Stop()
 	s.end(errHungUp)
+	if s.client.Dump != nil {
+		s.server.monitor.NoteLeft(streamOf(s.client, s.server.policies.of(s.client.User).Load()))
+	}
 	s.server.clients.Remove(s.client.ID)
 	s.server.connections.Add(-1)
 	reason := cmp.Or(s.outcome, context.Cause(s.ctx))

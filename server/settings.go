@@ -19,6 +19,7 @@ import (
 // access is the part of a Config that Reload replaces.
 type access struct {
 	accounts   *auth.Accounts
+	admins     map[string]bool
 	tls        *tls.Config
 	requireTLS bool
 }
@@ -37,7 +38,7 @@ func newAccess(cfg Config) (*access, error) {
 		return nil, err
 	}
 	// A certificate can only be asked of a client that uses TLS.
-	return &access{accounts: accounts, tls: config, requireTLS: t.Require || t.ClientCAFile != ""}, nil
+	return &access{accounts: accounts, admins: adminsOf(cfg.Accounts), tls: config, requireTLS: t.Require || t.ClientCAFile != ""}, nil
 }
 
 func newAccounts(listed []Account) (*auth.Accounts, error) {

@@ -41,7 +41,7 @@ func streamOf(c registry.Client, policy *replay.Policy) status.Stream {
 	if c.Registered != nil {
 		reader.Host = clip(c.Registered.Host)
 	}
-	stream := status.Stream{Reader: reader, Has: c.Dump.Has, Waiting: progress.Ahead, Blocked: c.Dump.Blocked()}
+	stream := status.Stream{Reader: reader, Start: progress.Start, Has: c.Dump.Has, Waiting: progress.Ahead, Blocked: c.Dump.Blocked()}
 	if limit := policy.Stop.Known(); limit.Final {
 		// A reader that has yet to notice a reload has not reached the new stop.
 		stream.Stop, stream.Reached = limit.At, progress.Reached && limit.Holds(progress.Position)

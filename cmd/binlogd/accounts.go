@@ -25,7 +25,7 @@ func (f *configFile) decodeAccounts(list *yaml.Node) ([]server.Account, error) {
 
 func (f *configFile) decodeAccount(entry *yaml.Node) (account server.Account, err error) {
 	secrets := 0
-	keys := []string{"name", "password", "password-file", "hashes", "networks", "max-rate"}
+	keys := []string{"name", "password", "password-file", "hashes", "networks", "admin", "max-rate"}
 	var replay replaySettings
 	replayFlags := newFlagSet(replay.bind)
 	err = eachKey(entry, append(keys, replayKeys...), func(key string, value *yaml.Node) (err error) {
@@ -34,6 +34,8 @@ func (f *configFile) decodeAccount(entry *yaml.Node) (account server.Account, er
 			account.Name, err = scalar(key, value)
 		case "networks":
 			account.Networks, err = scalars(key, value)
+		case "admin":
+			account.Admin, err = switchFrom(key, value)
 		case "max-rate":
 			account.MaxRate, err = rateFrom(key, value)
 		case "password":

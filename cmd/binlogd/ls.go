@@ -55,6 +55,7 @@ type fileReport struct {
 	PreviousGTIDs gtid.Set           `json:"previous_gtids"`
 	GTIDs         gtid.Set           `json:"gtids"`
 	Origin        binlogstore.Source `json:"origin,omitzero"`
+	OriginFile    string             `json:"origin_file,omitempty"`
 	Problems      []status.Problem   `json:"problems"`
 }
 
@@ -63,7 +64,7 @@ func printFilesAsJSON(out io.Writer, files []binlogstore.FileInfo) error {
 		err := printJSON(out, fileReport{
 			Name: f.Name, Size: f.Size, StoredSize: f.StoredSize, TornBytes: f.TornBytes, ServerVersion: f.ServerVersion,
 			Transactions: f.Transactions, Earliest: f.Earliest.Local(), Latest: f.Latest.Local(),
-			PreviousGTIDs: f.Previous, GTIDs: f.GTIDs, Origin: f.Origin, Problems: status.Problems(f.Problems),
+			PreviousGTIDs: f.Previous, GTIDs: f.GTIDs, Origin: f.Origin, OriginFile: f.OriginFile, Problems: status.Problems(f.Problems),
 		})
 		if err != nil {
 			return err
@@ -85,7 +86,7 @@ func printFiles(out io.Writer, files []binlogstore.FileInfo) error {
 	var notes []string
 	for _, f := range files {
 		rows = append(rows, fmt.Sprintf("%s\t%s\t%d\t%s\t%s\t%s%s", printable.Line(f.Name), humanize.Bytes(uint64(f.Size)), f.Transactions,
-			timeCell(f.Earliest), timeCell(f.Latest), originCell(f.Origin.Address), cmp.Or(f.GTIDs.String(), "-")))
+			timeCell(f.Earliest), timeCell(f.Latest), originCell(describeOrigin(f)), cmp.Or(f.GTIDs.String(), "-")))
 		for _, problem := range status.Problems(f.Problems) {
 			notes = append(notes, problem.String())
 		}
@@ -101,6 +102,14 @@ func printFiles(out io.Writer, files []binlogstore.FileInfo) error {
 		return err
 	}
 	return table.Flush()
+}
+
+// describeOrigin adds what a rewritten file was called, and on which server.
+func describeOrigin(f binlogstore.FileInfo) string {
+	if f.OriginFile == "" {
+		return f.Origin.Address
+	}
+	return fmt.Sprintf("%s (%s of server %d)", f.Origin.Address, f.OriginFile, f.Origin.ServerID)
 }
 
 func tornNote(f binlogstore.FileInfo) string {

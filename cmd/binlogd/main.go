@@ -67,6 +67,8 @@ func newRootCommand() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.AddCommand(newServeCommand(), newStatusCommand(), newLsCommand(), newVerifyCommand(), newFindCommand(), newVersionCommand())
+	root.AddCommand(newServeCommand(), newStatusCommand(), newLsCommand(), newVerifyCommand(), newVersionCommand())
+	root.AddCommand(newImportCommand(), newPurgeCommand())
 	root.SetGlobalNormalizationFunc(normalizeName)
 	return root
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/binlogd/binlogd/internal/follower"
 	"github.com/binlogd/binlogd/internal/node"
+	"github.com/binlogd/binlogd/internal/retention"
 	"github.com/binlogd/binlogd/server"
 )
 
@@ -21,6 +22,7 @@ type serveSettings struct {
 	source     sourceSettings
 	follower   *follower.Config // what source comes to
 	replay     replaySettings
+	retention  retention.Policy
 	http       string
 	httpChosen bool
 	json       bool
@@ -35,6 +37,7 @@ func (s *serveSettings) bind(flags *pflag.FlagSet) {
 	flags.Var(httpValue(&s.http), "http", "`address` for status and metrics, or off")
 	s.source.bind(flags)
 	s.replay.bind(flags)
+	bindRetention(flags, &s.retention)
 	flags.Var(rateValue(&s.server.MaxRate), "max-rate", "bytes a second for all streams together, such as 50MB (default: no limit)")
 	flags.Var(countValue(&s.server.ServerID, math.MaxUint32), "server-id", "binlogd's own server id (default: made once, and kept)")
 	flags.Var(choiceValue(&s.server.GTIDMode, "ON", "ON_PERMISSIVE", "OFF_PERMISSIVE", "OFF"), "gtid-mode",
@@ -95,5 +98,8 @@ func loadServeSettings(commandLine *pflag.FlagSet) (*serveSettings, error) {
 }
 
 func (s *serveSettings) nodeConfig(dir string) node.Config {
-	return node.Config{Dir: dir, Archive: s.archive, Server: s.server, Source: s.follower, HTTP: s.http, HTTPOptional: !s.httpChosen}
+	return node.Config{
+		Dir: dir, Archive: s.archive, Server: s.server, Source: s.follower, Retention: s.retention,
+		HTTP: s.http, HTTPOptional: !s.httpChosen,
+	}
 }

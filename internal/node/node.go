@@ -17,6 +17,7 @@ import (
 
 	"github.com/binlogd/binlogd/binlogstore"
 	"github.com/binlogd/binlogd/internal/follower"
+	"github.com/binlogd/binlogd/internal/retention"
 	"github.com/binlogd/binlogd/internal/status"
 	"github.com/binlogd/binlogd/internal/web"
 	"github.com/binlogd/binlogd/server"
@@ -31,6 +32,8 @@ type Config struct {
 	Server server.Config
 	// Source is nil if the folder is only read. It gets the server's id and UUID.
 	Source *follower.Config
+	// Retention may delete only in a folder that binlogd has filled.
+	Retention retention.Policy
 	// HTTP is the address of the status pages, or empty for none. With HTTPOptional,
 	// the node starts even if it cannot listen there.
 	HTTP         string
@@ -44,6 +47,7 @@ type Node struct {
 	identity identity
 	archive  *binlogstore.Archive
 	monitor  *status.Monitor
+	keeper   *retention.Keeper
 	server   *server.Server
 	follower *follower.Follower // nil without a source
 	stops    []func() error     // one for each part that has started, in that order
@@ -77,12 +81,16 @@ func (n *Node) start() error {
 	if writer != nil {
 		n.follow(writer)
 	}
+	if err := n.prepareRetention(); err != nil {
+		return err
+	}
 	if err := n.serve(); err != nil {
 		return err
 	}
 	if err := n.serveHTTP(); err != nil {
 		return err
 	}
+	n.startRetention()
 	if writer != nil {
 		n.stops = append(n.stops, n.startFetching())
 	}
@@ -120,7 +128,7 @@ func (n *Node) serveHTTP() error {
 }
 
 func (n *Node) complete(cfg server.Config) server.Config {
-	cfg.Log, cfg.Monitor = n.log, n.monitor
+	cfg.Log, cfg.Monitor, cfg.Keeper = n.log, n.monitor, n.keeper
 	cfg.ServerID = cmp.Or(cfg.ServerID, n.identity.ServerID)
 	cfg.ServerUUID = cmp.Or(cfg.ServerUUID, n.identity.ServerUUID)
 	cfg.Accounts = slices.Clone(cfg.Accounts)
@@ -139,21 +147,25 @@ func lacksPassword(account server.Account) bool {
 // Addr returns the address that replicas connect to.
 func (n *Node) Addr() net.Addr { return n.server.Addr() }
 
-// Reload applies cfg's accounts, rates, TLS settings and source without ending any
-// reader's stream, and warns if anything else differs. After an error the old
+// Reload applies cfg's accounts, rates, TLS settings, retention and source without ending
+// any reader's stream, and warns if anything else differs. After an error the old
 // settings remain in force.
 func (n *Node) Reload(cfg Config) error {
 	if (cfg.Source == nil) != (n.follower == nil) {
 		return errors.New("a source can be changed by a reload, but adding or removing one takes a restart")
 	}
+	if err := n.checkRetention(cfg.Retention); err != nil {
+		return err
+	}
 	if err := n.server.Reload(n.complete(cfg.Server)); err != nil {
 		return err
 	}
+	n.keeper.SetPolicy(cfg.Retention)
 	if cfg.Source != nil {
 		n.follower.Reload(n.completeSource(*cfg.Source))
 	}
 	if !reflect.DeepEqual(fixedPart(cfg), fixedPart(n.started)) {
-		n.log.Warn("settings other than accounts, replay policies, rates, TLS and the source have changed; they take effect at the next start")
+		n.log.Warn("settings other than accounts, replay policies, rates, TLS, retention and the source have changed; they take effect at the next start")
 	}
 	return nil
 }
@@ -161,6 +173,7 @@ func (n *Node) Reload(cfg Config) error {
 // fixedPart is cfg without what can be reloaded.
 func fixedPart(cfg Config) Config {
 	cfg.Server.Accounts, cfg.Server.TLS, cfg.Server.MaxRate, cfg.Source = nil, server.TLS{}, 0, nil
+	cfg.Retention = retention.Policy{}
 	return cfg
 }
 

@@ -15,6 +15,7 @@ type Monitor struct {
 	incidents *incidents
 	server    atomic.Pointer[func() (Server, []Stream)]
 	source    atomic.Pointer[func() *Source]
+	retention atomic.Pointer[retentionWatch]
 }
 
 // NewMonitor reports on the archive that is stored in folder.
@@ -45,9 +46,11 @@ func (m *Monitor) Source() *Source {
 // Report describes the node now. It reads no binlog.
 func (m *Monitor) Report() Report {
 	r := Report{Time: time.Now().UTC(), Archive: m.describeArchive(), Source: m.Source(), Readers: []Reader{}}
-	r.Disk = measureDisk(m.folder)
+	r.Disk, r.Retention = measureDisk(m.folder), m.describeRetention()
 	if r.Disk != nil && r.Source != nil {
-		r.Disk.estimateFilling(r.Archive, r.Time)
+		if r.Disk.estimateFilling(r.Archive, r.Time); r.Retention.stopsGrowth(r.Disk, r.Archive, r.Time) {
+			r.Disk.FullInSeconds = 0
+		}
 	}
 	if ask := m.server.Load(); ask != nil {
 		var streams []Stream

@@ -55,6 +55,8 @@ var ReaderStates = []ReaderState{Starting, CaughtUp, Behind, Ahead, NotReading, 
 // A Stream is what the server knows of a reader. The monitor works out the rest.
 type Stream struct {
 	Reader
+	// Start is where it began.
+	Start binlog.Position
 	// Has are the GTIDs that it asked to be spared.
 	Has gtid.Set
 	// Waiting is whether its start lies past the archive's end.

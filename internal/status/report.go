@@ -33,6 +33,8 @@ type Report struct {
 	Server  Server     `json:"server"`
 	Readers []Reader   `json:"readers"`
 	Recent  []Incident `json:"recent"`
+	// Retention is nil for a folder that is only read.
+	Retention *Retention `json:"retention,omitempty"`
 }
 
 // Archive describes the binlogs, as far as they have been indexed.

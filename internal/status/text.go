@@ -37,6 +37,7 @@ func (r Report) String() string {
 	section("Breaks", each(r.Archive.Problems, func(p Problem) []string { return []string{p.String()} })...)
 	section("Source", []string{r.Source.describe(r.Time)})
 	section("Disk", []string{r.describeDisk()})
+	section("Retention", r.Retention.rows(r.Archive)...)
 	section("Serving", []string{r.describeServer()})
 	section("Replay", r.Server.policyRows()...)
 	section("Readers", each(r.Readers, Reader.cells)...)

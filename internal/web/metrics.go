@@ -43,6 +43,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	}
 	m.archive(r.Archive)
 	m.problems(r.Archive.Problems)
+	m.retention(r.Retention)
 	m.server(r.Server)
 	m.readers(r.Server.Accounts, r.Readers)
 	if r.Source != nil {

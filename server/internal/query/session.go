@@ -14,6 +14,7 @@ import (
 
 	"github.com/binlogd/binlogd/binlogstore"
 	"github.com/binlogd/binlogd/internal/release"
+	"github.com/binlogd/binlogd/internal/retention"
 	"github.com/binlogd/binlogd/internal/status"
 )
 
@@ -39,6 +40,8 @@ type Server struct {
 	// Kill ends connection id on behalf of the account user. It returns
 	// [ErrNoSuchConnection] or [ErrNotOwner] if it does not.
 	Kill func(user string, id uint32) error
+	// Purge carries out the order of the account user, or returns [ErrNotAdmin].
+	Purge func(ctx context.Context, user string, order retention.Order) (retention.Plan, error)
 }
 
 // The refusals of [Server.Kill].
@@ -214,6 +217,8 @@ func (st *statement) run(ctx context.Context, words tokens) (*sqltypes.Result, e
 		return table([]string{"Tables_in_" + st.database.ToString()}), nil
 	case words.are("begin", "start transaction", "start transaction read only", "commit", "rollback"):
 		return done(), nil // drivers with autocommit off wrap even reads in these
+	case words.startWith("purge"):
+		return st.purge(ctx, words[1:])
 	case words.startWith("kill"):
 		return st.kill(words[1:])
 	case words.startWith("use") && len(words) == 2:

@@ -1,0 +1,123 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/dustin/go-humanize/english"
+	"github.com/spf13/cobra"
+
+	"github.com/binlogd/binlogd/binlogstore"
+	"github.com/binlogd/binlogd/internal/printable"
+	"github.com/binlogd/binlogd/internal/status"
+	"github.com/binlogd/binlogd/protocol/binlog"
+	"github.com/binlogd/binlogd/protocol/gtid"
+)
+
+func newImportCommand() *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "import DIR FILE...",
+		Short: "Build, extend or mend an archive from loose binlogs",
+		Long: `Add binlogs to the archive in DIR, which may be new. They may be plain, .gz or
+.zst, in any order, and from several servers of one history; a folder stands for
+the binlogs in it. Each transaction is stored once. Files that continue the
+sequence, fill a gap or replace a damaged one keep their names and bytes.
+
+Histories that cannot be joined are refused before anything is written. An
+import can be interrupted, and run again.`,
+		Example: "  binlogd import /srv/archive /backup/raw\n  binlogd import /srv/archive db1/binlog.* db2/binlog.*.zst",
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) < 2 {
+				return errors.New("import takes the archive's folder, and then the files or folders to import")
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return failed(runImport(cmd, args[0], args[1:], asJSON))
+		},
+	}
+	bindJSON(cmd.Flags(), &asJSON)
+	return cmd
+}
+
+func runImport(cmd *cobra.Command, dir string, paths []string, asJSON bool) (err error) {
+	log := (&archiveSettings{logLevel: "warn"}).newLogger(cmd.ErrOrStderr())
+	log.SetFormatter(withoutErrors{log.Formatter})
+	archive, writer, err := binlogstore.OpenForWriting(dir, binlogstore.Options{Log: log})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, archive.Close()) }()
+
+	bar := newProgress(cmd.ErrOrStderr(), "importing", nil, binlog.Position{})
+	results, err := writer.Import(cmd.Context(), paths, func(done, total int64) {
+		bar.ChangeMax64(max(total, 1))
+		bar.reach(binlog.Position{Offset: done})
+	})
+	bar.remove()
+	var leftOut gtid.Set
+	for _, result := range results {
+		leftOut.AddSet(result.LeftOut)
+		if err := printResult(cmd.OutOrStdout(), asJSON, importReport(result)); err != nil {
+			return err
+		}
+	}
+	if err == nil && !asJSON {
+		err = printResult(cmd.OutOrStdout(), false, importSummary(archive.Overview()))
+	}
+	if err == nil && !leftOut.IsEmpty() {
+		err = fmt.Errorf("%.1000s were left out: they are older than the archive or belong in a gap, where only the archive's own files can go; "+
+			"to have them all, import %s and these files together into a new folder", describeLeftOut(leftOut), dir)
+	}
+	return err
+}
+
+func describeLeftOut(set gtid.Set) string {
+	if set.Flavor() == gtid.MariaDB {
+		return "transactions up to " + set.String()
+	}
+	return "the transactions " + set.String()
+}
+
+type importReport struct {
+	Path      string                   `json:"path"`
+	Action    binlogstore.ImportAction `json:"action"`
+	Name      string                   `json:"name,omitempty"`
+	TornBytes int64                    `json:"torn_bytes"`
+	LeftOut   gtid.Set                 `json:"left_out_gtids"`
+}
+
+func (r importReport) String() string {
+	text := r.Path + map[binlogstore.ImportAction]string{
+		binlogstore.ImportCopy:    ": copied as " + r.Name,
+		binlogstore.ImportReplace: ": replaces " + r.Name,
+		binlogstore.ImportRewrite: ": rewritten as " + r.Name,
+		binlogstore.ImportSkip:    ": skipped",
+	}[r.Action]
+	if !r.LeftOut.IsEmpty() {
+		text += fmt.Sprintf("; %.300s are left out", describeLeftOut(r.LeftOut))
+	} else if r.Action == binlogstore.ImportSkip {
+		text += ", nothing new"
+	}
+	if r.TornBytes > 0 {
+		text += fmt.Sprintf("; its last %d bytes are unfinished, and are not taken", r.TornBytes)
+	}
+	return printable.Line(text)
+}
+
+type importSummary binlogstore.Overview
+
+func (s importSummary) String() string {
+	if s.Files == 0 {
+		return "The archive is empty"
+	}
+	text := fmt.Sprintf("The archive has %s from %s on", english.Plural(s.Files, "file", ""), printable.Line(s.Start.File))
+	if len(s.Problems) == 0 {
+		return text + ", with no gaps"
+	}
+	for _, problem := range status.Problems(s.Problems) {
+		text += "\n" + problem.String()
+	}
+	return text
+}
