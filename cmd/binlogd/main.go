@@ -67,7 +67,6 @@ func newRootCommand() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.AddCommand(newServeCommand(), newStatusCommand(), newLsCommand(), newVerifyCommand(), newFindCommand(), newVersionCommand())
-	root.AddCommand(newServeCommand(), newStatusCommand(), newLsCommand(), newVerifyCommand(), newVersionCommand())
 	root.AddCommand(newImportCommand(), newPurgeCommand())
 	root.SetGlobalNormalizationFunc(normalizeName)
 	return root
