@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"database/sql"
 	"fmt"
 	"strings"
 	"testing"
@@ -141,4 +142,38 @@ func TestFollowerWaitsForBinaryLogging(t *testing.T) {
 	f.awaitCause(t, follower.NoBinlog, "binary logging is off", "--log-bin")
 	origin.Restart(t, "--log-bin=binlog")
 	f.requireCopy(t, origin)
+}
+
+func TestFollowerNamesTheLimitThatKeepsItOut(t *testing.T) {
+	harness.Parallel(t)
+	origin := borrowWithTable(t, harness.MySQL84)
+	account := fetchingAccount(t, origin, "limited", "IDENTIFIED BY '%s' WITH MAX_USER_CONNECTIONS 1", "REPLICATION SLAVE")
+	held := openSession(t, account)
+	f := newFetcher(t, account).start(t)
+	f.awaitCause(t, follower.Refused, "max_user_connections", "raise the account's limits")
+	held.Close()
+	origin.Exec(t, "ALTER USER limited@'"+harness.Host+"' WITH MAX_USER_CONNECTIONS 4")
+	f.requireCopy(t, origin)
+	f.stop()
+
+	// The harness itself does not compress, so only an open session can undo this.
+	admin := openSession(t, origin.Endpoint)
+	_, err := admin.Exec("SET GLOBAL protocol_compression_algorithms='zstd'")
+	harness.Check(t, err)
+	f.start(t).awaitCause(t, follower.Refused, "3922", "--source-compress")
+	f.config.Compress = wire.Zstd
+	f.Reload(f.config)
+	f.await(t, "a stream", func(s follower.Status) bool { return s.State == follower.Streaming })
+	_, err = admin.Exec("SET GLOBAL protocol_compression_algorithms=DEFAULT")
+	harness.Check(t, err)
+}
+
+// openSession returns a pool that holds one open connection.
+func openSession(t *testing.T, account harness.Endpoint) *sql.DB {
+	t.Helper()
+	db, err := account.Open()
+	harness.Check(t, err)
+	t.Cleanup(func() { db.Close() })
+	harness.Check(t, db.Ping())
+	return db
 }

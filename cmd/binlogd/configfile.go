@@ -122,7 +122,7 @@ func parseYAML(data []byte) (*yaml.Node, error) {
 			// The library's message would repeat the value, which is a secret.
 			return nil, errors.New("a value starts with *, as a password hash does: put it in quotes")
 		case err != nil:
-			return nil, err
+			return nil, fmt.Errorf("%w%s", err, invisibleCause(data))
 		case document.Content[0].Tag == "!!null":
 		case root != nil:
 			return nil, fmt.Errorf("line %d: a second document starts here: remove the ---", document.Line)
@@ -130,6 +130,19 @@ func parseYAML(data []byte) (*yaml.Node, error) {
 			root = document.Content[0]
 		}
 	}
+}
+
+// invisibleCause points to what spoils YAML and cannot be seen in an editor, if there is any.
+func invisibleCause(data []byte) string {
+	for i, line := range strings.Split(string(data), "\n") {
+		switch {
+		case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
+			return fmt.Sprintf("; line %d is indented with a tab, where YAML needs spaces", i+1)
+		case strings.Contains(line, "\u00a0"):
+			return fmt.Sprintf("; line %d has a no-break space, as text copied from a web page may", i+1)
+		}
+	}
+	return ""
 }
 
 // eachKey visits the entries of a mapping, and refuses unknown and repeated keys.

@@ -120,6 +120,8 @@ var badConfigurations = map[string]string{
 	"source: ['mysql://a:secret@b', 'mysql://c@b']": "given twice",
 	"accounts:\n- max-rate: fast":                   "line 2: max-rate",
 	"user: a\n---\nuser: b":                         "second document",
+	"accounts:\n\t- name: a":                        "line 2 is indented with a tab",
+	"listen:\u00a0:1\nuser: a":                      "line 1 has a no-break space",
 	"[mysqld]":                                      "key: value",
 	"accounts: {repl: secret}":                      "accounts is a list",
 	"accounts:\n- name: a":                          "line 2: an account needs",

@@ -161,12 +161,15 @@ const (
 	codeAccessDenied     = 1045
 	codeHostBlocked      = 1129
 	codeHostNotAllowed   = 1130
+	codeUserConnections  = 1203
+	codeUserLimit        = 1226
 	codeNeedsPrivilege   = 1227
 	codeNoPasswordDenied = 1698
 	codeMustSetPassword  = 1820
 	codePasswordExpired  = 1862
 	codeAccountLocked    = 3118
 	codeInsecure         = 3159
+	codeBadCompression   = 3922
 	codeMariaDBLocked    = 4151
 )
 
@@ -187,6 +190,10 @@ func explainRefusal(refusal *protocol.Error, source upstream.URL) *Cause {
 		return refused(Login, "unlock it with ALTER USER ... ACCOUNT UNLOCK")
 	case codeInsecure:
 		return refused(TLS, "use tls=required in the URL")
+	case codeUserConnections, codeUserLimit:
+		return refused(Refused, "raise the account's limits; binlogd needs about four connections, since the source is slow to notice that one has ended")
+	case codeBadCompression:
+		return refused(Refused, "give --source-compress one of the source's protocol_compression_algorithms")
 	case codeNeedsPrivilege:
 		return missingGrant("REPLICATION SLAVE", refusal, source)
 	}

@@ -286,3 +286,28 @@ func FuzzReadPacket(f *testing.F) {
 		}
 	})
 }
+
+// Parts must add up to the packets that ReadPacket finds in the same bytes.
+func FuzzReadParts(f *testing.F) {
+	packets, _ := AppendPacket(nil, bytes.Repeat([]byte("event "), 30), 0)
+	packets, _ = AppendPacket(packets, nil, 1)
+	f.Add(packets, uint8(0))
+	for i, with := range compressions[1:] {
+		f.Add(packFrame(nil, packets, with.codec(), 0), uint8(i+1))
+	}
+	f.Fuzz(func(t *testing.T, input []byte, choice uint8) {
+		with := compressions[int(choice)%len(compressions)]
+		whole, parts := reading(input, MaxPart, with), reading(input, MaxPart, with).ReadParts()
+		whole.Duplex()
+		for {
+			want, errWhole := whole.ReadPacket()
+			got, more, err := parts.Next()
+			if errWhole != nil {
+				return
+			}
+			if err != nil || more || !bytes.Equal(got, want) {
+				t.Fatalf("got %q, %t, %v; want %q", got, more, err, want)
+			}
+		}
+	})
+}
