@@ -101,12 +101,13 @@ func (Patterns) Type() string { return "db.table" }
 // empty name gives one for the whole database.
 func Spell(database, name string) string {
 	if name == "" {
-		return quote(database) + ".*"
+		return Quote(database) + ".*"
 	}
-	return quote(database) + "." + quote(name)
+	return Quote(database) + "." + Quote(name)
 }
 
-func quote(name string) string {
+// Quote puts a name in backticks, unless it is plain.
+func Quote(name string) string {
 	special := func(r rune) bool {
 		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("_$-", r)
 	}

@@ -1,0 +1,126 @@
+package listing
+
+import (
+	"errors"
+
+	"github.com/binlogd/binlogd/internal/charset"
+	"github.com/binlogd/binlogd/internal/describe"
+	"github.com/binlogd/binlogd/internal/rows"
+	"github.com/binlogd/binlogd/internal/walk"
+	"github.com/binlogd/binlogd/protocol/binlog"
+)
+
+// An entry is an event, decoded as far as both forms need.
+type entry struct {
+	*walk.Event
+	// decoded is set for all but Table_map and row events.
+	decoded describe.Event
+	// text is a statement or a variable's string: in UTF-8 if isText, and else as logged.
+	text   []byte
+	isText bool
+	// session is nil for BEGIN, COMMIT and ROLLBACK, which no setting affects.
+	session *describe.Status
+
+	// table is set for a Table_map, and for a row event whose Table_map is known.
+	table    *table
+	changes  *rows.Event
+	rowCount int
+	// unreadable says why the rows of a sound event cannot be told apart.
+	unreadable error
+}
+
+// A reader makes entries. Each is good until the next.
+type reader struct {
+	decoder rows.Decoder
+	tables  tables
+	entry   entry
+	session describe.Status
+}
+
+func (r *reader) read(raw *walk.Event) (_ *entry, err error) {
+	r.entry = entry{Event: raw, text: r.entry.text[:0]}
+	switch kind := raw.Data.Type(); {
+	case kind == binlog.TypeTableMap:
+		err = r.readTable()
+	case rows.KindOf(kind) != 0:
+		err = r.readChanges()
+	default:
+		err = r.readOther()
+	}
+	return &r.entry, err
+}
+
+func (r *reader) readTable() error {
+	mapped, err := r.decoder.Map(r.entry.Format, r.entry.Data)
+	if err == nil {
+		r.entry.table = r.tables.of(mapped)
+	}
+	return err
+}
+
+func (r *reader) readChanges() (err error) {
+	e := &r.entry
+	if e.changes, err = r.decoder.Open(e.Format, e.Data); err == nil {
+		e.table = r.tables.of(e.changes.Table)
+		e.rowCount, err = e.changes.Count()
+	}
+	for _, harmless := range []error{rows.ErrUnmapped, rows.ErrNoLayout} {
+		if errors.Is(err, harmless) {
+			e.unreadable, err = harmless, nil
+		}
+	}
+	return err
+}
+
+func (r *reader) readOther() (err error) {
+	e := &r.entry
+	if e.decoded, err = describe.Decode(e.Format, e.Data); err != nil {
+		return err
+	}
+	switch decoded := e.decoded.(type) {
+	case describe.Query:
+		return r.readQuery(decoded)
+	case describe.Annotation:
+		e.setText(decoded.Statement, nil)
+	case describe.UserVar:
+		e.setText(decoded.Value, charset.OfCollation(uint32(decoded.Collation)))
+	}
+	return nil
+}
+
+func (r *reader) readQuery(q describe.Query) (err error) {
+	e := &r.entry
+	if sql := q.Statement; string(sql) == "BEGIN" || string(sql) == "COMMIT" || string(sql) == "ROLLBACK" {
+		e.setText(sql, nil)
+		return nil
+	}
+	r.session, err = q.Status()
+	set := charset.OfCollation(uint32(r.session.ClientCharset))
+	if set == charset.Binary { // as in a dump: the words are ASCII, and the strings may be anything
+		set = nil
+	}
+	e.session = &r.session
+	e.setText(q.Statement, set)
+	return err
+}
+
+func (e *entry) setText(logged []byte, set *charset.Charset) {
+	e.text, e.isText = set.Decode(append(e.text, logged...), 0)
+}
+
+// typeName is the Event_type of SHOW BINLOG EVENTS.
+func (e *entry) typeName() string { return describe.TypeName(e.Data.Type()) }
+
+// rowFlags names the checks that were off when the rows were changed.
+func (e *entry) rowFlags() (names []string) {
+	if e.changes == nil {
+		return nil
+	}
+	if e.changes.Flags&rows.NoForeignKeyChecks != 0 {
+		names = append(names, "foreign_key_checks")
+	}
+	if e.changes.Flags&rows.NoUniqueChecks != 0 {
+		names = append(names, "unique_checks")
+	}
+	return names
+}

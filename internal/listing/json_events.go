@@ -1,0 +1,105 @@
+package listing
+
+import (
+	"time"
+
+	"github.com/binlogd/binlogd/internal/describe"
+	"github.com/binlogd/binlogd/internal/rows"
+	"github.com/binlogd/binlogd/internal/statement"
+	"github.com/binlogd/binlogd/protocol/gtid"
+)
+
+// appendDetails appends the members of an event that holds no rows.
+func (f *jsonForm) appendDetails(o object, e *entry) object {
+	switch d := e.decoded.(type) {
+	case describe.GTID:
+		return f.appendGTID(o, d)
+	case describe.Query:
+		return f.appendQuery(o, e, d)
+	case describe.Annotation:
+		return o.key("statement").text(e.text, e.isText)
+	case describe.Commit:
+		return o.uint("xid", d.XID)
+	case describe.XAPrepare:
+		return o.str("xa", d.XID.String()).flag("one_phase", d.OnePhase)
+	case describe.Intvar:
+		return o.str("name", d.Name).uint("value", d.Value)
+	case describe.Rand:
+		return o.uint("seed1", d.Seed1).uint("seed2", d.Seed2)
+	case describe.UserVar:
+		return appendUserVar(o, e, d)
+	case describe.LoadBlock:
+		return appendLoadBlock(o, d)
+	case describe.LoadEnd:
+		return o.uint("file_id", uint64(d.FileID))
+	case describe.OldLoad:
+		if o = o.bytes("database", d.Database).bytes("table", d.Table); d.Block != nil {
+			o = appendLoadBlock(o, *d.Block)
+		}
+	case describe.Unknown:
+		o = o.uint("unknown_type", uint64(d.Type)).flag("ignorable", d.Ignorable)
+	}
+	return o.str("info", e.decoded.Info())
+}
+
+func (f *jsonForm) appendGTID(o object, g describe.GTID) object {
+	if g.Sequence != 0 {
+		o = o.int("last_committed", g.LastCommitted).int("sequence_number", g.Sequence)
+	}
+	if g.ImmediateTime != 0 {
+		o = o.time("immediate_commit_time", time.UnixMicro(g.ImmediateTime).In(f.zone))
+	}
+	if g.OriginalTime != 0 {
+		o = o.time("original_commit_time", time.UnixMicro(g.OriginalTime).In(f.zone))
+	}
+	o = o.stated("immediate_server_version", uint64(g.ImmediateVersion)).stated("original_server_version", uint64(g.OriginalVersion))
+	o = o.stated("commit_id", g.CommitID).flag("standalone", g.Standalone).flag("ddl", g.DDL)
+	if g.PreparesXA || g.CompletesXA {
+		o = o.str("xa", g.XID.String())
+	}
+	if g.AlterPhase != "" {
+		o = o.str("alter_phase", g.AlterPhase).stated("alter_start", g.AlterStart)
+	}
+	return o
+}
+
+func (f *jsonForm) appendQuery(o object, e *entry, q describe.Query) object {
+	o = o.key("statement").text(e.text, e.isText).bytes("database", q.Database)
+	o = o.uint("thread", uint64(q.Thread)).uint("seconds", uint64(q.Seconds)).uint("error_code", uint64(q.ErrorCode))
+	if q.Loads {
+		o = o.uint("file_id", uint64(q.FileID))
+	}
+	if e.session == nil {
+		return o
+	}
+	session := statement.Session{Database: string(q.Database), SQLMode: e.session.SQLMode.Bits, MariaDB: e.Format.Flavor() == gtid.MariaDB}
+	for _, table := range statement.Analyze(e.text, session).Tables {
+		f.tallyOf(table).statements++
+	}
+	o = o.stated("microseconds", uint64(e.session.Microseconds)).stated("xid", e.session.XID).raw(`,"session":{`)
+	f.session = appendSettings(f.session[:0], e.session, e.Format)
+	for _, s := range f.session {
+		o = o.str(s.name, s.value)
+	}
+	return o.raw("}")
+}
+
+var valueKinds = [...]string{
+	describe.Null: "null", describe.String: "string", describe.Real: "real", describe.Integer: "integer", describe.Decimal: "decimal",
+}
+
+// appendUserVar gives numbers as strings, which keep every digit.
+func appendUserVar(o object, e *entry, v describe.UserVar) object {
+	switch o = o.bytes("name", v.Name).str("value_type", valueKinds[v.Kind]); v.Kind {
+	case describe.Null:
+		return o.key("value").raw("null")
+	case describe.String:
+		return o.key("value").text(e.text, e.isText).str("collation", v.Collation.Name(e.Format))
+	default:
+		return o.bytes("value", v.Value)
+	}
+}
+
+func appendLoadBlock(o object, block describe.LoadBlock) object {
+	return rows.AppendJSONBytes(o.uint("file_id", uint64(block.FileID)).key("data"), block.Data)
+}

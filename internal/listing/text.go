@@ -1,0 +1,166 @@
+package listing
+
+import (
+	"bytes"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/binlogd/binlogd/internal/describe"
+	"github.com/binlogd/binlogd/internal/point"
+	"github.com/binlogd/binlogd/internal/printable"
+	"github.com/binlogd/binlogd/protocol/binlog"
+)
+
+const (
+	// timeLayout keeps trailing zeros, so that lines align.
+	timeLayout = "2006-01-02T15:04:05.000000Z07:00"
+	// margin comes before all that continues an event. A statement's own line
+	// breaks can therefore not pass for an event or a transaction.
+	margin = "      "
+)
+
+// textForm gives a transaction a heading, and each event a line.
+type textForm struct {
+	withColumns bool
+	// started is whether anything has been printed, and apart whether the last line
+	// ended a transaction.
+	started, apart bool
+	headingTime    time.Time
+	// shown is the session that was last printed.
+	shown, scratch settings
+}
+
+func (f *textForm) appendBegin(dst []byte, t *transaction) []byte {
+	if f.started {
+		dst = append(dst, '\n')
+	}
+	f.started, f.apart, f.headingTime = true, false, t.Time
+	if dst = append(t.Time.AppendFormat(dst, timeLayout), "  "...); t.GTID.IsZero() {
+		dst = append(dst, '-')
+	} else {
+		dst = append(dst, point.Point{GTID: t.GTID}.String()...)
+	}
+	return append(appendPosition(append(dst, "  "...), t.Position), '\n')
+}
+
+func (f *textForm) appendEnd(dst []byte, t *transaction) []byte {
+	switch f.apart = true; {
+	case !t.finished:
+		return append(dst, "  unfinished: the end of this transaction has not been read\n"...)
+	case !t.Time.Equal(f.headingTime):
+		return append(t.Time.AppendFormat(append(dst, "  committed "...), timeLayout), '\n')
+	default:
+		return dst
+	}
+}
+
+func appendPosition(dst []byte, at binlog.Position) []byte {
+	return strconv.AppendInt(append(appendLine(dst, at.File), ':'), at.Offset, 10)
+}
+
+func appendLine(dst []byte, text string) []byte { return printable.AppendLine(dst, []byte(text)) }
+
+// appendLines keeps the line breaks and tabs of a statement.
+func appendLines(dst, text []byte) []byte {
+	for {
+		at := bytes.IndexAny(text, "\n\t")
+		if at < 0 {
+			return printable.AppendLine(dst, text)
+		}
+		if text[at] == '\t' {
+			dst = append(printable.AppendLine(dst, text[:at]), '\t')
+		} else {
+			dst = append(printable.AppendLine(dst, bytes.TrimSuffix(text[:at], []byte{'\r'})), "\n"+margin+"| "...)
+		}
+		text = text[at+1:]
+	}
+}
+
+func (f *textForm) appendEvent(dst []byte, e *entry) []byte {
+	if f.apart {
+		dst = append(dst, '\n')
+	}
+	switch f.started, f.apart = true, false; {
+	case e.Step == binlog.Outside:
+		dst = appendPosition(dst, e.Position)
+	case e.Packed:
+		dst = append(dst, "  ."...)
+	default:
+		dst = strconv.AppendInt(append(dst, "  "...), e.Position.Offset, 10)
+	}
+	dst = append(append(dst, "  "...), e.typeName()...)
+	bare := len(dst)
+	if dst = f.appendDetails(append(dst, "  "...), e); len(dst) == bare+len("  ") {
+		dst = dst[:bare]
+	}
+	return append(dst, '\n')
+}
+
+func (f *textForm) appendDetails(dst []byte, e *entry) []byte {
+	switch decoded := e.decoded.(type) {
+	case nil:
+		if e.Data.Type() == binlog.TypeTableMap {
+			return f.appendTable(dst, e.table)
+		}
+		return appendChanges(dst, e)
+	case describe.GTID:
+		return appendOrigin(dst, e, decoded)
+	case describe.Query:
+		return f.appendQuery(dst, e, decoded)
+	case describe.Annotation:
+		return appendLines(dst, e.text)
+	case describe.Commit:
+		return strconv.AppendUint(append(dst, "COMMIT  xid="...), decoded.XID, 10)
+	case describe.UserVar:
+		if decoded.Kind == describe.String && e.isText {
+			dst = append(printable.AppendLine(append(dst, '@'), decoded.Name), '=')
+			return append(append(printable.AppendQuoted(dst, e.text), " COLLATE "...), decoded.Collation.Name(e.Format)...)
+		}
+	}
+	return appendLines(dst, []byte(e.decoded.Info()))
+}
+
+// appendOrigin words a Gtid event, whose GTID is in the heading.
+func appendOrigin(dst []byte, e *entry, g describe.GTID) []byte {
+	dst = strconv.AppendUint(append(dst, "server_id="...), uint64(e.Data.ServerID()), 10)
+	if g.PreparesXA || g.AlterPhase != "" {
+		dst = append(append(dst, "  "...), g.Info()...)
+	}
+	return dst
+}
+
+func (f *textForm) appendQuery(dst []byte, e *entry, q describe.Query) []byte {
+	if dst = appendLines(dst, e.text); e.session == nil {
+		dst = append(dst, "  "...)
+	} else if dst = append(dst, "\n"+margin...); len(q.Database) > 0 && !q.NoUse {
+		dst = append(printable.AppendLine(append(dst, "database="...), q.Database), ' ')
+	}
+	dst = strconv.AppendUint(append(dst, "thread="...), uint64(q.Thread), 10)
+	dst = appendIfSet(dst, " seconds=", q.Seconds)
+	dst = appendIfSet(dst, " error_code=", uint32(q.ErrorCode))
+	if dst = appendIfSet(dst, " file_id=", q.FileID); e.session == nil {
+		return dst
+	}
+	return f.appendSession(dst, e)
+}
+
+func appendIfSet(dst []byte, label string, n uint32) []byte {
+	if n == 0 {
+		return dst
+	}
+	return strconv.AppendUint(append(dst, label...), uint64(n), 10)
+}
+
+// appendSession appends all of a session, unless it is the one last shown.
+func (f *textForm) appendSession(dst []byte, e *entry) []byte {
+	if f.scratch = appendSettings(f.scratch[:0], e.session, e.Format); slices.Equal(f.scratch, f.shown) {
+		return dst
+	}
+	f.shown, f.scratch = f.scratch, f.shown
+	dst = append(dst, "\n"+margin+"session:"...)
+	for _, s := range f.shown {
+		dst = appendLine(append(append(append(dst, ' '), s.name...), '='), s.value)
+	}
+	return dst
+}
