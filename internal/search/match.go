@@ -93,6 +93,8 @@ func (m Match) String() string {
 	}
 	if len(m.Statements) > 0 {
 		fields = append(fields, "-- "+shorten(m.Statements[0]))
+	} else if len(m.Tables) == 0 && m.Doubt == "" {
+		fields = append(fields, "[no changes]")
 	}
 	if m.StatementCount > 1 {
 		fields = append(fields, fmt.Sprintf("(and %d more)", m.StatementCount-1))

@@ -28,21 +28,42 @@ func (s *scanner) readQuery(e *walk.Event) error {
 	}
 	s.scratch, _ = charset.OfCollation(uint32(status.ClientCharset)).Decode(append(s.scratch[:0], query.Statement...), 0)
 	session := statement.Session{Database: string(query.Database), SQLMode: status.SQLMode.Bits, MariaDB: e.Format.Flavor() == gtid.MariaDB}
-	s.judge(s.scratch, statement.Analyze(s.scratch, session), len(e.Data))
+	// Unless its text is asked for, a savepoint would only hide the statements that matter.
+	if effect := statement.Analyze(s.scratch, session); effect.Verb != "SAVEPOINT" || s.filter.Grep != nil {
+		s.judge(s.scratch, effect, len(e.Data))
+	}
 	return nil
 }
 
-// readInput takes a value that is logged for the statement that follows.
-func (s *scanner) readInput(value []byte) {
-	s.inputMatches = s.inputMatches || s.filter.Grep != nil && s.filter.Grep.Match(value)
+func (s *scanner) readVariable(v describe.UserVar) {
+	if s.filter.Grep == nil || s.inputMatches || v.Kind == describe.Null {
+		return
+	}
+	if s.scratch = append(s.scratch[:0], v.Value...); v.Kind == describe.String {
+		s.scratch, _ = charset.OfCollation(uint32(v.Collation)).Decode(s.scratch, 0)
+	}
+	s.inputMatches = s.filter.Grep.Match(s.scratch)
+}
+
+// loadOverlap is the longest match that is sure to be found where a server has cut the
+// file of a LOAD DATA into events.
+const loadOverlap = 4 << 10
+
+func (s *scanner) readLoadBlock(block []byte) {
+	if s.filter.Grep == nil || s.inputMatches {
+		return
+	}
+	s.scratch = append(append(s.scratch[:0], s.loaded...), block...)
+	s.inputMatches = s.filter.Grep.Match(s.scratch)
+	s.loaded = append(s.loaded[:0], s.scratch[max(0, len(s.scratch)-loadOverlap):]...)
 }
 
 // judge puts the filter to a change that is logged as SQL.
 func (s *scanner) judge(sql []byte, effect statement.Effect, size int) {
 	counts := Counts{Statements: 1, Bytes: int64(size)}
 	textMatches := s.filter.Grep == nil || s.inputMatches || s.filter.Grep.Match(sql)
-	s.inputMatches = false
-	wanted := textMatches && s.filter.admits(effect.Kind) && (s.filter.MinRows == 0 || mayChangeRows(effect))
+	s.inputMatches, s.loaded = false, nil
+	wanted := textMatches && s.filter.admits(effect.Kind) && (s.filter.MinRows == 0 || effect.Kind.Has(statement.DML) || effect.DropsRows)
 	anyChosen := len(s.filter.Tables) == 0
 	for _, table := range effect.Tables {
 		changes, chosen := s.changesTo(table)
@@ -63,15 +84,6 @@ func (s *scanner) judge(sql []byte, effect statement.Effect, size int) {
 	}
 	s.matched.add(counts)
 	s.keep(sql)
-}
-
-func mayChangeRows(effect statement.Effect) bool {
-	switch effect.Verb {
-	case "TRUNCATE TABLE", "DROP TABLE", "DROP DATABASE":
-		return !effect.Temporary
-	default:
-		return effect.Kind.Has(statement.DML)
-	}
 }
 
 // keep counts a statement that matches, and keeps the start of each of the first few.

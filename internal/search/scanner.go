@@ -49,6 +49,8 @@ type tally struct {
 	unread, uncounted string
 	// inputMatches is whether Grep has matched a value logged for the coming statement.
 	inputMatches bool
+	// loaded is the end of the file that has been logged for it so far.
+	loaded []byte
 	// fault is a bad event of a table that is not asked for. It matters only if the
 	// transaction matches, or the answer would depend on what shares its block.
 	fault error
@@ -137,9 +139,9 @@ func (s *scanner) readOther(e *walk.Event) error {
 	case describe.Annotation:
 		s.annotation.begin(decoded.Statement, s.filter.Grep)
 	case describe.UserVar:
-		s.readInput(decoded.Value)
+		s.readVariable(decoded)
 	case describe.LoadBlock:
-		s.readInput(decoded.Data)
+		s.readLoadBlock(decoded.Data)
 	case describe.XAPrepare:
 		if !decoded.OnePhase {
 			s.Outcome = "XA PREPARE " + decoded.XID.String()

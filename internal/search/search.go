@@ -70,11 +70,6 @@ func (s Search) Archive(ctx context.Context, archive *binlogstore.Archive, bound
 	return s.run(walker, scan, bounds.Selects)
 }
 
-// Events searches all that a walker yields.
-func (s Search) Events(walker *walk.Walker) error {
-	return s.run(walker, newScanner(s.Filter), func(gtid.GTID) bool { return true })
-}
-
 func (s Search) run(walker *walk.Walker, scan *scanner, selects func(gtid.GTID) bool) error {
 	for selected := false; ; {
 		e, err := walker.Next()

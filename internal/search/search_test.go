@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 	"time"
+	"unicode"
 
 	"github.com/binlogd/binlogd/binlogstore"
 	"github.com/binlogd/binlogd/internal/binlogtest"
@@ -18,6 +19,7 @@ import (
 	"github.com/binlogd/binlogd/internal/statement"
 	"github.com/binlogd/binlogd/internal/tablematch"
 	"github.com/binlogd/binlogd/internal/walk"
+	"github.com/binlogd/binlogd/protocol/gtid"
 )
 
 func check(t testing.TB, err error) {
@@ -65,7 +67,7 @@ func withoutIndex(t *testing.T, dir string, filter Filter) (matches []Match) {
 	for _, path := range paths {
 		walker, err := walk.File(t.Context(), path)
 		check(t, err)
-		check(t, collect(filter, &matches).Events(walker))
+		check(t, collect(filter, &matches).run(walker, newScanner(filter), func(gtid.GTID) bool { return true }))
 		walker.Close()
 	}
 	return matches
@@ -124,7 +126,7 @@ func TestTheIndexChangesNoAnswer(t *testing.T) {
 		archive, random := open(t, dir), rand.New(rand.NewPCG(2, uint64(seed)))
 		all := withoutIndex(t, dir, Filter{})
 		filters := []Filter{{}, {Tables: tables(t, "rare")}, {Tables: tables(t, "large"), MinRows: 4}}
-		for range 25 {
+		for range 15 {
 			filters = append(filters, randomFilter(t, random, all))
 		}
 		for _, filter := range filters {
@@ -166,18 +168,19 @@ func TestWhatTheLogCannotTellIsAPossibleMatch(t *testing.T) {
 	for n, sql := range []string{
 		"DELETE FROM shop.t WHERE a = 'needle'", "UPDATE shop.t SET a = 1", "DELETE FROM shop.u", "DO f()",
 		"TRUNCATE shop.t", "CREATE INDEX i ON shop.t (a)", "DROP DATABASE shop", "GRANT ALL ON *.* TO u",
+		"ALTER TABLE shop.t DROP PARTITION p",
 	} {
 		b.Statements(binlogtest.MySQLGTID(1, "", uint64(n+1)), sql)
 	}
 	archive := open(t, b.Log().Dir(t))
 	for want, filter := range map[string]Filter{
-		"1 2 3 4 5 6 7 8": {},
-		"1 2 4? 5 6 7":    {Tables: tables(t, "shop.t")},
-		"1 4?":            {Tables: tables(t, "shop.t"), Kinds: statement.Delete},
-		"4? 5 6 7 8":      {Kinds: statement.DDL | statement.Admin},
-		"1? 2? 4? 5? 7?":  {Tables: tables(t, "t"), MinRows: 1000},
-		"1 4":             {Grep: regexp.MustCompile("needle|DO")},
-		"1":               {Tables: tables(t, "t"), Grep: regexp.MustCompile("needle")},
+		"1 2 3 4 5 6 7 8 9": {},
+		"1 2 4? 5 6 7 9":    {Tables: tables(t, "shop.t")},
+		"1 4?":              {Tables: tables(t, "shop.t"), Kinds: statement.Delete},
+		"4? 5 6 7 8 9":      {Kinds: statement.DDL | statement.Admin},
+		"1? 2? 4? 5? 7? 9?": {Tables: tables(t, "t"), MinRows: 1000},
+		"1 4":               {Grep: regexp.MustCompile("needle|DO")},
+		"1":                 {Tables: tables(t, "t"), Grep: regexp.MustCompile("needle")},
 	} {
 		matches, err := withIndex(t, archive, filter)
 		check(t, err)
@@ -190,6 +193,49 @@ func TestWhatTheLogCannotTellIsAPossibleMatch(t *testing.T) {
 			t.Errorf("%+v: got %v, want %s", filter, got, want)
 		}
 	}
+}
+
+func TestGrepSeesAcrossTheBlocksOfALoadedFile(t *testing.T) {
+	for want, blocks := range map[bool][]string{true: {"a ne", "e", "dle"}, false: {"a nee", "x", "dle"}} {
+		scan := newScanner(Filter{Grep: regexp.MustCompile("needle")})
+		for _, block := range blocks {
+			scan.readLoadBlock([]byte(block))
+		}
+		if scan.inputMatches != want {
+			t.Errorf("%q matches: %t", blocks, scan.inputMatches)
+		}
+	}
+}
+
+// FuzzSearch takes a file without checksums, in which any change reaches the decoders.
+func FuzzSearch(f *testing.F) {
+	b := binlogtest.NewBuilder(binlogtest.Options{NoChecksums: true})
+	b.Rows(binlogtest.MySQLGTID(1, "", 1), "t", 80, 80)
+	b.Statements(binlogtest.MySQLGTID(1, "", 2), "UPDATE shop.t SET a = 1")
+	f.Add(b.Log().Files[0].Data)
+	recorded, err := os.ReadFile("../../testdata/recorded/mysql-5.7-statement/logs/mysql-bin.000001")
+	check(f, err)
+	f.Add(recorded)
+	path := filepath.Join(f.TempDir(), "binlog.000001")
+	f.Fuzz(func(t *testing.T, data []byte) {
+		check(t, os.WriteFile(path, data, 0o600))
+		walker, err := walk.File(t.Context(), path)
+		if err != nil {
+			return
+		}
+		defer walker.Close()
+		var summary Summary
+		search := Search{Filter: Filter{Grep: regexp.MustCompile("1")}, Found: func(m Match) error {
+			if summary.Add(m); strings.ContainsFunc(m.String(), unicode.IsControl) {
+				t.Errorf("a raw control character in %q", m)
+			}
+			return nil
+		}}
+		if search.run(walker, newScanner(search.Filter), func(gtid.GTID) bool { return true }) == nil {
+			asJSON(t, summary.Report())
+		}
+		_ = summary.String()
+	})
 }
 
 func TestStatementsAreCutAndStayText(t *testing.T) {

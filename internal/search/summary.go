@@ -12,6 +12,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
+	"github.com/rivo/uniseg"
 
 	"github.com/binlogd/binlogd/internal/printable"
 	"github.com/binlogd/binlogd/internal/statement"
@@ -83,7 +84,7 @@ func (s *Summary) String() string {
 	if s.possible > 0 {
 		heading += fmt.Sprintf(", %d of them only possible matches", s.possible)
 	}
-	sections := []string{heading, aligned(s.drawTables), aligned(s.activity.draw)}
+	sections := []string{heading, s.drawTables(), aligned(s.activity.draw)}
 	if len(s.largest) > 0 {
 		lines := []string{"MOST ROWS"}
 		for _, m := range s.largest {
@@ -103,14 +104,26 @@ func aligned(draw func(io.Writer)) string {
 	return trailingSpaces.ReplaceAllString(strings.TrimSuffix(text.String(), "\n"), "")
 }
 
-func (s *Summary) drawTables(table io.Writer) {
-	row := func(name string, transactions int64, c Counts) {
-		_, _ = fmt.Fprintf(table, "%s\t%d\t%d\t%d\t%d\t%d\t%s\n",
-			printable.Line(name), transactions, c.Inserted, c.Updated, c.Deleted, c.Statements, humanize.Bytes(uint64(c.Bytes)))
+// drawTables pads the names itself, since a tabwriter takes every character to be one
+// cell wide.
+func (s *Summary) drawTables() string {
+	totals, names := s.sortedTables(), []string{"TABLE"}
+	for _, t := range totals {
+		names = append(names, printable.Line(tablematch.Spell(t.Database, t.Name)))
 	}
-	_, _ = fmt.Fprintln(table, "TABLE\tTRANSACTIONS\tINSERTED\tUPDATED\tDELETED\tSTATEMENTS\tSIZE")
-	for _, t := range s.sortedTables() {
-		row(tablematch.Spell(t.Database, t.Name), t.transactions, t.Counts)
+	totals, names = append(totals, tableTotal{transactions: s.transactions, Counts: s.total}), append(names, "all")
+	lines := strings.Split(aligned(func(table io.Writer) {
+		_, _ = fmt.Fprintln(table, "TRANSACTIONS\tINSERTED\tUPDATED\tDELETED\tSTATEMENTS\tSIZE")
+		for _, t := range totals {
+			_, _ = fmt.Fprintf(table, "%d\t%d\t%d\t%d\t%d\t%s\n", t.transactions, t.Inserted, t.Updated, t.Deleted, t.Statements, humanize.Bytes(uint64(t.Bytes)))
+		}
+	}), "\n")
+	widest := 0
+	for _, name := range names {
+		widest = max(widest, uniseg.StringWidth(name))
 	}
-	row("all", s.transactions, s.total)
+	for i, name := range names {
+		lines[i] = name + strings.Repeat(" ", widest-uniseg.StringWidth(name)+2) + lines[i]
+	}
+	return strings.Join(lines, "\n")
 }

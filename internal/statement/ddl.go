@@ -10,6 +10,9 @@ func (p *parser) definition(action string) {
 	}
 	switch verb := action + " " + object; object {
 	case "TABLE", "TABLES":
+		if (action == "DROP" || replaces) && !p.effect.Temporary {
+			p.effect.DropsRows = true
+		}
 		p.tableDefinition(action)
 	case "VIEW", "SEQUENCE":
 		p.does(DDL, verb, p.tables()...)
@@ -19,6 +22,7 @@ func (p *parser) definition(action string) {
 	case "DATABASE", "SCHEMA":
 		if action == "DROP" || replaces {
 			p.does(DDL, action+" DATABASE", Table{Database: p.name()})
+			p.effect.DropsRows = true
 		} else {
 			p.does(Admin, action+" DATABASE")
 		}
@@ -43,13 +47,15 @@ func (p *parser) modifiers() (replaces bool) {
 			replaces = true
 		case p.accept("TEMPORARY"):
 			p.effect.Temporary = true
+		case p.accept("IGNORE"): // rows that break a new unique key
+			p.effect.DropsRows = true
 		case p.accept("ALGORITHM", "SQL"): // = MERGE, SECURITY INVOKER
 			p.advance()
 			p.advance()
 		case p.accept("DEFINER"):
 			p.expect("=")
 			p.account()
-		case !p.accept("UNIQUE", "FULLTEXT", "SPATIAL", "VECTOR", "ONLINE", "OFFLINE", "IGNORE", "AGGREGATE", "UNDO",
+		case !p.accept("UNIQUE", "FULLTEXT", "SPATIAL", "VECTOR", "ONLINE", "OFFLINE", "AGGREGATE", "UNDO",
 			"JSON", "RELATIONAL", "DUALITY"):
 			return replaces
 		}
@@ -81,13 +87,24 @@ func (p *parser) tableDefinition(action string) {
 			p.does(Insert, verb)
 		}
 	case "ALTER":
-		// TABLE comes where a partition is exchanged with a table, or turned into one or back.
-		for p.skipTo("RENAME", "TABLE") {
-			if p.advance(); !p.token.is("COLUMN", "INDEX", "KEY") {
-				p.accept("TO", "AS", "=")
-				p.does(DDL, verb, p.table())
-			}
+		for p.skipTo("RENAME", "TABLE", "DROP", "TRUNCATE", "DISCARD") {
+			p.alteration(verb)
 		}
+	}
+}
+
+func (p *parser) alteration(verb string) {
+	switch p.keyword() {
+	case "RENAME":
+		if !p.token.is("COLUMN", "INDEX", "KEY") {
+			p.accept("TO", "AS", "=")
+			p.does(DDL, verb, p.table())
+		}
+	case "TABLE": // a partition is exchanged with a table, or turned into one or back
+		p.does(DDL, verb, p.table())
+		p.effect.DropsRows = true
+	default:
+		p.effect.DropsRows = p.effect.DropsRows || p.token.is("PARTITION", "TABLESPACE")
 	}
 }
 

@@ -86,6 +86,8 @@ type Effect struct {
 	Tables []Table
 	// Temporary is whether it creates or drops temporary tables, and says so.
 	Temporary bool
+	// DropsRows is whether it is DDL that may take rows out of a table, as TRUNCATE does.
+	DropsRows bool
 }
 
 // Touches reports whether the statement may act on a table, whatever its letter case.
@@ -142,6 +144,7 @@ func (p *parser) statement() {
 	case "TRUNCATE":
 		p.accept("TABLE")
 		p.does(DDL, "TRUNCATE TABLE", p.table())
+		p.effect.DropsRows = true
 	case "ANALYZE", "OPTIMIZE", "REPAIR":
 		p.maintenance(verb)
 	case "GRANT", "REVOKE", "FLUSH", "INSTALL", "UNINSTALL":

@@ -62,6 +62,20 @@ func TestTheSessionChangesTheReading(t *testing.T) {
 	}
 }
 
+func TestDDLThatDropsRows(t *testing.T) {
+	for statement, want := range map[string]bool{
+		"TRUNCATE t": true, "DROP TABLE t": true, "DROP SCHEMA d": true, "CREATE OR REPLACE TABLE t (a INT)": true,
+		"ALTER TABLE t DROP PARTITION p": true, "alter table t truncate partition all": true, "ALTER TABLE t DISCARD TABLESPACE": true,
+		"ALTER TABLE t EXCHANGE PARTITION p WITH TABLE u": true, "ALTER IGNORE TABLE t ADD UNIQUE (a)": true,
+		"DROP TEMPORARY TABLE t": false, "DROP VIEW v": false, "CREATE TABLE t (a INT)": false, "CREATE OR REPLACE VIEW v AS SELECT 1": false,
+		"ALTER TABLE t DROP INDEX i, DROP `partition`, ADD discard INT": false, "ALTER TABLE t RENAME u": false,
+	} {
+		if got := Analyze([]byte(statement), Session{Database: "d"}); got.Kind != DDL || got.DropsRows != want {
+			t.Errorf("%s: got %+v", statement, got)
+		}
+	}
+}
+
 func TestTouches(t *testing.T) {
 	for statement, want := range map[string]bool{
 		"DROP TABLE T": true, "DROP DATABASE d": true, "DO f()": true,
