@@ -32,6 +32,7 @@ var benchmarks = []struct {
 	{"fetch", fetchBacklog},
 	{"semisync", semiSyncCommits},
 	{"link", slowLink},
+	{"find", findRareTable},
 }
 
 // BenchmarkBinlogd needs -benchtime 1x: each benchmark takes its own rounds.

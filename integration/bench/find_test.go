@@ -1,0 +1,87 @@
+package bench
+
+import (
+	"bytes"
+	"encoding/json"
+	"os"
+	"os/exec"
+	"runtime/debug"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/binlogd/binlogd/integration/harness"
+)
+
+// rareInserts are spread thinly, so that each costs a search a block of its own.
+const rareInserts = 20
+
+func findRareTable(b *testing.B) []figure {
+	needsLinux(b)
+	mysqld := sysbenchPrimary(b)
+	createTicks(b, mysqld)
+	for range rareInserts {
+		harness.MustRun(b, mysqld.SysbenchCommand(b, "oltp_write_only", "--tables=4", "--table-size=10000", "--time=0", "--events=100", "run"))
+		mysqld.Exec(b, insertTick)
+	}
+	transactions := historyOf(b, mysqld).last
+	mysqld.Stop(b)
+
+	var peak float64
+	find := func(stateDir string, args ...string) (ms float64, output string) {
+		var out bytes.Buffer
+		cmd := harness.BinlogdCommand(b, append([]string{"find", mysqld.DataDir, "--state-dir", stateDir}, args...)...)
+		cmd.Stdout = &out
+		ms, memory := runMeasured(b, cmd)
+		peak = max(peak, memory)
+		return ms, out.String()
+	}
+	rare := func(stateDir string) float64 {
+		ms, output := find(stateDir, "--table", "bench.ticks")
+		// One more line is the CREATE TABLE.
+		if strings.Count(output, "bench.ticks: 1 inserted") != rareInserts || strings.Count(output, "\n") != rareInserts+1 {
+			b.Fatalf("want %d inserts, but found:\n%s", rareInserts, output)
+		}
+		return ms
+	}
+	indexed := b.TempDir()
+	harness.MustRun(b, harness.BinlogdCommand(b, "ls", mysqld.DataDir, "--state-dir", indexed))
+	summary := func() float64 {
+		ms, output := find(indexed, "--summary", "--json")
+		var total struct{ Transactions int64 }
+		if harness.Check(b, json.Unmarshal([]byte(output), &total)); total.Transactions != transactions {
+			b.Fatalf("the summary has %d transactions, want %d", total.Transactions, transactions)
+		}
+		return ms
+	}
+	stock := func() float64 {
+		cmd := exec.CommandContext(b.Context(), mysqld.Version.Program(b, "mysqlbinlog"),
+			append([]string{"--no-defaults", "-vv"}, harness.BinlogNames(b, mysqld.DataDir)...)...)
+		cmd.Dir = mysqld.DataDir
+		ms, _ := runMeasured(b, cmd)
+		return ms
+	}
+	ms := interleave(b, 3, stock, func() float64 { return rare(indexed) }, func() float64 { return rare(b.TempDir()) }, summary)
+	against := func(name string, binlogd float64, target bound) figure {
+		return figure{name: name, unit: milliseconds, binlogd: binlogd, rival: "`mysqlbinlog -vv`", theirs: ms[0], target: target}
+	}
+	return []figure{
+		against("`find` for a rarely touched table", ms[1], times(200)),
+		against("The same with no index yet", ms[2], nil),
+		against("`find --summary`", ms[3], nil),
+		{name: "Peak memory of `find`", unit: megabytes, binlogd: peak / mb, target: reaches(100)},
+	}
+}
+
+// runMeasured returns how long a command took, and an upper bound on its resident bytes.
+func runMeasured(b *testing.B, cmd *exec.Cmd) (ms, peak float64) {
+	b.Helper()
+	// Linux starts a child's peak at its parent's, so that is first brought down.
+	debug.FreeOSMemory()
+	harness.Check(b, os.WriteFile("/proc/self/clear_refs", []byte("5"), 0))
+	cmd.Stderr = os.Stderr
+	start := time.Now()
+	harness.Check(b, cmd.Run())
+	return millisecondsSince(start), float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss) * 1024
+}
