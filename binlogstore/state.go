@@ -100,6 +100,10 @@ func purgedOf(files []*file) (purged gtid.Set) {
 	return purged
 }
 
+// Resets counts the times since Open that the newest file was removed, cut or replaced,
+// as by RESET BINARY LOGS. A position found before may name other events afterwards.
+func (a *Archive) Resets() int { return a.listing.Load().resets }
+
 // Changed returns a channel that is closed when the archive next grows, rotates
 // or is purged. Take it before looking, and wait on it if there was nothing.
 func (a *Archive) Changed() <-chan struct{} { return a.changed.wait() }

@@ -71,6 +71,7 @@ func (s *session) newSender(request protocol.Dump) (*sender.Sender, error) {
 			Registered: s.client.Registered != nil,
 			Policy:     s.server.policies.of(s.client.User),
 			Reached:    s.logReached,
+			LateSkip:   s.logLateSkip,
 			Variable:   s.sql.UserVariable,
 			Started:    func(at binlog.Position) { s.logStart(request, at) },
 		},

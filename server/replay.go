@@ -13,6 +13,7 @@ import (
 	"github.com/binlogd/binlogd/binlogstore"
 	"github.com/binlogd/binlogd/internal/point"
 	"github.com/binlogd/binlogd/internal/status"
+	"github.com/binlogd/binlogd/protocol/binlog"
 	"github.com/binlogd/binlogd/server/internal/replay"
 )
 
@@ -35,17 +36,17 @@ func (p *policies) of(account string) *replay.Slot {
 	return p.slots[account]
 }
 
-// resolvePolicies returns the policies that differ from those in force, by account. The
-// others stay as they were resolved, even if their points have been purged since.
+// resolvePolicies returns the policies that differ from those in force, by account.
 func (s *Server) resolvePolicies(accounts []Account) (map[string]*replay.Policy, error) {
 	changed, now := map[string]*replay.Policy{}, time.Now()
 	for _, account := range accounts {
 		rules := replay.Rules(account.Replay)
 		rules.Skip = slices.Concat(rules.Skip) // a copy, and nil if empty
-		if reflect.DeepEqual(rules, s.policies.of(account.Name).Load().Rules) {
+		old := s.policies.of(account.Name).Load()
+		if reflect.DeepEqual(rules, old.Rules) && !old.IsStale(s.archive) {
 			continue
 		}
-		policy, err := replay.Resolve(s.ctx, s.archive, rules, now)
+		policy, err := old.Revise(s.ctx, s.archive, rules, now)
 		if err != nil {
 			return nil, fmt.Errorf("account %q: %w", account.Name, err)
 		}
@@ -97,4 +98,8 @@ func (s *session) logReached(limit *replay.Limit) {
 		fields["last"] = point.Describe(limit.Last, time.Local)
 	}
 	s.log.WithFields(fields).Info("stop point reached")
+}
+
+func (s *session) logLateSkip(at binlog.Position) {
+	s.log.WithField("transaction", at.String()).Warn("a new skip comes too late for this reader, which has that transaction already")
 }

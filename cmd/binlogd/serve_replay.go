@@ -33,7 +33,7 @@ func (r *replaySettings) bind(flags *pflag.FlagSet) {
 	flags.Var(onceValue(&r.stopBefore, "point", parseStopPoint), "stop-before", `send nothing from this GTID, FILE:POS or time on, such as "2026-12-25 17:15"`)
 	flags.Var(onceValue(&r.stopAfter, "point", parseStopPoint), "stop-after", "send nothing after this GTID, FILE:POS or time")
 	flags.Var(&r.skip, "skip", "send these `GTIDs`, or the transaction at FILE:POS, empty; may be repeated")
-	flags.Var(durationValue(&r.delay), "delay", "hold each transaction until this long after its commit")
+	flags.Var(delayValue(&r.delay), "delay", "hold each transaction until this long after its commit, such as 1h or 2d")
 	flags.Var(speedValue(&r.speed), "speed", "replay at this multiple of the original pace, such as 1 or 2.5")
 }
 
@@ -55,6 +55,16 @@ func parseStopPoint(text string) (stopPoint, error) {
 
 // A point that moved with every start would let through what it is there to keep out.
 var errRelativeInFile = errors.New(`the file takes absolute times only, such as "2026-12-25 17:15"`)
+
+// delayValue takes no zero, which in an account would seem to lift the common delay.
+func delayValue(target *time.Duration) pflag.Value {
+	return &parsedValue[time.Duration]{target: target, kind: "duration", parse: func(text string) (delay time.Duration, _ error) {
+		if ageValue(&delay).Set(text) != nil || delay <= 0 {
+			return 0, errors.New("want amounts of s, m (minutes), h, d or w, such as 1h or 1d12h; for no delay, leave it out")
+		}
+		return delay, nil
+	}}
+}
 
 func speedValue(target *float64) pflag.Value {
 	return &parsedValue[float64]{target: target, kind: "multiple", parse: func(text string) (float64, error) {

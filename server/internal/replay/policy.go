@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -31,12 +32,15 @@ type Policy struct {
 	// Echoes tell the operator how each point was understood, a line for each.
 	Echoes []string
 
+	// resets is the archive's count of them when the points were found.
+	resets   int
 	replaced chan struct{}
 }
 
-// Resolve finds the points of rules in an archive. It reads relative and local
-// times as of now.
-func Resolve(ctx context.Context, archive *binlogstore.Archive, rules Rules, now time.Time) (*Policy, error) {
+// Revise returns the policy for other rules, whose points it finds in an archive. It reads
+// relative and local times as of now. A stop or a list of skips that p has too stays where
+// it was found, even if its file has been purged since.
+func (p *Policy) Revise(ctx context.Context, archive *binlogstore.Archive, rules Rules, now time.Time) (*Policy, error) {
 	switch {
 	case rules.StopBefore != "" && rules.StopAfter != "":
 		return nil, errors.New("there is both a stop-before and a stop-after; keep one")
@@ -45,15 +49,24 @@ func Resolve(ctx context.Context, archive *binlogstore.Archive, rules Rules, now
 	case !(rules.Speed >= 0) || math.IsInf(rules.Speed, 0):
 		return nil, fmt.Errorf("the speed is %v; make it a positive number, or zero for no limit", rules.Speed)
 	}
-	p := &Policy{Rules: rules}
-	r := resolver{archive, now, p}
-	if err := r.stop(ctx); err != nil {
+	next := &Policy{Rules: rules, resets: archive.Resets()}
+	r, stands := resolver{archive, now, next}, p.resets == next.resets
+	if stands && rules.StopBefore == p.Rules.StopBefore && rules.StopAfter == p.Rules.StopAfter {
+		next.Stop = p.Stop
+	} else if err := r.stop(ctx); err != nil {
 		return nil, fmt.Errorf("stop: %w", err)
 	}
-	if err := r.skips(ctx); err != nil {
+	if stands && slices.Equal(rules.Skip, p.Rules.Skip) {
+		next.Skips = p.Skips
+	} else if err := r.skips(ctx); err != nil {
 		return nil, fmt.Errorf("skip: %w", err)
 	}
-	return p, nil
+	return next, nil
+}
+
+// IsStale reports whether p's positions are those of a history that the archive no longer holds.
+func (p *Policy) IsStale(archive *binlogstore.Archive) bool {
+	return (p.Stop != nil || p.Skips.Count > 0) && p.resets != archive.Resets()
 }
 
 // A resolver fills in a policy from its rules.

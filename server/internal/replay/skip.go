@@ -31,8 +31,27 @@ func (s stretch) endPosition() binlog.Position {
 
 // Touch reports whether any byte from a position to an offset in its file is skipped.
 func (s Skips) Touch(from binlog.Position, end int64) bool {
-	i := sort.Search(len(s.stretches), func(i int) bool { return point.Compare(s.stretches[i].endPosition(), from) > 0 })
+	i := s.endingAfter(from)
 	return i < len(s.stretches) && s.stretches[i].start.File == from.File && s.stretches[i].start.Offset < end
+}
+
+// endingAfter returns the index of the first stretch that ends after a position.
+func (s Skips) endingAfter(at binlog.Position) int {
+	return sort.Search(len(s.stretches), func(i int) bool { return point.Compare(s.stretches[i].endPosition(), at) > 0 })
+}
+
+// FirstAdded returns the start of the first transaction that s has and old lacks, if any.
+func (s Skips) FirstAdded(old Skips) (at binlog.Position, found bool) {
+	for _, next := range s.stretches {
+		at = next.start
+		if old.Touch(at, at.Offset+1) {
+			at.Offset = old.stretches[old.endingAfter(at)].end
+		}
+		if at.Offset < next.end {
+			return at, true
+		}
+	}
+	return binlog.Position{}, false
 }
 
 // join adds a stretch that starts no earlier than the last.

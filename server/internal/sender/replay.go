@@ -6,12 +6,37 @@ import (
 	"time"
 
 	"github.com/binlogd/binlogd/binlogstore"
+	"github.com/binlogd/binlogd/internal/point"
 	"github.com/binlogd/binlogd/protocol/binlog"
 	"github.com/binlogd/binlogd/server/internal/replay"
 )
 
 // errReloaded ends a wait because the replay policy has changed.
 var errReloaded = errors.New("the replay policy has changed")
+
+// currentPolicy returns the policy in force. On first sight of a new one, it tells of a
+// skip that the stream has passed.
+func (s *Sender) currentPolicy() *replay.Policy {
+	policy, old := s.policy.Load(), s.lastPolicy
+	if policy == old {
+		return policy
+	}
+	if s.lastPolicy = policy; old != nil && s.at.File != "" && s.lateSkip != nil {
+		if at, found := policy.Skips.FirstAdded(old.Skips); found && point.Compare(at, s.at) < 0 {
+			s.lateSkip(at)
+		}
+	}
+	return policy
+}
+
+// checkNotStale keeps a policy's positions from being applied to other transactions than its own.
+func (s *Sender) checkNotStale(policy *replay.Policy) error {
+	if policy.IsStale(s.source.Archive) {
+		return refuse("The binlogs were reset or replaced after this account's stop and skips were found in them. " +
+			"Check those points, and reload binlogd with SIGHUP")
+	}
+	return nil
+}
 
 // judge is choose under the replay policy. It returns once the span may be dealt with,
 // and judges it afresh if the policy changes meanwhile.
@@ -23,7 +48,7 @@ func (s *Sender) judge(ctx context.Context, span *binlogstore.Span) (choice, err
 		return blank, nil
 	}
 	for {
-		policy := s.policy.Load()
+		policy := s.currentPolicy()
 		if policy.Rules.Speed == 0 {
 			s.pacer = replay.Pacer{}
 		}
@@ -37,6 +62,9 @@ func (s *Sender) judge(ctx context.Context, span *binlogstore.Span) (choice, err
 }
 
 func (s *Sender) judgeBy(ctx context.Context, policy *replay.Policy, span *binlogstore.Span) (choice, error) {
+	if err := s.checkNotStale(policy); err != nil {
+		return skip, err
+	}
 	limit, err := policy.Stop.Through(ctx, replay.EndOf(span))
 	switch {
 	case err != nil:
@@ -67,7 +95,7 @@ func (s *Sender) judgeBy(ctx context.Context, policy *replay.Policy, span *binlo
 // file, a gap, damage or the archive's end.
 func (s *Sender) holdAtStop(ctx context.Context) error {
 	for {
-		policy := s.policy.Load()
+		policy := s.currentPolicy()
 		limit, err := policy.Stop.Through(ctx, s.at)
 		if err != nil || s.at.File == "" || !limit.Holds(s.at) {
 			return err
@@ -158,7 +186,7 @@ func (s *Sender) setHold(reached bool, until time.Time) {
 // rewind moves the start of a reader that was cut off in a blank transaction back to
 // where that begins.
 func (s *Sender) rewind(ctx context.Context, asked binlog.Position) (binlog.Position, error) {
-	start, err := s.policy.Load().Skips.Rewind(ctx, s.source.Archive, asked)
+	start, err := s.currentPolicy().Skips.Rewind(ctx, s.source.Archive, asked)
 	if errors.Is(err, replay.ErrInsideSkip) {
 		return start, refuse("%v. Point it at that start again, with CHANGE REPLICATION SOURCE (CHANGE MASTER), which discards the part", err)
 	}

@@ -39,6 +39,8 @@ type Request struct {
 	Started func(binlog.Position)
 	// Reached, if not nil, is told when all before the policy's stop has been sent.
 	Reached func(*replay.Limit)
+	// LateSkip, if not nil, is called when a new policy skips a transaction that the reader has.
+	LateSkip func(binlog.Position)
 }
 
 const (

@@ -32,7 +32,9 @@ type Sender struct {
 
 	registered bool
 	policy     *replay.Slot
+	lastPolicy *replay.Policy
 	reached    func(*replay.Limit)
+	lateSkip   func(binlog.Position)
 	pacer      replay.Pacer
 	// cutAt is the offset asked for by a reader that was cut off in a blank
 	// transaction, until it has been sent the rest.
@@ -80,7 +82,8 @@ type Progress struct {
 func New(source Source, request Request) (*Sender, error) {
 	vars := variables(request.Variable)
 	s := &Sender{source: source, dump: request.Dump, client: vars.client(), started: request.Started}
-	s.registered, s.policy, s.reached = request.Registered, cmp.Or(request.Policy, new(replay.Slot)), request.Reached
+	s.registered, s.policy = request.Registered, cmp.Or(request.Policy, new(replay.Slot))
+	s.reached, s.lateSkip = request.Reached, request.LateSkip
 	s.format.Checksum = s.client.wantsChecksum
 	s.out.prefix, s.out.screen = plainPrefix, s.newScreen(request.IsServer)
 	if s.client.semiSync {

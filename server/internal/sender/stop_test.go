@@ -17,7 +17,7 @@ import (
 
 func enforce(t *testing.T, source sender.Source, slot *replay.Slot, rules replay.Rules) *replay.Slot {
 	t.Helper()
-	policy, err := replay.Resolve(t.Context(), source.Archive, rules, time.Now())
+	policy, err := slot.Load().Revise(t.Context(), source.Archive, rules, time.Now())
 	if err != nil {
 		t.Fatalf("%+v: %v", rules, err)
 	}

@@ -36,6 +36,9 @@ func (s *Sender) stream(ctx context.Context) error {
 }
 
 func (s *Sender) open(ctx context.Context) error {
+	if err := s.checkNotStale(s.currentPolicy()); err != nil {
+		return err
+	}
 	start, err := s.selector.start(ctx)
 	if err != nil {
 		return err
@@ -47,7 +50,7 @@ func (s *Sender) open(ctx context.Context) error {
 	if s.cutAt != 0 {
 		stands.Offset++ // it has begun that transaction
 	}
-	if stop := s.policy.Load().Stop; stop != nil {
+	if stop := s.currentPolicy().Stop; stop != nil {
 		if err := s.checkNotPast(ctx, stop, stands); err != nil {
 			s.cursor.Close()
 			return err
@@ -70,7 +73,7 @@ func (s *Sender) begin(start binlog.Position) {
 }
 
 func (s *Sender) step(ctx context.Context) error {
-	policy := s.policy.Load()
+	policy := s.currentPolicy()
 	span, err := s.cursor.Next(ctx)
 	if err != nil {
 		if stopped := s.holdAtStop(ctx); stopped != nil {

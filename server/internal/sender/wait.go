@@ -99,7 +99,7 @@ func (s *Sender) openOrWait(ctx context.Context) error {
 		s.out.event(s.format.NewRotate(s.source.ServerID, standing))
 	}
 	for {
-		policy := s.policy.Load()
+		policy := s.currentPolicy()
 		stopped := s.waitUntil(ctx, policy, func() bool {
 			s.at.File = ""
 			if err = s.open(ctx); !errors.Is(err, binlogstore.ErrAhead) {

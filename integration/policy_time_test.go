@@ -1,0 +1,131 @@
+package integration
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/binlogd/binlogd/integration/harness"
+)
+
+// commitAt logs statements, each of which commits, as if they had run at some time.
+func commitAt(t *testing.T, origin *harness.Server, at time.Time, statements ...string) {
+	t.Helper()
+	session := []string{fmt.Sprint("SET timestamp=", at.Unix())}
+	for _, statement := range statements {
+		if origin.Version != harness.MySQL57 && origin.Version != harness.MariaDB {
+			session = append(session, fmt.Sprint("SET original_commit_timestamp=", at.UnixMicro()))
+		}
+		session = append(session, statement)
+	}
+	origin.Exec(t, session...)
+}
+
+var monday = time.Date(2024, 3, 4, 0, 0, 0, 0, time.UTC)
+
+// Tuesday's stop is set before the archive has come that far.
+func TestOneServeFeedsMondayTuesdayAndProduction(t *testing.T) {
+	eachPolicyVersion(t, func(t *testing.T, v harness.Version) {
+		const day = 24 * time.Hour
+		origin := harness.Borrow(t, v)
+		commitAt(t, origin, monday, append(createTable, insertRow(1))...)
+		rig := servePolicies(t, t.TempDir(), policies{
+			"monday":     "stop-before: 2024-03-05T00:00:00Z",
+			"tuesday":    "stop-after: 2024-03-05T00:00:00Z",
+			"production": "",
+		}, "--source", origin.URL())
+		rig.WaitEnd(t, origin.End(t))
+		replicas, links := map[string]*harness.Server{}, map[string]*harness.Proxy{}
+		for _, account := range []string{"monday", "tuesday", "production"} {
+			replicas[account] = harness.Borrow(t, v)
+			links[account] = rig.follow(t, replicas[account], account, harness.AutoPosition)
+		}
+		moments := map[string]moment{"monday": momentOf(t, origin)}
+		rig.awaitState(t, replicas["tuesday"], links["tuesday"], "caught_up")
+
+		commitAt(t, origin, monday.Add(day), insertRow(2))
+		commitAt(t, origin, monday, insertRow(3)) // out of order, and so no part of Monday
+		moments["tuesday"] = momentOf(t, origin)
+		commitAt(t, origin, monday.Add(2*day), insertRow(4))
+		rotate(t, origin)
+		commitAt(t, origin, monday, insertRow(5))
+
+		requireCatchesUp(t, replicas["production"], origin)
+		for account, want := range moments {
+			rig.requireStopped(t, replicas[account], links[account], want)
+		}
+		for _, link := range links {
+			link.RequireConnections(t, 1)
+		}
+		requireStatusText(t, runStatus(t, rig.Binlogd).Stdout, "monday: stops before 2024-03-05T00:00:00Z, at "+moments["monday"].end.String(), "reached")
+		requireStatusPage(t, rig.Binlogd, "/metrics", 200, `binlogd_readers{account="tuesday",state="reached"} 1`)
+	})
+}
+
+func TestAMovedStopKeepsTemporaryTables(t *testing.T) {
+	eachPolicyVersion(t, func(t *testing.T, v harness.Version) {
+		origin, replica := borrowWithTable(t, v), harness.Borrow(t, v)
+		db, err := origin.Open()
+		harness.Check(t, err)
+		defer db.Close()
+		db.SetMaxOpenConns(1)
+		inOneSession := func(statements ...string) moment {
+			for _, statement := range statements {
+				_, err := db.ExecContext(t.Context(), statement)
+				harness.Check(t, err)
+			}
+			return momentOf(t, origin)
+		}
+		first := inOneSession("SET binlog_format=STATEMENT", "CREATE TEMPORARY TABLE d.tmp (id INT)", "INSERT INTO d.tmp VALUES (1)")
+		inOneSession("INSERT INTO d.tmp VALUES (2)")
+		rotate(t, origin)
+		second := inOneSession("INSERT INTO d.t SELECT id, 'from a temporary table' FROM d.tmp")
+		last := inOneSession("DROP TEMPORARY TABLE d.tmp", "DELETE FROM d.t WHERE id = 1")
+
+		stopAt := func(m moment) policies { return policies{"test": fmt.Sprintf("stop-before: '%s'", m.end)} }
+		rig := servePolicies(t, origin.DataDir, stopAt(first))
+		link := rig.follow(t, replica, "test", harness.At(firstPosition))
+		for _, m := range []moment{first, second, last} {
+			rig.reload(t, stopAt(m))
+			rig.requireStopped(t, replica, link, m)
+		}
+		link.RequireConnections(t, 1)
+	})
+}
+
+// Load can only make a transaction later, so the bounds on time always hold.
+func TestDelayAndPaceWithARealReplica(t *testing.T) {
+	eachPolicyVersion(t, func(t *testing.T, v harness.Version) {
+		origin, replica := harness.Borrow(t, v), harness.Borrow(t, v)
+		commitAt(t, origin, monday, createTable...)
+		for hour := range 4 {
+			commitAt(t, origin, monday.Add(time.Duration(hour)*time.Hour), insertRow(hour))
+		}
+		old := momentOf(t, origin)
+		origin.Exec(t, insertRow(10))
+
+		rig := servePolicies(t, origin.DataDir, policies{"test": "speed: 7200"}, "--delay", "1h")
+		began := time.Now()
+		link := rig.follow(t, replica, "test", harness.AutoPosition)
+		replica.WaitApplied(t, old.end)
+		if took := time.Since(began); took < 3*time.Hour/7200 {
+			t.Errorf("three hours were replayed in %s", took)
+		}
+
+		rig.reload(t, policies{"test": ""})
+		rig.awaitState(t, replica, link, "held")
+		old.requireOn(t, replica)
+
+		const delay = time.Second
+		rig.reload(t, policies{"test": fmt.Sprint("delay: ", delay)})
+		requireCatchesUp(t, replica, origin)
+		committed := time.Now().Truncate(time.Second).Add(time.Second)
+		commitAt(t, origin, committed, insertRow(11))
+		replica.WaitApplied(t, origin.End(t))
+		if took := time.Since(committed); took < delay {
+			t.Errorf("a transaction arrived %s after its commit", took)
+		}
+		replica.RequireEqual(t, origin)
+		link.RequireConnections(t, 1)
+	})
+}
