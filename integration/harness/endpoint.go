@@ -89,10 +89,11 @@ func (e Endpoint) TryQuery(query string) (Table, error) {
 		return Table{}, fmt.Errorf("%.200s: %w", query, err)
 	}
 	defer rows.Close()
-	return readTable(rows)
+	return ReadTable(rows)
 }
 
-func readTable(rows *sql.Rows) (table Table, err error) {
+// ReadTable reads all rows of a result.
+func ReadTable(rows *sql.Rows) (table Table, err error) {
 	if table.Columns, err = rows.Columns(); err != nil {
 		return table, err
 	}

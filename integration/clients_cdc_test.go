@@ -1,0 +1,165 @@
+package integration
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+	"testing"
+
+	gomysql "github.com/go-mysql-org/go-mysql/mysql"
+	"github.com/go-mysql-org/go-mysql/replication"
+
+	"github.com/binlogd/binlogd/integration/harness"
+)
+
+// modernVersions can name columns in their logs, and compress them.
+var modernVersions = []harness.Version{harness.MySQL80, harness.MySQL84, harness.MySQL96, harness.MariaDB}
+
+// threeChanges follow insertRow(1).
+var threeChanges = []string{insertRow(2), "UPDATE d.t SET v = 'naïve' WHERE id = 1", "DELETE FROM d.t WHERE id = 2"}
+
+// A changeFeed is go-mysql's BinlogSyncer and its stream.
+type changeFeed struct {
+	*replication.BinlogSyncer
+	events *replication.BinlogStreamer
+}
+
+// startFeed reads after a GTID set or, for nil, from the first position.
+func startFeed(t *testing.T, v harness.Version, from harness.Endpoint, after *string) changeFeed {
+	t.Helper()
+	flavor := gomysql.MySQLFlavor
+	if v == harness.MariaDB {
+		flavor = gomysql.MariaDBFlavor
+	}
+	feed := changeFeed{BinlogSyncer: replication.NewBinlogSyncer(replication.BinlogSyncerConfig{
+		ServerID: 7, Flavor: flavor, Host: harness.Host, Port: uint16(from.Port), User: from.User, Password: from.Password,
+		VerifyChecksum: true, DisableRetrySync: true, HeartbeatPeriod: harness.Patience, Logger: slog.New(slog.DiscardHandler),
+	})}
+	t.Cleanup(feed.Close)
+	var err error
+	if after == nil {
+		feed.events, err = feed.StartSync(gomysql.Position{Name: firstPosition.File, Pos: 4})
+	} else {
+		set, parseErr := gomysql.ParseGTIDSet(flavor, *after)
+		harness.Check(t, parseErr)
+		feed.events, err = feed.StartSyncGTID(set)
+	}
+	harness.Check(t, err)
+	return feed
+}
+
+// next returns the rows of so many row events, be they in a compressed transaction or not.
+func (f changeFeed) next(t *testing.T, count int) (changes []string) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), harness.Patience)
+	defer cancel()
+	for len(changes) < count {
+		event, err := f.events.GetEvent(ctx)
+		if err != nil {
+			t.Fatalf("after %.40q: %v", changes, err)
+		}
+		events := []*replication.BinlogEvent{event}
+		if payload, ok := event.Event.(*replication.TransactionPayloadEvent); ok {
+			events = payload.Events
+		}
+		for _, event := range events {
+			if rows, ok := event.Event.(*replication.RowsEvent); ok {
+				changes = append(changes, fmt.Sprintf("%s %v", rows.Table.Table, printableRows(rows.Rows)))
+			}
+		}
+	}
+	return changes
+}
+
+func printableRows(rows [][]any) [][]any {
+	for _, row := range rows {
+		for i, cell := range row {
+			if text, ok := cell.([]byte); ok {
+				row[i] = string(text)
+			}
+		}
+	}
+	return rows
+}
+
+func historyOf(t *testing.T, v harness.Version, primary harness.Endpoint) *string {
+	t.Helper()
+	state := logState(t, v, primary)
+	return &state[len(state)-1][0]
+}
+
+func awaitNoDump(t *testing.T, primary harness.Endpoint) {
+	t.Helper()
+	harness.Eventually(t, func() error {
+		if listed := fmt.Sprint(primary.Query(t, "SHOW PROCESSLIST")); strings.Contains(listed, "Binlog Dump") {
+			return errors.New("a dump remains: " + listed)
+		}
+		return nil
+	})
+}
+
+func TestBinlogSyncer(t *testing.T) {
+	want := []string{"t [[1 row 1]]", "t [[2 row 2]]", "t [[1 row 1] [1 naïve]]", "t [[2 row 2]]"}
+	eachClientVersion(t, harness.Versions, func(t *testing.T, v harness.Version) {
+		origin, twin := primaryAndTwin(t, v)
+		afterFirst := historyOf(t, v, twin)
+		link := harness.NewProxy(t, twin)
+		live := startFeed(t, v, link.Endpoint, nil)
+		got := live.next(t, 1)
+		origin.Exec(t, threeChanges...)
+		if got = append(got, live.next(t, 3)...); !slices.Equal(got, want) {
+			t.Errorf("by position: got %q, want %q", got, want)
+		}
+		link.RequireConnections(t, 1)
+		live.Close()
+		awaitNoDump(t, twin)
+
+		if got := startFeed(t, v, twin, afterFirst).next(t, 3); !slices.Equal(got, want[1:]) {
+			t.Errorf("by GTID: got %q, want %q", got, want[1:])
+		}
+	})
+}
+
+func zongji(t *testing.T, from harness.Endpoint, options string) *harness.Process {
+	t.Helper()
+	return harness.Background(t, harness.ZongjiCommand(t, "testdata/clients/changes.mjs", from, options))
+}
+
+func TestZongjiReadsLogsThatNameTheirColumns(t *testing.T) {
+	eachClientVersion(t, modernVersions, func(t *testing.T, v harness.Version) {
+		origin := borrowWithTable(t, v)
+		origin.SetGlobal(t, "binlog_row_metadata", "FULL")
+		origin.Exec(t, insertRow(1))
+		twin, afterFirst := serveLive(t, origin).Endpoint, *historyOf(t, v, origin.Endpoint)
+
+		live := zongji(t, twin, `{"startAtEnd": true}`)
+		harness.Eventually(t, func() error {
+			if !strings.Contains(live.Stderr(), "ready") {
+				return errors.New("zongji is not ready: " + live.Stdout() + live.Stderr())
+			}
+			return nil
+		})
+		origin.Exec(t, threeChanges...)
+		byGTID := fmt.Sprintf(`{"gtidSet": %q}`, afterFirst)
+		want := zongji(t, origin.Endpoint, byGTID).Wait(t)
+		requireMentions(t, want.Stdout, `"after":{"id":1,"v":"naïve"}`, "deleterows")
+		if got := live.Wait(t); got != want {
+			t.Errorf("from the end: got %+v, want %+v", got, want)
+		}
+		if got := zongji(t, twin, byGTID).Wait(t); got != want {
+			t.Errorf("by GTID: got %+v, want %+v", got, want)
+		}
+		awaitNoDump(t, twin)
+	})
+}
+
+func TestZongjiIsToldWhyItCannotNameColumns(t *testing.T) {
+	binlogdOnly(t)
+	harness.Parallel(t)
+	_, twin := primaryAndTwin(t, harness.MySQL84)
+	result := zongji(t, twin, `{"filename": "binlog.000001", "position": 4}`).Wait(t)
+	requireMentions(t, result.Stdout, "error: ", "table definitions", "binlog_row_metadata=FULL")
+}
