@@ -19,7 +19,7 @@ import (
 var modernVersions = []harness.Version{harness.MySQL80, harness.MySQL84, harness.MySQL96, harness.MariaDB}
 
 // threeChanges follow insertRow(1).
-var threeChanges = []string{insertRow(2), "UPDATE d.t SET v = 'naïve' WHERE id = 1", "DELETE FROM d.t WHERE id = 2"}
+var threeChanges = []string{insertRow(2), "UPDATE d.t SET v = 'changed' WHERE id = 1", "DELETE FROM d.t WHERE id = 2"}
 
 // A changeFeed is go-mysql's BinlogSyncer and its stream.
 type changeFeed struct {
@@ -102,7 +102,7 @@ func awaitNoDump(t *testing.T, primary harness.Endpoint) {
 }
 
 func TestBinlogSyncer(t *testing.T) {
-	want := []string{"t [[1 row 1]]", "t [[2 row 2]]", "t [[1 row 1] [1 naïve]]", "t [[2 row 2]]"}
+	want := []string{"t [[1 row 1]]", "t [[2 row 2]]", "t [[1 row 1] [1 changed]]", "t [[2 row 2]]"}
 	eachClientVersion(t, harness.Versions, func(t *testing.T, v harness.Version) {
 		origin, twin := primaryAndTwin(t, v)
 		afterFirst := historyOf(t, v, twin)
@@ -145,7 +145,7 @@ func TestZongjiReadsLogsThatNameTheirColumns(t *testing.T) {
 		origin.Exec(t, threeChanges...)
 		byGTID := fmt.Sprintf(`{"gtidSet": %q}`, afterFirst)
 		want := zongji(t, origin.Endpoint, byGTID).Wait(t)
-		requireMentions(t, want.Stdout, `"after":{"id":1,"v":"naïve"}`, "deleterows")
+		requireMentions(t, want.Stdout, `"after":{"id":1,"v":"changed"}`, "deleterows")
 		if got := live.Wait(t); got != want {
 			t.Errorf("from the end: got %+v, want %+v", got, want)
 		}
@@ -162,4 +162,83 @@ func TestZongjiIsToldWhyItCannotNameColumns(t *testing.T) {
 	_, twin := primaryAndTwin(t, harness.MySQL84)
 	result := zongji(t, twin, `{"filename": "binlog.000001", "position": 4}`).Wait(t)
 	requireMentions(t, result.Stdout, "error: ", "table definitions", "binlog_row_metadata=FULL")
+}
+
+func TestChangeFeedsSeeCompressedTransactionsAmongPlainOnes(t *testing.T) {
+	long := strings.Repeat("x", 300)
+	eachClientVersion(t, modernVersions, func(t *testing.T, v harness.Version) {
+		origin, twin := primaryAndTwin(t, v)
+		origin.Exec(t, compressChanges(t, origin), "INSERT INTO d.t VALUES (2, '"+long+"')")
+		afterPacked := historyOf(t, v, origin.Endpoint)
+		origin.Exec(t, insertRow(3))
+		origin.Exec(t, compressChanges(t, origin), "DELETE FROM d.t WHERE id = 2")
+		twin.WaitEnd(t, origin.End(t))
+
+		want := []string{"t [[1 row 1]]", "t [[2 " + long + "]]", "t [[3 row 3]]", "t [[2 " + long + "]]"}
+		requireSameItems(t, startFeed(t, v, twin, nil).next(t, 4), want)
+		requireSameItems(t, startFeed(t, v, twin, afterPacked).next(t, 2), want[2:])
+		listed := twin.Query(t, "SHOW BINLOG EVENTS")
+		requireSameItems(t, listed, origin.Query(t, "SHOW BINLOG EVENTS"))
+		requireMentions(t, strings.ToLower(fmt.Sprint(listed)), "compress")
+	})
+}
+
+const loggingQuery = "SHOW GLOBAL VARIABLES WHERE Variable_name IN ('binlog_format', 'binlog_row_image', 'binlog_row_metadata')"
+
+func TestLoggingVariablesAreToldFromTheNewestChanges(t *testing.T) {
+	eachClientVersion(t, harness.Versions, func(t *testing.T, v harness.Version) {
+		origin := borrowWithTable(t, v)
+		origin.Exec(t, "ALTER TABLE d.t ADD n INT DEFAULT 0", "INSERT INTO d.t (id) VALUES (1)")
+		twin := serveLive(t, origin)
+		requireTold := func() {
+			t.Helper()
+			twin.WaitEnd(t, origin.End(t))
+			requireSameItems(t, twin.Query(t, loggingQuery), origin.Query(t, loggingQuery))
+		}
+		requireTold()
+		rotate(t, origin)
+		for _, setting := range [][2]string{
+			{"binlog_format", "STATEMENT"}, {"binlog_format", "ROW"}, {"binlog_row_image", "NOBLOB"}, {"binlog_row_image", "MINIMAL"},
+			{"binlog_row_metadata", "FULL"}, {"binlog_row_metadata", "MINIMAL"}, {"binlog_format", "MIXED"},
+		} {
+			if v == harness.MySQL57 && setting[0] == "binlog_row_metadata" {
+				continue
+			}
+			origin.SetGlobal(t, setting[0], setting[1])
+			origin.Exec(t, "UPDATE d.t SET n = n + 1", "UPDATE d.t SET n = n + LENGTH(UUID())") // MIXED logs the second as rows
+			requireTold()
+			rotate(t, origin)
+			requireTold()
+		}
+	})
+}
+
+func TestLoggingVariablesAreToldFromDeepInAFile(t *testing.T) {
+	binlogdOnly(t)
+	harness.Parallel(t)
+	origin := borrowWithTable(t, harness.MySQL84)
+	origin.Exec(t, "SET binlog_format = STATEMENT", insertRow(1))
+	origin.Exec(t, "INSERT INTO d.t VALUES (2, REPEAT('x', 600000))")
+	origin.SetGlobal(t, "binlog_row_metadata", "FULL")
+	origin.Exec(t, "BEGIN", "INSERT INTO d.t VALUES (3, REPEAT('x', 3000000))", insertRow(4), "COMMIT")
+	origin.Exec(t, slices.Repeat([]string{"ALTER TABLE d.t /* " + strings.Repeat("x", 200000) + " */ COMMENT ''"}, 4)...)
+	requireSameItems(t, serveLive(t, origin).Query(t, loggingQuery), origin.Query(t, loggingQuery))
+
+	stopped := harness.Serve(t, origin.DataDir, "--stop-after", origin.Value(t, "SELECT @@server_uuid")+":3")
+	if got := stopped.Value(t, "SELECT @@binlog_format"); got != "STATEMENT" {
+		t.Errorf("up to the stop point the format is told as %s", got)
+	}
+}
+
+func TestLoggingVariablesAreTheSources(t *testing.T) {
+	binlogdOnly(t)
+	harness.Parallel(t)
+	origin := borrowWithTable(t, harness.MySQL84)
+	origin.Exec(t, insertRow(1))
+	origin.SetGlobal(t, "binlog_format", "MIXED")
+	origin.SetGlobal(t, "binlog_row_image", "NOBLOB")
+	origin.SetGlobal(t, "binlog_row_metadata", "FULL")
+	relay := harness.Relay(t, origin.Endpoint)
+	relay.WaitEnd(t, origin.End(t))
+	requireSameItems(t, relay.Query(t, loggingQuery), origin.Query(t, loggingQuery))
 }

@@ -61,7 +61,7 @@ func (s *session) Command(payload []byte) (answered bool, err error) {
 func (s *session) killByCommand(id uint32) error {
 	_, err := s.sql.Execute(s.ctx, fmt.Sprint("KILL ", id))
 	if refusal, ok := errors.AsType[*mysql.SQLError](err); ok {
-		return s.reply(&protocol.Error{Code: uint16(refusal.Num), State: refusal.State, Message: refusal.Message})
+		return s.reply(fromVitess(refusal))
 	}
 	return s.conn.WritePacket(okPayload)
 }

@@ -73,11 +73,12 @@ func (handler) ComResetConnection(c *mysql.Conn) error {
 }
 
 func (handler) ComQuery(_ context.Context, c *mysql.Conn, sql string, send mysql.ResultSpoolFn) error {
-	return sessionOf(c).execute(sql, false, send)
+	_, err := sessionOf(c).execute(c, sql, false, send)
+	return err
 }
 
 func (handler) ComMultiQuery(_ context.Context, c *mysql.Conn, sql string, send mysql.ResultSpoolFn) (string, error) {
-	return sessionOf(c).executeFirst(sql, send)
+	return sessionOf(c).executeFirst(c, sql, send)
 }
 
 func (handler) WarningCount(*mysql.Conn) uint16 { return 0 }

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"errors"
 	"strings"
 
 	"github.com/dolthub/vitess/go/mysql"
@@ -18,27 +19,39 @@ func (s *session) Describe(sql string) (parameters int, columns []*querypb.Field
 // Run answers one statement, prepared or not.
 func (s *session) Run(sql string, arguments []sqltypes.Value, send func(*sqltypes.Result) error) error {
 	s.server.questions.Add(1)
-	result, err := s.sql.Execute(s.ctx, sql, arguments...)
-	if err != nil {
-		return err
-	}
-	return send(result)
+	return s.sql.Stream(s.ctx, sql, arguments, send)
 }
 
-// execute answers a statement that came as text; more says that the answer to another will follow.
-func (s *session) execute(sql string, more bool, send mysql.ResultSpoolFn) error {
-	return s.Run(sql, nil, func(result *sqltypes.Result) error { return send(result, more) })
+// execute answers a statement that came as text. It reports whether that succeeded,
+// and returns only the errors that are left for vitess to handle. more says that
+// the answer to another statement will follow.
+func (s *session) execute(c *mysql.Conn, sql string, more bool, send mysql.ResultSpoolFn) (succeeded bool, err error) {
+	begun := false
+	err = s.Run(sql, nil, func(batch *sqltypes.Result) error {
+		begun = true
+		return send(batch, more)
+	})
+	refusal, refused := errors.AsType[*mysql.SQLError](err)
+	if !refused || !begun {
+		return err == nil, err
+	}
+	// Vitess would hang up without a word, where the protocol lets an error end the rows.
+	if err := c.FlushBuffer(); err != nil {
+		return false, err
+	}
+	s.transport.ReplaceNext(fromVitess(refusal).Append(nil))
+	return false, nil
 }
 
 // executeFirst answers the first statement of a query and returns the next, with
 // which vitess calls it again. An error ends the query, as in MySQL.
-func (s *session) executeFirst(sql string, send mysql.ResultSpoolFn) (next string, err error) {
+func (s *session) executeFirst(c *mysql.Conn, sql string, send mysql.ResultSpoolFn) (next string, err error) {
 	if len(s.statements) == 0 {
 		s.statements = splitStatements(sql)
 	}
 	first, rest := s.statements[0], s.statements[1:]
 	s.statements = nil
-	if err := s.execute(first, len(rest) > 0, send); err != nil || len(rest) == 0 {
+	if succeeded, err := s.execute(c, first, len(rest) > 0, send); !succeeded || len(rest) == 0 {
 		return "", err
 	}
 	s.statements = rest

@@ -20,6 +20,9 @@ type Options struct {
 	// transactions and once for a large one, so it never leaves out a part of one.
 	// It is not asked about a Format_description.
 	Skip func(*binlogstore.Span) bool
+	// EventsOnly lets the walk start at any event, even inside a transaction. No Step
+	// or Transaction then means anything.
+	EventsOnly bool
 }
 
 // Archive walks from a boundary between transactions; zero means the archive's
@@ -30,7 +33,7 @@ func Archive(ctx context.Context, archive *binlogstore.Archive, from binlog.Posi
 	if err != nil {
 		return nil, err
 	}
-	w := &Walker{}
+	w := &Walker{eventsOnly: opts.EventsOnly}
 	s := &spans{walker: w, cursor: cursor, Options: opts}
 	// A cursor pushes its bytes, and unpacking has to pull them.
 	next, stop := iter.Pull2(func(yield func([]byte, error) bool) { s.run(ctx, yield) })

@@ -61,8 +61,9 @@ type Walker struct {
 	at binlog.Position
 	// unindexed is whether no index has vouched for the bytes, so that they need
 	// checking and may be a relay log's.
-	unindexed bool
-	release   func()
+	unindexed  bool
+	eventsOnly bool
+	release    func()
 
 	scanner binlog.Scanner
 	format  binlog.Format
@@ -142,6 +143,8 @@ func (w *Walker) scan() (err error) {
 	e := &w.event
 	if w.unindexed {
 		return w.checkAndScan()
+	} else if w.eventsOnly {
+		return nil
 	}
 	if e.Step, err = w.scanner.Scan(e.Data); e.Data.Type() == binlog.TypeFormatDescription {
 		w.format = w.scanner.Format()

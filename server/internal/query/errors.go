@@ -22,6 +22,7 @@ const (
 
 // Error numbers that vitess has no name for.
 const (
+	erCommandFailed    = 1220
 	erWrongParamCount  = 1582
 	erMalformedGTIDSet = 1772
 )
@@ -43,7 +44,7 @@ func refuse(code int, format string, args ...any) *mysql.SQLError {
 
 func unserved(what string) error {
 	return refuse(mysql.ERNotSupportedYet, "binlogd does not serve %.80s. It has binary logs and no tables, and answers "+
-		"SELECT of variables and functions, SET, KILL, and SHOW for variables, status, binary logs, replicas, processes and grants", what)
+		"SELECT of variables and functions, SET, KILL, and SHOW for variables, status, binary logs, binlog events, replicas, processes and grants", what)
 }
 
 // isUnserved reports whether a real server might have answered instead.

@@ -91,16 +91,33 @@ func NewSession(server Server, client Client) *Session {
 	return s
 }
 
-// Execute answers one statement, with an argument for each ? in it. An error is
-// always a bare [*mysql.SQLError], and leaves the session usable.
-func (s *Session) Execute(ctx context.Context, sql string, arguments ...sqltypes.Value) (*sqltypes.Result, error) {
+// Stream answers one statement, with an argument for each ? in it. It calls send
+// once or, for a long answer, with each batch of rows. An error may follow some
+// batches. It is always a bare [*mysql.SQLError], and leaves the session usable.
+func (s *Session) Stream(ctx context.Context, sql string, arguments []sqltypes.Value, send func(*sqltypes.Result) error) error {
 	s.Begin("Query", sql)
 	defer s.Begin(sleep, "")
-	result, err := s.execute(ctx, sql, arguments)
-	if err != nil {
-		return nil, bare(err)
+	last, err := s.execute(ctx, sql, arguments, send)
+	if err == nil {
+		err = send(last)
 	}
-	return result, nil
+	if err != nil {
+		return bare(err)
+	}
+	return nil
+}
+
+// Execute is [Session.Stream] for an answer that is known to be short.
+func (s *Session) Execute(ctx context.Context, sql string, arguments ...sqltypes.Value) (*sqltypes.Result, error) {
+	whole := done()
+	err := s.Stream(ctx, sql, arguments, func(batch *sqltypes.Result) error {
+		whole.Fields, whole.Rows = batch.Fields, append(whole.Rows, batch.Rows...)
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return whole, nil
 }
 
 func bare(err error) *mysql.SQLError {
@@ -136,13 +153,13 @@ func (s *Session) UseDatabase(name string) {
 // Reset forgets the session's variables, as COM_RESET_CONNECTION asks.
 func (s *Session) Reset() { clear(s.assigned) }
 
-func (s *Session) execute(ctx context.Context, sql string, arguments []value) (*sqltypes.Result, error) {
+func (s *Session) execute(ctx context.Context, sql string, arguments []value, send func(*sqltypes.Result) error) (*sqltypes.Result, error) {
 	sql, words, err := read(sql)
 	if err != nil {
 		return nil, err
 	}
 	st := s.newStatement(sql)
-	st.arguments = arguments
+	st.arguments, st.send = arguments, send
 	var result *sqltypes.Result
 	if s.client.Cut != nil {
 		if st.stopped, err = s.client.Cut(ctx, &st.archive); err != nil {
@@ -178,6 +195,7 @@ type statement struct {
 	*Session
 	sql       string
 	arguments []value
+	send      func(*sqltypes.Result) error // takes the batches before the last
 	archive   binlogstore.State
 	stopped   bool // whether archive ends at a stop point, past which nothing may be shown
 	release   release.Release
@@ -197,6 +215,8 @@ func (st *statement) run(ctx context.Context, words tokens) (*sqltypes.Result, e
 		return st.showLogStatus(), nil
 	case words.are("show binary logs", "show master logs"):
 		return st.showBinaryLogs(ctx)
+	case words.startWith("show binlog events"):
+		return st.showEvents(ctx, words[3:])
 	case words.are("show replica status", "show slave status"):
 		return st.showReplicaStatus(words.startWith("show replica")), nil
 	case words.are("show all replicas status", "show all slaves status") && st.release.MariaDB:

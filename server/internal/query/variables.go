@@ -111,6 +111,7 @@ func (st *statement) serverVariables() map[string]variable {
 		"rpl_semi_sync_source_enabled": onOff(false),
 	}
 	maps.Copy(st.ofServer, st.flavorVariables())
+	maps.Copy(st.ofServer, st.loggingVariables())
 	return st.ofServer
 }
 

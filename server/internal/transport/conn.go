@@ -54,9 +54,10 @@ type Conn struct {
 	phase       phase
 	compression wire.Compression
 
-	number     uint8  // what vitess expects on the next packet of a login
-	forVitess  []byte // the unread end of a packet
-	fromVitess []byte // the start of a packet
+	number      uint8  // what vitess expects on the next packet of a login
+	forVitess   []byte // the unread end of a packet
+	fromVitess  []byte // the start of a packet
+	replacement []byte // what to send in place of its next
 }
 
 // New returns a Conn that greets as the given server version and offers TLS.
@@ -66,6 +67,9 @@ func New(conn *wire.Conn, session Session, version string, config *tls.Config) *
 
 // Admit says that the login has succeeded and that vitess's next packet is its OK.
 func (c *Conn) Admit() { c.phase = admitted }
+
+// ReplaceNext sends payload in place of the next packet that vitess writes.
+func (c *Conn) ReplaceNext(payload []byte) { c.replacement = payload }
 
 // Read gives vitess the next packet that is meant for it.
 func (c *Conn) Read(p []byte) (int, error) {
@@ -153,6 +157,9 @@ func (c *Conn) Write(p []byte) (int, error) {
 		}
 		if c.phase == greeting {
 			c.phase, payload = hello, amendGreeting(payload, c.version)
+		}
+		if c.replacement != nil {
+			payload, c.replacement = c.replacement, nil
 		}
 		if err := c.wire.WritePacket(payload); err != nil {
 			c.Session.Broken(err)

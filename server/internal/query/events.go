@@ -1,0 +1,165 @@
+package query
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/dolthub/vitess/go/mysql"
+	"github.com/dolthub/vitess/go/sqltypes"
+	"github.com/dolthub/vitess/go/vt/sqlparser"
+
+	"github.com/binlogd/binlogd/binlogstore"
+	"github.com/binlogd/binlogd/internal/describe"
+	"github.com/binlogd/binlogd/internal/point"
+	"github.com/binlogd/binlogd/internal/walk"
+	"github.com/binlogd/binlogd/protocol/binlog"
+)
+
+const firstEvent = int64(len(binlog.Magic))
+
+// An eventsRequest is what follows SHOW BINLOG EVENTS:
+//
+//	[IN 'file'] [FROM position] [LIMIT [skip,] count | LIMIT count OFFSET skip]
+type eventsRequest struct {
+	from        binlog.Position
+	skip, count int64
+}
+
+func parseEventsRequest(words tokens) (eventsRequest, error) {
+	request := eventsRequest{count: math.MaxInt64}
+	if len(words) >= 2 && words[0].is("in") && words[1].kind == sqlparser.STRING {
+		request.from.File, words = strings.TrimPrefix(words[1].text, "./"), words[2:] // as index files name it
+	}
+	words.takeNumber("from", &request.from.Offset)
+	if words.takeNumber("limit", &request.count) && !words.takeNumber("offset", &request.skip) {
+		if first := request.count; words.takeNumber(",", &request.count) {
+			request.skip = first
+		}
+	}
+	if len(words) > 0 {
+		return request, refuse(mysql.ERParseError,
+			"You have an error in your SQL syntax: write SHOW BINLOG EVENTS [IN 'file'] [FROM position] [LIMIT [offset,] count]")
+	}
+	request.from.Offset = max(request.from.Offset, firstEvent)
+	return request, nil
+}
+
+// takeNumber consumes a keyword and the whole number after it, if they come next.
+// A number too large to hold counts as the largest.
+func (t *tokens) takeNumber(keyword string, into *int64) bool {
+	words := *t
+	if len(words) < 2 || !words[0].is(keyword) || words[1].kind != sqlparser.INTEGRAL {
+		return false
+	}
+	n, err := strconv.ParseUint(words[1].text, 10, 63)
+	if errors.Is(err, strconv.ErrSyntax) {
+		return false
+	}
+	*into, *t = int64(n), words[2:]
+	return true
+}
+
+// showEvents lists one file. It sends every batch but the last itself.
+func (st *statement) showEvents(ctx context.Context, words tokens) (*sqltypes.Result, error) {
+	request, err := parseEventsRequest(words)
+	if err != nil {
+		return nil, err
+	}
+	listing := eventListing{send: st.send}
+	if st.archive.End.File == "" && request.from.File == "" {
+		return listing.take(), nil
+	}
+	if request.from.File == "" {
+		request.from.File = st.server.Archive.Overview().Start.File
+	}
+	w, err := st.walkFile(ctx, request.from)
+	if err == nil {
+		defer w.Close()
+		err = listing.fill(w, request)
+	}
+	if err == nil {
+		return listing.take(), nil
+	}
+	if len(listing.rows) > 0 {
+		_ = st.send(listing.take()) // if that fails, the client hears of neither
+	}
+	return nil, refuse(erCommandFailed, "Error when executing command SHOW BINLOG EVENTS: %v", err)
+}
+
+var errPastEnd = errors.New("that place is past the end of the log; SHOW BINARY LOGS lists the files and their sizes")
+
+// walkFile walks from any event to the end of its file, as far as this account sees it.
+func (st *statement) walkFile(ctx context.Context, from binlog.Position) (*walk.Walker, error) {
+	until := binlog.Position{File: from.File, Offset: math.MaxInt64}
+	if from.File == st.archive.End.File {
+		until = st.archive.End
+	}
+	if point.Compare(from, st.archive.End) > 0 {
+		return nil, fmt.Errorf("%s: %w", from, errPastEnd)
+	}
+	return walk.Archive(ctx, st.server.Archive, from, walk.Options{Until: until, EventsOnly: true})
+}
+
+// endsFile reports whether a walk's error says only that a file is over. What is
+// amiss after it is no fault of this file.
+func endsFile(err error, file string) bool {
+	problem, isProblem := errors.AsType[*binlogstore.Problem](err)
+	return errors.Is(err, io.EOF) || isProblem && (problem.Kind == binlogstore.Gap || problem.Position.File != file)
+}
+
+// An eventListing gathers rows, and sends them whenever there are enough.
+type eventListing struct {
+	send  func(*sqltypes.Result) error
+	rows  [][]value
+	bytes int
+}
+
+var eventFields = table([]string{"Log_name", "Pos", "Event_type", "Server_id", "End_log_pos", "Info"},
+	[]value{text(""), sqltypes.NewUint64(0), text(""), sqltypes.NewUint64(0), sqltypes.NewUint64(0), text("")}).Fields
+
+func (l *eventListing) fill(w *walk.Walker, request eventsRequest) error {
+	for seen := int64(0); seen-request.skip < request.count; seen++ {
+		e, err := w.Next()
+		if endsFile(err, request.from.File) {
+			return nil
+		}
+		if err == nil && seen >= request.skip {
+			err = l.add(e)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *eventListing) add(e *walk.Event) error {
+	const batchBytes, rowOverhead = 32 << 10, 256
+	decoded, err := describe.Decode(e.Format, e.Data)
+	if err != nil {
+		return e.Errorf("%w", err)
+	}
+	start, info := e.Position.Offset, decoded.Info()
+	if e.Packed {
+		start = e.End // as MySQL shows it
+	}
+	l.rows = append(l.rows, []value{
+		text(e.Position.File), sqltypes.NewUint64(uint64(start)), text(describe.TypeName(e.Data.Type())),
+		sqltypes.NewUint64(uint64(e.Data.ServerID())), sqltypes.NewUint64(uint64(e.End)), text(info),
+	})
+	if l.bytes += rowOverhead + len(info); l.bytes < batchBytes {
+		return nil
+	}
+	return l.send(l.take())
+}
+
+func (l *eventListing) take() *sqltypes.Result {
+	batch := &sqltypes.Result{Fields: eventFields, Rows: l.rows}
+	l.rows, l.bytes = nil, 0
+	return batch
+}
