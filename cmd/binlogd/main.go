@@ -68,6 +68,7 @@ func newRootCommand() *cobra.Command {
 	}
 	root.AddCommand(newServeCommand(), newStatusCommand(), newLsCommand(), newVerifyCommand(), newEventsCommand(), newFindCommand(), newVersionCommand())
 	root.AddCommand(newImportCommand(), newPurgeCommand())
+	root.AddCommand(newRestoreCommand())
 	root.SetGlobalNormalizationFunc(normalizeName)
 	return root
 }

@@ -18,11 +18,13 @@ import (
 // archive. A command that only looks sets Lenient.
 type rangeFlags struct{ point.Range }
 
-func (f *rangeFlags) bind(cmd *cobra.Command) {
-	bindStart(cmd, &f.From, &f.After)
+func (f *rangeFlags) bind(cmd *cobra.Command) { f.bindWith(cmd, parsePointNow) }
+
+func (f *rangeFlags) bindWith(cmd *cobra.Command, parse pointParser) {
+	bindStart(cmd, &f.From, &f.After, parse)
 	flags := cmd.Flags()
-	flags.Var(onceValue(&f.Stop, "point", stopParser(false)), "stop-before", "end before this GTID, FILE:POS or time")
-	flags.Var(onceValue(&f.Stop, "point", stopParser(true)), "stop-after", "end with this GTID, FILE:POS or time")
+	flags.Var(onceValue(&f.Stop, "point", stopParser(parse, false)), "stop-before", "end before this GTID, FILE:POS or time")
+	flags.Var(onceValue(&f.Stop, "point", stopParser(parse, true)), "stop-after", "end with this GTID, FILE:POS or time")
 	flags.Var(onceValue(&f.GTIDs, "gtids", point.ParseGTIDs), "gtids", "take just these transactions, in place of a start and a stop")
 	cmd.MarkFlagsMutuallyExclusive("stop-before", "stop-after")
 	for _, other := range []string{"from", "after", "stop-before", "stop-after"} {
@@ -44,17 +46,19 @@ func (f *rangeFlags) resolve(cmd *cobra.Command, archive *binlogstore.Archive) (
 	return bounds, nil
 }
 
-func bindStart(cmd *cobra.Command, from **point.Point, after **gtid.Set) {
-	cmd.Flags().Var(onceValue(from, "point", parsePointNow), "from", `start at this GTID, FILE:POS or time, such as "2026-12-25 17:15" or "2h ago"`)
+func bindStart(cmd *cobra.Command, from **point.Point, after **gtid.Set, parse pointParser) {
+	cmd.Flags().Var(onceValue(from, "point", parse), "from", `start at this GTID, FILE:POS or time, such as "2026-12-25 17:15" or "2h ago"`)
 	cmd.Flags().Var(onceValue(after, "gtids", gtid.ParseSet), "after", "start at the first transaction that this GTID set lacks, as from a backup")
 	cmd.MarkFlagsMutuallyExclusive("from", "after")
 }
 
+type pointParser = func(string) (point.Point, error)
+
 func parsePointNow(text string) (point.Point, error) { return point.Parse(text, time.Now()) }
 
-func stopParser(after bool) func(string) (point.Stop, error) {
+func stopParser(parse pointParser, after bool) func(string) (point.Stop, error) {
 	return func(text string) (point.Stop, error) {
-		p, err := parsePointNow(text)
+		p, err := parse(text)
 		return point.Stop{Point: p, After: after}, err
 	}
 }

@@ -20,7 +20,7 @@ type startFlags struct {
 	after *gtid.Set
 }
 
-func (f *startFlags) bind(cmd *cobra.Command) { bindStart(cmd, &f.from, &f.after) }
+func (f *startFlags) bind(cmd *cobra.Command) { bindStart(cmd, &f.from, &f.after, parsePointNow) }
 
 // A start is where the flags lead in one archive.
 type start struct {

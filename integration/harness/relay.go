@@ -21,6 +21,6 @@ func NewRelay(t testing.TB, source Endpoint, query string, args ...string) *Binl
 	b := NewBinlogd(t, filepath.Join(t.TempDir(), "archive"), append([]string{"--source", address.String()}, args...)...)
 	b.StateDir, b.Env = "", []string{"BINLOGD_SOURCE_PASSWORD=" + source.Password}
 	// Relays get killed, and their readers keep knocking meanwhile.
-	b.Port = freePort(t)
+	b.Port = FreePort(t)
 	return b
 }

@@ -64,7 +64,7 @@ func newServer(t testing.TB, v Version) *Server {
 	id := firstServerID + serversMade.Add(1)
 	dir := filepath.Join(scratchDir(t), fmt.Sprint(id))
 	s := &Server{
-		Endpoint: Endpoint{Port: freePort(t), User: User, Password: Password},
+		Endpoint: Endpoint{Port: FreePort(t), User: User, Password: Password},
 		Version:  v, DataDir: filepath.Join(dir, "data"), ServerID: id, dir: dir,
 	}
 	Check(t, os.CopyFS(s.DataDir, os.DirFS(template)))
@@ -72,9 +72,9 @@ func newServer(t testing.TB, v Version) *Server {
 	return s
 }
 
-// freePort picks below the range from which the kernel hands out ports, so that no other socket
+// FreePort picks below the range from which the kernel hands out ports, so that no other socket
 // is given this one while its server is starting or down.
-func freePort(t testing.TB) (port int) {
+func FreePort(t testing.TB) (port int) {
 	t.Helper()
 	Eventually(t, func() error {
 		port = 12_000 + rand.IntN(20_000)

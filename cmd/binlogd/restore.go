@@ -1,0 +1,153 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os/signal"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/binlogd/binlogd/binlogstore"
+	"github.com/binlogd/binlogd/internal/point"
+	"github.com/binlogd/binlogd/internal/restore"
+	"github.com/binlogd/binlogd/internal/upstream"
+	"github.com/binlogd/binlogd/protocol/binlog"
+)
+
+type restoreFlags struct {
+	rangeFlags
+	// targets are parsed late, because a flag's errors quote its value, password and all.
+	targets listValue
+	options restore.Options
+	asJSON  bool
+	// unclearTime is why a point names no one moment in the local zone.
+	unclearTime error
+}
+
+func newRestoreCommand() *cobra.Command {
+	var f restoreFlags
+	cmd := &cobra.Command{
+		Use:   "restore DIR --target URL",
+		Short: "Take a server that was loaded from a backup to a chosen point",
+		Long: "Check the range and the target, apply the range by replication with parallel workers,\n" +
+			"and put the target's settings back. Without a start, the target's GTIDs give it.\n" +
+			"After an interrupt or an error, the same command carries on.",
+		Example: "  binlogd restore /backup/binlogs --target mysql://root@db2:3306 --stop-before binlog.000042:1337 --dry-run\n" +
+			"  binlogd restore /backup/binlogs --target mysql://root@db2:3306 --from binlog.000040:157 --skip binlog.000042:1337",
+		Args: oneFolder,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := f.complete(cmd); err != nil {
+				return err
+			}
+			return readArchive(cmd, args[0], func(archive *binlogstore.Archive) error { return f.restore(cmd, archive) })
+		},
+	}
+	f.bindWith(cmd, f.parsePoint)
+	flags := cmd.Flags()
+	flags.Var(&f.targets, "target", "the server to restore, as a `URL`: mysql://USER@HOST:PORT[?tls=MODE&ca=FILE&cert=FILE&key=FILE]")
+	flags.Var(&parsedValue[[]restore.Skip]{target: &f.options.Skip, kind: "gtids", parse: f.addSkip}, "skip",
+		"leave out these GTIDs, or the transaction at FILE:POS; may be repeated")
+	flags.Var(listenValue(&f.options.Advertise), "advertise", "HOST:PORT at which the target reaches this machine (default: where it listens)")
+	flags.Var(listenValue(&f.options.Listen), "listen", "HOST:PORT to serve the range on (default: as advertised, or a free port of the address that faces the target)")
+	flags.BoolVar(&f.options.DryRun, "dry-run", false, "print the plan and its checks, and change nothing")
+	bindJSON(flags, &f.asJSON)
+	new(restoreSettings).bind(flags)
+	return cmd
+}
+
+// restoreSettings holds the flags that are variables too. The others are not, since a
+// variable that was meant for serve must not choose what is done to a server.
+type restoreSettings struct {
+	archiveSettings
+	password secret
+}
+
+func (s *restoreSettings) bind(flags *pflag.FlagSet) {
+	s.archiveSettings.bind(flags)
+	s.password.bind(flags, "target-password", "`file` with the password for the target (default: $BINLOGD_TARGET_PASSWORD)")
+}
+
+// parsePoint holds back the refusal of a time that the local clocks skipped or showed
+// twice, until it can come with what the archive holds.
+func (f *restoreFlags) parsePoint(text string) (point.Point, error) {
+	p, err := parsePointNow(text)
+	if _, inUTC := point.Parse(text, time.Now().UTC()); err != nil && inUTC == nil {
+		f.unclearTime, err = fmt.Errorf("%w: %w", binlogstore.ErrNotFound, err), nil
+	}
+	return p, err
+}
+
+func (f *restoreFlags) addSkip(text string) ([]restore.Skip, error) {
+	skip, err := restore.ParseSkip(text)
+	return append(f.options.Skip, skip), err
+}
+
+// complete fills in the options that take more than one flag.
+func (f *restoreFlags) complete(cmd *cobra.Command) (err error) {
+	if len(f.targets) != 1 {
+		return errors.New("give one --target, the server to restore, as mysql://USER@HOST:PORT")
+	}
+	if f.options.Target, err = upstream.ParseURL(f.targets[0]); err != nil {
+		return fmt.Errorf("target: %w", err)
+	}
+	var settings restoreSettings
+	if err := applyLayers(newFlagSet(settings.bind), cmd.Flags(), configFile{}); err != nil {
+		return err
+	}
+	f.options.Range, f.options.Log = f.Range, settings.newLogger(cmd.ErrOrStderr())
+	f.options.Password, err = settings.password.read(cmd.Flags())
+	return err
+}
+
+func (f *restoreFlags) restore(cmd *cobra.Command, archive *binlogstore.Archive) error {
+	ctx, out := cmd.Context(), cmd.OutOrStdout()
+	if f.unclearTime != nil {
+		return point.WithWindow(ctx, f.unclearTime, archive, time.Local)
+	}
+	f.options.Progress = func(stage string, from, to binlog.Position) restore.Meter {
+		return newMeter(ctx, cmd.ErrOrStderr(), archive, stage, from, to)
+	}
+	r, err := restore.Prepare(ctx, archive, f.options)
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	if err := errors.Join(r.Plan.Refusal(), printResult(out, f.asJSON, r.Plan)); err != nil || f.options.DryRun {
+		return err
+	}
+	ctx, release := outliveTerminal(ctx)
+	defer release()
+	result, err := r.Apply(ctx)
+	if result != nil {
+		err = errors.Join(err, printResult(out, f.asJSON, result))
+	}
+	return err
+}
+
+// outliveTerminal leaves time to clear up when the output goes away: Ctrl-C also ends
+// the tee that it is piped to, and a dropped login hangs up, unless under nohup.
+func outliveTerminal(ctx context.Context) (context.Context, context.CancelFunc) {
+	signal.Ignore(syscall.SIGPIPE)
+	if signal.Ignored(syscall.SIGHUP) {
+		return context.WithCancel(ctx)
+	}
+	return signal.NotifyContext(ctx, syscall.SIGHUP)
+}
+
+// A meter is the progress bar of one stage of a restore.
+type meter struct{ progress }
+
+func newMeter(ctx context.Context, out io.Writer, archive *binlogstore.Archive, stage string, from, to binlog.Position) meter {
+	ends, _ := archive.FileEnds(ctx) // whoever reads the range meets the same fault
+	ends = slices.DeleteFunc(ends, func(end binlog.Position) bool { return point.Compare(end, to) >= 0 })
+	return meter{newProgress(out, stage, append(ends, to), from)}
+}
+
+func (m meter) Reach(at binlog.Position) { m.reach(at) }
+func (m meter) Remove()                  { m.remove() }

@@ -1,0 +1,232 @@
+package integration
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os/exec"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/binlogd/binlogd/integration/harness"
+)
+
+// A restoreRig is an origin, whose data directory is the archive, and a target for its backup.
+type restoreRig struct {
+	origin, target *harness.Server
+	// gtids is false for MySQL with gtid_mode=OFF.
+	gtids    bool
+	archive  string
+	stateDir string
+	// login is the target as binlogd is to log in to it.
+	login harness.Endpoint
+	dump  string
+}
+
+func newRestoreRig(t *testing.T, origin, target *harness.Server, gtids bool) *restoreRig {
+	t.Helper()
+	origin.SetGTIDMode(t, gtids)
+	target.SetGTIDMode(t, gtids)
+	origin.Exec(t, createTable...)
+	return &restoreRig{origin: origin, target: target, gtids: gtids, archive: origin.DataDir, stateDir: t.TempDir(), login: target.Endpoint}
+}
+
+func borrowRestoreRig(t *testing.T, v harness.Version, gtids bool) *restoreRig {
+	t.Helper()
+	return newRestoreRig(t, harness.Borrow(t, v), harness.Borrow(t, v), gtids)
+}
+
+// smallRestoreRig has row 1 in a backup that is loaded, and rows 2 and 3 after it.
+func smallRestoreRig(t *testing.T, target *harness.Server) *restoreRig {
+	t.Helper()
+	r := newRestoreRig(t, harness.Borrow(t, target.Version), target, true)
+	r.origin.Exec(t, insertRow(1))
+	r.backUp(t, "d")
+	r.origin.Exec(t, insertRow(2), insertRow(3))
+	r.load(t)
+	return r
+}
+
+func (r *restoreRig) backUp(t *testing.T, databases ...string) {
+	t.Helper()
+	v, options := r.origin.Version, []string{"--single-transaction", "--source-data=2"}
+	switch v {
+	case harness.MySQL57:
+		options[1] = "--master-data=2"
+	case harness.MariaDB:
+		options = []string{"--single-transaction", "--master-data=2", "--gtid"}
+	}
+	r.dump = harness.MustRun(t, v.ClientCommand(t, "mysqldump", r.origin.Endpoint, slices.Concat(options, []string{"--databases"}, databases)...))
+}
+
+var (
+	dumpedPosition = regexp.MustCompile(`_LOG_FILE='(.*)', \w+_LOG_POS=(\d+)`)
+	dumpedState    = regexp.MustCompile(`SET GLOBAL gtid_slave_pos='(.*)'`)
+)
+
+// fromBackup returns the flag for the position that the dump notes.
+func (r *restoreRig) fromBackup() string {
+	match := dumpedPosition.FindStringSubmatch(r.dump)
+	return "--from=" + match[1] + ":" + match[2]
+}
+
+// start returns the start that the target cannot tell by itself.
+func (r *restoreRig) start() []string {
+	if r.gtids {
+		return nil
+	}
+	return []string{r.fromBackup()}
+}
+
+// load pipes the dump into the target, and gives MariaDB the state that the dump notes.
+func (r *restoreRig) load(t *testing.T) {
+	t.Helper()
+	client := r.target.Version.ClientCommand(t, "mysql", r.target.Endpoint)
+	client.Stdin = strings.NewReader(r.dump)
+	harness.MustRun(t, client)
+	if state := dumpedState.FindString(r.dump); state != "" {
+		r.target.Exec(t, state)
+	}
+}
+
+// reload starts again from the backup, with no record of earlier runs.
+func (r *restoreRig) reload(t *testing.T) {
+	t.Helper()
+	r.target.Reset(t)
+	r.target.SetGTIDMode(t, r.gtids)
+	r.stateDir = t.TempDir()
+	r.load(t)
+}
+
+// commit runs statements on the origin, and returns the position of the first.
+func (r *restoreRig) commit(t *testing.T, statements ...string) string {
+	t.Helper()
+	at := r.origin.End(t)
+	r.origin.Exec(t, statements...)
+	return at.String()
+}
+
+func (r *restoreRig) command(t *testing.T, args ...string) *exec.Cmd {
+	t.Helper()
+	target := fmt.Sprintf("mysql://%s@%s", r.login.User, r.login.Addr())
+	cmd := harness.BinlogdCommand(t, append([]string{"restore", r.archive, "--target", target, "--state-dir", r.stateDir}, args...)...)
+	cmd.Env = append(cmd.Env, "BINLOGD_TARGET_PASSWORD="+r.login.Password)
+	return cmd
+}
+
+// run requires an exit status, and that the target's replication is left as it was.
+func (r *restoreRig) run(t *testing.T, status int, args ...string) harness.Result {
+	t.Helper()
+	before := r.setUp(t)
+	result := harness.Run(t, r.command(t, args...))
+	requireExit(t, result, status)
+	r.requireSetUp(t, before)
+	return result
+}
+
+func requireExit(t *testing.T, result harness.Result, status int) {
+	t.Helper()
+	if result.ExitCode != status || strings.Contains(result.Stdout+result.Stderr, harness.Password) {
+		t.Fatalf("exit status %d, want %d and no password shown:\n%s%s", result.ExitCode, status, result.Stdout, result.Stderr)
+	}
+}
+
+// restore requires success, and returns what was printed.
+func (r *restoreRig) restore(t *testing.T, args ...string) string {
+	t.Helper()
+	return r.run(t, 0, args...).Stdout
+}
+
+// refuse requires exit status 1 and the same tables as before, and returns the error.
+func (r *restoreRig) refuse(t *testing.T, args ...string) string {
+	t.Helper()
+	before := r.target.Checksums(t)
+	result := r.run(t, 1, args...)
+	r.requireTables(t, before)
+	return result.Stderr
+}
+
+var offeredFrom = regexp.MustCompile(`carry on with --from (\S+:\d+)`)
+
+// offeredStart returns the flag with which a refusal says to carry on.
+func offeredStart(t *testing.T, refusal string) string {
+	t.Helper()
+	match := offeredFrom.FindStringSubmatch(refusal)
+	if match == nil {
+		t.Fatalf("the refusal offers no start:\n%s", refusal)
+	}
+	return "--from=" + match[1]
+}
+
+func (r *restoreRig) requireTables(t *testing.T, want map[string]string) {
+	t.Helper()
+	if got := r.target.Checksums(t); !maps.Equal(got, want) {
+		t.Fatalf("the target's checksums are\n%v\nwant\n%v", got, want)
+	}
+}
+
+func (r *restoreRig) requireRestored(t *testing.T) {
+	t.Helper()
+	r.requireTables(t, r.origin.Checksums(t))
+	if r.gtids && r.target.Version != harness.MariaDB && r.origin.Version != harness.MariaDB {
+		r.target.RequireEqual(t, r.origin)
+	}
+}
+
+var movesWithData = regexp.MustCompile(`^gtid_(executed|purged|owned|\w+_pos|binlog_state)$`)
+
+// setUp returns the target's global variables and its number of channels.
+func (r *restoreRig) setUp(t *testing.T) map[string]string {
+	t.Helper()
+	all := map[string]string{"channels": strconv.Itoa(len(r.channels(t)))}
+	for _, row := range r.target.Query(t, "SHOW GLOBAL VARIABLES") {
+		if !movesWithData.MatchString(row[0]) {
+			all[row[0]] = row[1]
+		}
+	}
+	return all
+}
+
+func (r *restoreRig) channels(t *testing.T) [][]string {
+	t.Helper()
+	if r.target.Version == harness.MariaDB {
+		return r.target.Query(t, "SHOW ALL SLAVES STATUS")
+	}
+	return r.target.Query(t, r.target.Version.Spell("SHOW REPLICA STATUS"))
+}
+
+func (r *restoreRig) requireSetUp(t *testing.T, want map[string]string) {
+	t.Helper()
+	for name, got := range r.setUp(t) {
+		if got != want[name] {
+			t.Fatalf("the target is left with %s = %q, and had %q", name, got, want[name])
+		}
+	}
+}
+
+// startBehindLink starts a restore whose target gets no more than so many bytes, until
+// the link allows more.
+func (r *restoreRig) startBehindLink(t *testing.T, bytes int64, args ...string) (*harness.Process, *harness.Proxy) {
+	t.Helper()
+	feed := harness.Endpoint{Port: harness.FreePort(t)}
+	link := harness.NewProxy(t, feed)
+	link.Allow(bytes)
+	return harness.Background(t, r.command(t, append([]string{"--listen", feed.Addr(), "--advertise", link.Addr()}, args...)...)), link
+}
+
+// awaitChange waits until the target's tables differ from what they were.
+func (r *restoreRig) awaitChange(t *testing.T, process *harness.Process, before map[string]string) {
+	t.Helper()
+	harness.Eventually(t, func() error {
+		if !process.Running() {
+			t.Fatalf("the restore has ended:\n%s%s", process.Stdout(), process.Stderr())
+		}
+		if maps.Equal(r.target.Checksums(t), before) {
+			return errors.New("the target has applied nothing")
+		}
+		return nil
+	})
+}

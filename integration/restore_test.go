@@ -1,0 +1,169 @@
+package integration
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/binlogd/binlogd/integration/harness"
+)
+
+// A restoreStory is a backup taken amid sysbench load, and then an accident amid more of it.
+type restoreStory struct {
+	*restoreRig
+	// deleted and dropped are the accident's two transactions.
+	deleted, dropped string
+	// good is the origin's tables just before it, last the position of the transaction
+	// that made them so, and history the origin's GTIDs then.
+	good          map[string]string
+	last, history string
+}
+
+// halfOfStory is well inside the log that lies between the backup and the accident.
+const halfOfStory = 150_000
+
+func newRestoreStory(t *testing.T, v harness.Version, gtids bool) *restoreStory {
+	t.Helper()
+	s := &restoreStory{restoreRig: borrowRestoreRig(t, v, gtids)}
+	size := "--table-size=500"
+	work := func(transactions int) {
+		harness.MustRun(t, s.origin.SysbenchCommand(t, "oltp_write_only", size, "--threads=4", fmt.Sprint("--events=", transactions), "run"))
+	}
+	// This table has no key, so what is applied twice shows in it.
+	s.origin.Exec(t, "CREATE TABLE d.visits (n INT)", insertRow(1), insertRow(2))
+	harness.MustRun(t, s.origin.SysbenchCommand(t, "oltp_write_only", size, "prepare"))
+	load := harness.Background(t, s.origin.SysbenchCommand(t, "oltp_write_only", size, "--events=20", "run"))
+	s.backUp(t, "d", "sbtest")
+	requireExit(t, load.Wait(t), 0)
+	for range 3 {
+		s.origin.Exec(t, "INSERT INTO d.visits VALUES (1)")
+		work(80)
+		rotate(t, s.origin)
+	}
+	s.last = s.commit(t, insertRow(3))
+	s.good, s.history = s.origin.Checksums(t), s.origin.GTIDs(t)
+	s.deleted = s.commit(t, "DELETE FROM d.t")
+	work(10)
+	s.dropped = s.commit(t, "DROP TABLE d.t")
+	work(10)
+	return s
+}
+
+func TestRestoreOntoABackup(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		version     harness.Version
+		gtids, long bool
+	}{
+		{harness.MySQL84, true, false}, {harness.MySQL84, false, false}, {harness.MariaDB, true, false},
+		{harness.MySQL57, true, false}, {harness.MySQL57, false, true},
+		{harness.MySQL80, true, true}, {harness.MySQL80, false, true},
+		{harness.MySQL96, true, true}, {harness.MySQL96, false, true},
+	} {
+		t.Run(fmt.Sprintf("%s,gtids=%t", c.version.Name, c.gtids), func(t *testing.T) {
+			if c.long {
+				harness.Long(t)
+			}
+			harness.Parallel(t)
+			s := newRestoreStory(t, c.version, c.gtids)
+			for _, step := range []struct {
+				name string
+				test func(*testing.T)
+			}{
+				{"stop, then skip", s.stopThenSkip}, {"interrupted", s.interrupted}, {"killed", s.killed}, {"applier error", s.applierError},
+			} {
+				t.Run(step.name, func(t *testing.T) {
+					s.reload(t)
+					step.test(t)
+				})
+			}
+		})
+	}
+}
+
+func (s *restoreStory) untilAccident() []string { return append(s.start(), "--stop-before", s.deleted) }
+
+func (s *restoreStory) stopThenSkip(t *testing.T) {
+	backup := s.target.Checksums(t)
+	requireMentions(t, s.restore(t, append(s.untilAccident(), "--dry-run")...), "ok        range", "deferred  connection", s.last)
+	s.requireTables(t, backup)
+
+	_, last, _ := strings.Cut(s.restore(t, s.untilAccident()...), "The last applied is ")
+	requireMentions(t, last, s.last)
+	s.requireTables(t, s.good)
+	if s.gtids && s.target.GTIDs(t) != s.history {
+		t.Fatalf("the target has %s, want %s", s.target.GTIDs(t), s.history)
+	}
+	requireMentions(t, s.restore(t, s.untilAccident()...), "an earlier run has applied the whole range")
+	s.requireTables(t, s.good)
+
+	requireMentions(t, s.restore(t, append(s.start(), "--skip", s.deleted, "--skip", s.dropped)...), "(and 2 skipped)")
+	want := s.origin.Checksums(t)
+	want["d.t"] = s.good["d.t"]
+	s.requireTables(t, want)
+	if s.gtids && s.target.GTIDs(t) != s.origin.GTIDs(t) {
+		t.Fatalf("the target has %s, want %s", s.target.GTIDs(t), s.origin.GTIDs(t))
+	}
+}
+
+// startAndHold returns a restore that has applied some of its range, and gets no further.
+func (s *restoreStory) startAndHold(t *testing.T) (*harness.Process, *harness.Proxy) {
+	t.Helper()
+	backup := s.target.Checksums(t)
+	process, link := s.startBehindLink(t, halfOfStory, s.untilAccident()...)
+	s.awaitChange(t, process, backup)
+	return process, link
+}
+
+func (s *restoreStory) interrupted(t *testing.T) {
+	setUp := s.setUp(t)
+	process, link := s.startAndHold(t)
+	process.Signal(t, os.Interrupt)
+	result := process.Wait(t)
+	requireExit(t, result, 1)
+	requireMentions(t, result.Stdout+result.Stderr, "Not done", "The last applied is", "interrupted")
+	link.RequireConnections(t, 1)
+	s.requireSetUp(t, setUp)
+
+	s.restore(t, s.untilAccident()...)
+	s.requireTables(t, s.good)
+}
+
+func (s *restoreStory) killed(t *testing.T) {
+	setUp := s.setUp(t)
+	process, link := s.startAndHold(t)
+	link.Stall() // the channel must not knock at a port that has been given up
+	process.Kill()
+
+	result := harness.Run(t, s.command(t, s.untilAccident()...))
+	requireMentions(t, result.Stdout, "removed the channel that a killed restore had left")
+	s.requireSetUp(t, setUp)
+	if !s.gtids {
+		// Nothing shows whether the backup has been loaded again since.
+		requireExit(t, result, 1)
+		result = s.run(t, 0, offeredStart(t, result.Stderr), "--stop-before", s.deleted)
+	}
+	requireExit(t, result, 0)
+	s.requireTables(t, s.good)
+}
+
+// The workers are busy with later transactions when one of them fails.
+func (s *restoreStory) applierError(t *testing.T) {
+	s.target.Exec(t, "SET sql_log_bin=0", insertRow(3))
+	rest := append(s.start(), "--skip", s.deleted, "--skip", s.dropped)
+	result := s.run(t, 1, rest...)
+	requireMentions(t, result.Stderr, "failed to apply", "at "+s.last, "error 1062", "--skip "+s.last)
+	requireMentions(t, result.Stdout, "carries on from "+s.last)
+	s.requireTables(t, s.good)
+
+	s.target.Exec(t, "SET sql_log_bin=0", "DELETE FROM d.t WHERE id = 3")
+	if !s.gtids {
+		// The target has been written to, so it may as well have been loaded again.
+		rest[0] = offeredStart(t, s.refuse(t, rest...))
+	}
+	s.restore(t, rest...)
+	want := s.origin.Checksums(t)
+	want["d.t"] = s.good["d.t"]
+	s.requireTables(t, want)
+}

@@ -1,0 +1,98 @@
+package restore
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/binlogd/binlogd/protocol/gtid"
+)
+
+// checkHistory holds the range against what the target has: none of it may be passed
+// over as executed when it is not, and none may be applied twice.
+func (r *Restore) checkHistory(ctx context.Context) Check {
+	const name = "history"
+	beyond, err := r.hasBeyondStop(ctx)
+	c, s, t := r.contents, r.start, r.target
+	switch {
+	case err != nil:
+		return refused(name, "%v", err)
+	case !c.claimed.IsEmpty():
+		return refused(name, "%s", r.explainClaimed())
+	case s.basis == fromTargetGTIDs && exists(c.anonymous) && c.anonymous == c.first:
+		return refused(name, "the transaction at %s has no GTID, so the target's %s cannot tell whether it has that; %s%s",
+			c.first.Position, t.historyName(), howToStart, r.earlierHint())
+	case s.basis == fromTargetGTIDs && !t.release.MariaDB && exists(c.lastInBackup):
+		return refused(name, "the target lacks %s but has the later %s, so its gtid_executed may not say what its tables hold; "+
+			"if it does, pass it as --after, and otherwise %s%s", c.first.GTID, c.lastInBackup.GTID, howToStart, r.earlierHint())
+	case beyond && s.basis != fromFlags:
+		return refused(name, "the target is past the stop already, and a restore undoes nothing; load the backup again")
+	case r.repeatsEarlier():
+		return refused(name, "this could apply transactions twice%s; if the backup has been loaded again since, delete %s", r.earlierHint(), r.recordPath())
+	case r.lostTemporaryTables(ctx):
+		return refused(name, "the last restore ended with temporary tables open, which are gone, and later statements may need them; "+
+			"load the backup again and restore in one run, or take that risk with --from %s", r.earlier.Next)
+	case beyond:
+		return warning(name, "the target has none of the range, but has transactions that come after it")
+	}
+	return passed(name, "the target has none of the range")
+}
+
+func (r *Restore) explainClaimed() string {
+	c, t := r.contents, r.target
+	effect := "silently passed over"
+	if t.release.MariaDB {
+		effect = "applied twice"
+	}
+	text := fmt.Sprintf("by its %s the target has %.300s of the range, which would be %s; if its tables do not hold that, %s",
+		t.historyName(), c.claimed, effect, t.howToForget())
+	if exists(c.firstUnclaimed) {
+		text += fmt.Sprintf("; if they do, carry on with --from %s", c.firstUnclaimed.Position)
+	}
+	return text
+}
+
+// hasBeyondStop reports whether the target has a transaction that the stop leaves out.
+func (r *Restore) hasBeyondStop(ctx context.Context) (bool, error) {
+	bounds, has := r.start.bounds, r.target.has
+	if !bounds.Stopped {
+		return false, nil
+	}
+	if r.start.basis == fromEarlierRun && before(bounds.End, r.start.at) {
+		return true, nil
+	}
+	atStop, err := r.archive.GTIDsAt(ctx, bounds.End)
+	archived := r.archive.State().Executed
+	if has.Flavor() == gtid.MySQL {
+		return has.Overlaps(archived.Subtract(atStop)), err
+	}
+	return slices.ContainsFunc(has.Tips(), func(last gtid.GTID) bool { return archived.Reached(last) && !atStop.Reached(last) }), err
+}
+
+// repeatsEarlier reports whether the range begins in what the last run applied, on a
+// target that keeps no account of that.
+func (r *Restore) repeatsEarlier() bool {
+	e, first := r.earlier, r.contents.first
+	if e == nil || !exists(first) || r.byGTID() || r.start.basis == fromEarlierRun || r.target.empty {
+		return false
+	}
+	return before(first.Position, e.Next) || e.Unsure && r.startsWithin(e)
+}
+
+// startsWithin reports whether the start is the one that a run of unknown length had.
+func (r *Restore) startsWithin(e *record) bool { return !before(e.Next, r.start.at) }
+
+// continuesEarlier reports whether the range follows on from the last run's.
+func (r *Restore) continuesEarlier() bool {
+	return r.earlier != nil && !before(r.start.at, r.earlier.Next)
+}
+
+// lostTemporaryTables reports whether the range begins where the last run dropped
+// temporary tables, and the operator has not chosen that start.
+func (r *Restore) lostTemporaryTables(ctx context.Context) bool {
+	if e := r.earlier; e == nil || e.TemporaryTables == 0 || r.start.basis == fromFlags {
+		return false
+	}
+	next, err := r.archive.FindPosition(ctx, r.earlier.Next)
+	return err == nil && next.Position == r.contents.first.Position
+}

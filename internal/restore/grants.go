@@ -1,0 +1,71 @@
+package restore
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/binlogd/binlogd/internal/release"
+)
+
+// grants are an account's global privileges, those of its active roles included.
+type grants struct {
+	global []string
+	// partial is whether SELECT has been revoked for some database.
+	partial bool
+}
+
+// parseGrants reads the answer to SHOW GRANTS.
+func parseGrants(rows [][]string) (g grants) {
+	for _, row := range rows {
+		verb, rest, _ := strings.Cut(row[0], " ")
+		list, scope, _ := strings.Cut(rest, " ON ")
+		var names []string
+		for name := range strings.SplitSeq(list, ",") {
+			names = append(names, strings.TrimSpace(name))
+		}
+		switch {
+		case verb == "REVOKE":
+			g.partial = g.partial || slices.Contains(names, "SELECT")
+		case strings.HasPrefix(scope, "*.* TO "):
+			g.global = append(g.global, names...)
+		}
+	}
+	return g
+}
+
+func (g grants) hasAny(names ...string) bool {
+	return slices.ContainsFunc(g.global, func(name string) bool { return name == "ALL PRIVILEGES" || slices.Contains(names, name) })
+}
+
+// seesAllTables matters because information_schema silently leaves out the others.
+func (g grants) seesAllTables() bool { return g.hasAny("SELECT") && !g.partial }
+
+// missing returns the privileges that driving a channel takes on a server, and g lacks.
+func (g grants) missing(on release.Release) (names []string) {
+	needed := []string{"SUPER"}
+	switch {
+	case on.MySQLSince(8, 0, 0):
+		needed = []string{"REPLICATION_SLAVE_ADMIN", "SYSTEM_VARIABLES_ADMIN", "REPLICATION CLIENT"}
+	case on.MariaDB && since(on, 10, 5, 9):
+		needed = []string{"REPLICATION SLAVE ADMIN", "SLAVE MONITOR"}
+	}
+	for _, name := range needed {
+		if !g.hasOrSuper(name, on) {
+			names = append(names, name)
+		}
+	}
+	if !g.hasAny("RELOAD") {
+		names = append(names, "RELOAD")
+	}
+	return names
+}
+
+// hasOrSuper knows that SUPER stands for the finer privileges, until MariaDB 11.
+func (g grants) hasOrSuper(name string, on release.Release) bool {
+	return g.hasAny(name) || g.hasAny("SUPER") && (!on.MariaDB || on.Major < 11)
+}
+
+// since compares version numbers alone, whatever the flavour.
+func since(r release.Release, major, minor, patch int) bool {
+	return slices.Compare([]int{r.Major, r.Minor, r.Patch}, []int{major, minor, patch}) >= 0
+}

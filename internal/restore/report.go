@@ -1,0 +1,179 @@
+package restore
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/binlogd/binlogd/binlogstore"
+	"github.com/binlogd/binlogd/internal/printable"
+	"github.com/binlogd/binlogd/protocol/binlog"
+)
+
+// An Outcome is what a check came to.
+type Outcome string
+
+// A Deferred check cannot be made without changing the target.
+const (
+	Passed   Outcome = "ok"
+	Warning  Outcome = "warning"
+	Deferred Outcome = "deferred"
+	Refused  Outcome = "refused"
+)
+
+// A Check is one thing that has been looked at before the target is changed.
+type Check struct {
+	Name    string  `json:"name"`
+	Outcome Outcome `json:"outcome"`
+	Detail  string  `json:"detail"`
+}
+
+func passed(name, format string, args ...any) Check {
+	return Check{name, Passed, fmt.Sprintf(format, args...)}
+}
+
+func warning(name, format string, args ...any) Check {
+	return Check{name, Warning, fmt.Sprintf(format, args...)}
+}
+
+func deferred(name, format string, args ...any) Check {
+	return Check{name, Deferred, fmt.Sprintf(format, args...)}
+}
+
+func refused(name, format string, args ...any) Check {
+	return Check{name, Refused, fmt.Sprintf(format, args...)}
+}
+
+// A Transaction is one as reports show it.
+type Transaction struct {
+	GTID     string          `json:"gtid"`
+	Position binlog.Position `json:"position"`
+	Time     time.Time       `json:"time"`
+	words    string
+}
+
+func reportOf(t binlogstore.Transaction) *Transaction {
+	if !exists(t) {
+		return nil
+	}
+	return &Transaction{t.GTID.String(), t.Position, t.Time.Local(), printable.Line(describe(t))}
+}
+
+// A Plan is what a restore would do, as far as its checks have let that be worked out.
+type Plan struct {
+	Target  string `json:"target"`
+	Version string `json:"version"`
+	// Notes say how each point was understood.
+	Notes []string `json:"notes"`
+	// Transactions are to be applied, and Skipped others to be sent empty.
+	Transactions int64        `json:"transactions"`
+	Skipped      int64        `json:"skipped"`
+	Bytes        int64        `json:"bytes"`
+	First        *Transaction `json:"first,omitempty"`
+	Last         *Transaction `json:"last,omitempty"`
+	// Listen is where the range is served, and Advertise where the target is sent for it.
+	Listen    string    `json:"listen,omitempty"`
+	Advertise string    `json:"advertise,omitempty"`
+	Settings  []Setting `json:"settings"`
+	Checks    []Check   `json:"checks"`
+}
+
+// add reports whether the restore can go on.
+func (p *Plan) add(c Check) bool {
+	p.Checks = append(p.Checks, c)
+	return c.Outcome != Refused
+}
+
+// Refusal returns nil unless a check has refused, and then says why.
+func (p Plan) Refusal() error {
+	var reasons []string
+	for _, c := range p.Checks {
+		if c.Outcome == Refused {
+			reasons = append(reasons, printable.Line(c.Name+": "+c.Detail))
+		}
+	}
+	if len(reasons) == 0 {
+		return nil
+	}
+	return errors.New("refused, and nothing has been applied\n" + strings.Join(reasons, "\n"))
+}
+
+func (p Plan) String() string {
+	lines := append([]string{}, p.Notes...)
+	row := func(label, format string, args ...any) {
+		lines = append(lines, fmt.Sprintf("%-9s ", label)+fmt.Sprintf(format, args...))
+	}
+	if len(lines) > 0 {
+		lines = append(lines, "")
+	}
+	row("Target", "%s, version %s", p.Target, p.Version)
+	if p.First != nil {
+		row("Apply", "%s, %s of log", counted(p.Transactions, p.Skipped), humanize.Bytes(uint64(p.Bytes)))
+		row("First", "%s", p.First.words)
+	}
+	if p.Last != nil {
+		row("Last", "%s", p.Last.words)
+	}
+	if p.Listen != "" {
+		row("Serve", "on %s", p.Listen)
+	}
+	for _, s := range p.Settings {
+		row("Set", "%s from %s to %s", s.Name, quote(s.Before), quote(s.During))
+	}
+	lines = append(lines, "")
+	for _, c := range p.Checks {
+		row(string(c.Outcome), "%s: %s", c.Name, c.Detail)
+	}
+	for i, line := range lines {
+		lines[i] = printable.Line(line)
+	}
+	return strings.Join(lines, "\n")
+}
+
+func counted(transactions, skipped int64) string {
+	text := humanize.Comma(transactions) + " " + english.PluralWord(int(transactions), "transaction", "")
+	if skipped > 0 {
+		text += fmt.Sprintf(" (and %s skipped)", humanize.Comma(skipped))
+	}
+	return text
+}
+
+// A Result is what one run has done.
+type Result struct {
+	Complete bool  `json:"complete"`
+	Applied  int64 `json:"applied"`
+	Skipped  int64 `json:"skipped"`
+	// Last is the last transaction that this run applied, and Next the first that is left.
+	Last *Transaction `json:"last,omitempty"`
+	Next *Transaction `json:"next,omitempty"`
+	// TemporaryTables were open in the log's sessions where the run ended.
+	TemporaryTables uint64 `json:"temporary_tables,omitempty"`
+}
+
+func newResult(applied tally, next binlogstore.Transaction, temporaryTables uint64) *Result {
+	return &Result{
+		Complete: !exists(next), Applied: applied.Count - applied.Skipped, Skipped: applied.Skipped,
+		Last: reportOf(applied.Last), Next: reportOf(next), TemporaryTables: temporaryTables,
+	}
+}
+
+func (r Result) String() string {
+	lines := []string{"", "Done: applied " + counted(r.Applied, r.Skipped)}
+	switch {
+	case !r.Complete:
+		lines[1] = fmt.Sprintf("Not done: applied %s; a second run carries on from %s", counted(r.Applied, r.Skipped), printable.Line(r.Next.Position.String()))
+	case r.Applied+r.Skipped == 0:
+		lines[1] = "Done: an earlier run has applied the whole range"
+	}
+	if r.TemporaryTables > 0 {
+		lines = append(lines, "Temporary tables were open at this point and are gone, so a later run cannot safely go on from here")
+	}
+	if r.Last != nil {
+		lines = append(lines, "The last applied is "+r.Last.words)
+	}
+	return strings.Join(lines, "\n")
+}

@@ -1,0 +1,196 @@
+package restore
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/binlogd/binlogd/internal/point"
+	"github.com/binlogd/binlogd/protocol/binlog"
+	"github.com/binlogd/binlogd/protocol/gtid"
+)
+
+// A start is where a restore begins, and on whose word.
+type start struct {
+	basis  basis
+	chosen point.Range
+	bounds *point.Bounds
+	// at is where reading begins, and passed the archive's history up to there.
+	at     binlog.Position
+	passed gtid.Set
+	// history is all that the target is taken to have, which may reach past at.
+	history gtid.Set
+}
+
+type basis uint8
+
+const (
+	fromFlags basis = iota
+	fromTargetGTIDs
+	fromEmptyTarget
+	fromEarlierRun
+)
+
+const howToStart = "pass the backup's own coordinates, as --from FILE:POS or --after GTIDS"
+
+func (r *Restore) checkStart(ctx context.Context) Check {
+	const name = "start"
+	if err := r.findStart(ctx); err != nil {
+		return refused(name, "%v", err)
+	}
+	r.Plan.Notes = append(r.Plan.Notes, r.start.bounds.Echoes...)
+	switch purged := r.archive.State().Purged; {
+	case r.start.basis == fromTargetGTIDs:
+		return passed(name, "after the target's %s", r.target.historyName())
+	case r.start.basis == fromEarlierRun:
+		return passed(name, "at %s, where the last restore left the target; nothing has written to it since", r.start.at)
+	case r.start.basis == fromFlags:
+		return passed(name, "as given")
+	case !purged.IsEmpty():
+		return warning(name, "the target has no tables, so at the archive's beginning; but %.300s came before that, and is not applied", purged)
+	}
+	return passed(name, "the target has no tables, so at the archive's beginning")
+}
+
+func (r *Restore) findStart(ctx context.Context) (err error) {
+	s := &r.start
+	s.chosen = r.opts.Range
+	if s.chosen.From == nil && s.chosen.After == nil && s.chosen.GTIDs == nil {
+		if err := r.inferStart(); err != nil {
+			return fmt.Errorf("%w%s", err, r.earlierHint())
+		}
+	}
+	if s.bounds, err = s.chosen.Resolve(ctx, r.archive, time.Local); err != nil {
+		if s.basis == fromTargetGTIDs {
+			err = fmt.Errorf("with the target's %s, %.300s, as the set to start after: %w", r.target.historyName(), r.target.has, err)
+		}
+		return err
+	}
+	s.at = s.bounds.Start
+	if r.canCarryOn() && !before(s.at, r.earlier.From) && before(s.at, r.earlier.Next) {
+		s.basis, s.at = fromEarlierRun, r.earlier.Next
+	}
+	if s.passed, err = r.archive.GTIDsAt(ctx, s.at); err != nil {
+		return err
+	}
+	s.history = s.passed.Clone()
+	if s.chosen.After != nil {
+		if err := r.addClaim(*s.chosen.After); err != nil {
+			return err
+		}
+	}
+	if s.basis == fromEarlierRun && r.target.has.Flavor() == r.archive.State().Flavor {
+		return r.addClaim(r.target.has)
+	}
+	return nil
+}
+
+// addClaim adds a set that the target is said to have to the starting history.
+func (r *Restore) addClaim(claim gtid.Set) error {
+	s, archived := &r.start, r.archive.State().Executed
+	if claim.Flavor() != gtid.MariaDB {
+		s.history.AddSet(claim)
+		return nil
+	}
+	for _, last := range claim.Position().Tips() {
+		newest, known := archived.LastInDomain(last.Domain)
+		if known && !archived.Reached(last) {
+			return fmt.Errorf("%s is not in the archive's history, whose domain %d ends at %s: the backup is of another server, or newer than the archive",
+				last, last.Domain, newest)
+		}
+		if known && !s.history.Reached(last) {
+			s.history.Add(last)
+		}
+	}
+	return nil
+}
+
+// canCarryOn reports whether the target is certainly as the last run left it.
+func (r *Restore) canCarryOn() bool {
+	e := r.earlier
+	return e != nil && !e.Unsure && e.Mark.matches(r.target.mark) && !before(e.From, r.archive.Overview().Start)
+}
+
+// inferStart gives the range a start where the operator has given none.
+func (r *Restore) inferStart() error {
+	s, t := &r.start, r.target
+	switch related := sharesHistory(t.has, r.archive.State().Executed); {
+	case r.canCarryOn() && r.earlier.After.IsEmpty():
+		s.chosen.From = &point.Point{Position: r.earlier.From}
+	case r.canCarryOn():
+		s.chosen.After = &r.earlier.After
+	case related && t.empty:
+		return fmt.Errorf("the target has no tables, yet its %s is %.300s; load the backup first, or %s; if that is right, pass the set as --after",
+			t.historyName(), t.has, t.howToForget())
+	case related:
+		s.basis, s.chosen.After = fromTargetGTIDs, &t.has
+		return r.distrustGTIDs()
+	case t.empty:
+		s.basis = fromEmptyTarget
+	case !t.grants.seesAllTables():
+		return fmt.Errorf("the target's GTIDs give no start, and without SELECT on *.* it cannot be seen to be empty; grant that, or %s", howToStart)
+	default:
+		return fmt.Errorf("the target has tables, and no GTIDs that say how much of the archive is in them; %s", howToStart)
+	}
+	return nil
+}
+
+func sharesHistory(has, archived gtid.Set) bool {
+	if has.Flavor() == gtid.MySQL {
+		return has.Overlaps(archived)
+	}
+	return slices.ContainsFunc(has.Tips(), func(last gtid.GTID) bool {
+		_, known := archived.LastInDomain(last.Domain)
+		return known
+	})
+}
+
+// distrustGTIDs refuses a GTID state that may not say what the tables hold. That is
+// so if the target has logged under the identity of a server in the archive: those
+// may be the archive's transactions, or the loading of a dump under the same numbers.
+func (r *Restore) distrustGTIDs() error {
+	t, archived := r.target, r.archive.State().Executed
+	var doubtful gtid.Set
+	if own, err := gtid.Parse(t.variables.text("server_uuid") + ":1"); err == nil {
+		logged := t.logged.OfServer(own.UUID)
+		doubtful = logged.Subtract(logged.Subtract(archived))
+	}
+	for _, last := range t.logged.Tips() {
+		if archived.Reached(last) && !t.has.Contains(last) {
+			doubtful.Add(last)
+		}
+	}
+	if doubtful.IsEmpty() {
+		return nil
+	}
+	return fmt.Errorf("the target has itself logged %.300s, which the archive has too, and they need not be the same transactions; "+
+		"so its %s, %.300s, is no sure start; %s", doubtful, t.historyName(), t.has, howToStart)
+}
+
+func (r *Restore) earlierHint() string {
+	switch e := r.earlier; {
+	case e == nil:
+		return ""
+	case e.Unsure:
+		return fmt.Sprintf("; an earlier restore went on from %s, and it is not known how far", e.Next)
+	}
+	return fmt.Sprintf("; an earlier restore ended at %[1]s: if the target still holds just that, carry on with --from %[1]s", r.earlier.Next)
+}
+
+func (t *target) historyName() string {
+	if t.release.MariaDB {
+		return "gtid_slave_pos"
+	}
+	return "gtid_executed"
+}
+
+func (t *target) howToForget() string {
+	statement := "RESET MASTER"
+	if t.release.MariaDB {
+		statement = "SET GLOBAL gtid_slave_pos=''"
+	} else if t.release.MySQLSince(8, 2, 0) {
+		statement = "RESET BINARY LOGS AND GTIDS"
+	}
+	return "clear its GTIDs with " + statement
+}
