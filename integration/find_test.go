@@ -22,7 +22,6 @@ type foundTable struct {
 type foundTransaction struct {
 	GTID, Position, Time, Possible string
 	Tables                         []foundTable
-	Statements                     []string
 }
 
 func findTransactions(t *testing.T, dir string, args ...string) (all []foundTransaction) {

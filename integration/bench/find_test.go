@@ -3,6 +3,7 @@ package bench
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"os"
 	"os/exec"
 	"runtime/debug"
@@ -71,7 +72,27 @@ func findRareTable(b *testing.B) []figure {
 		against("The same with no index yet", ms[2], nil),
 		against("`find --summary`", ms[3], nil),
 		{name: "Peak memory of `find`", unit: megabytes, binlogd: peak / mb, target: reaches(100)},
+		{name: "The same in a 1 GiB transaction", unit: megabytes, binlogd: peakFindingInHugeTransaction(b) / mb, target: reaches(100)},
 	}
+}
+
+func peakFindingInHugeTransaction(b *testing.B) float64 {
+	const rows = 128 << 10
+	mysqld := harness.Start(b, harness.MySQL84)
+	createTicks(b, mysqld)
+	createSink(b, mysqld)
+	commitToSink(b, mysqld, rows, 8<<10)
+	mysqld.Kill()
+
+	var out bytes.Buffer
+	cmd := harness.BinlogdCommand(b, "find", mysqld.DataDir, "--state-dir", b.TempDir(), "--grep", "f0123")
+	cmd.Stdout = &out
+	_, peak := runMeasured(b, cmd)
+	if !strings.Contains(out.String(), fmt.Sprintf("bench.sink: %d inserted", rows)) {
+		b.Fatalf("want %d rows, but found:\n%s", rows, &out)
+	}
+	harness.Check(b, os.RemoveAll(mysqld.DataDir))
+	return peak
 }
 
 // runMeasured returns how long a command took, and an upper bound on its resident bytes.

@@ -19,8 +19,8 @@ type MatchReport struct {
 	Time           time.Time     `json:"time"`
 	Bytes          int64         `json:"bytes"`
 	Tables         []tableReport `json:"tables"`
-	Statements     []safeText    `json:"statements,omitempty"`
-	StatementCount int           `json:"statement_count,omitempty"`
+	Statements     []safeText    `json:"sql,omitempty"`
+	StatementCount int           `json:"sql_count,omitempty"`
 	Outcome        string        `json:"outcome,omitempty"`
 	Doubt          string        `json:"possible,omitempty"`
 }
@@ -54,7 +54,7 @@ func (m Match) Report() MatchReport {
 // A SummaryReport is a [Summary] as encoding/json is to write it.
 type SummaryReport struct {
 	Transactions int64 `json:"transactions"`
-	Possible     int64 `json:"possible"`
+	Possible     int64 `json:"possible_matches"`
 	Counts
 	Tables        []tableReport `json:"tables"`
 	PeriodSeconds int64         `json:"period_seconds"`
