@@ -4,8 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -31,12 +29,7 @@ func newEventsCommand() *cobra.Command {
 			"  binlogd events /backup/binlogs --gtids 3e11fa47-71ca-11e1-9e33-c80aa9429562:23 --rows --json",
 		Args: oneFolder,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			// Dying of the signal would lose the index of the newest file.
-			signal.Ignore(syscall.SIGPIPE)
-			if err := f.print(cmd, args[0]); !errors.Is(err, syscall.EPIPE) {
-				return err
-			}
-			return nil
+			return untilPipeCloses(func() error { return f.print(cmd, args[0]) })
 		},
 	}
 	f.Lenient, f.Zone = true, time.Local

@@ -38,7 +38,9 @@ func newFindCommand() *cobra.Command {
 			"  binlogd find /backup/binlogs --from '2h ago' --summary",
 		Args: oneFolder,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return readArchive(cmd, args[0], func(archive *binlogstore.Archive) error { return f.find(cmd, archive) })
+			return untilPipeCloses(func() error {
+				return readArchive(cmd, args[0], func(archive *binlogstore.Archive) error { return f.find(cmd, archive) })
+			})
 		},
 	}
 	f.Lenient = true
@@ -102,7 +104,7 @@ func (f *findFlags) find(cmd *cobra.Command, archive *binlogstore.Archive) error
 	f.filter.MinRows = int64(f.minRows)
 	stopped := search.Search{Filter: f.filter, Found: results.add, Reached: bar.reach}.Archive(cmd.Context(), archive, bounds)
 	bar.remove()
-	if problem, ok := errors.AsType[*binlogstore.Problem](stopped); ok {
+	if problem, ok := errors.AsType[*binlogstore.Problem](stopped); ok && problem.Resume.File != "" {
 		stopped = fmt.Errorf("%w; the search ended there, and --from %s would go on past it", stopped, problem.Resume)
 	}
 	// What came before a failure is still worth having.

@@ -2,8 +2,11 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+	"os/signal"
+	"syscall"
 
 	"github.com/spf13/pflag"
 
@@ -27,4 +30,14 @@ func printJSON(out io.Writer, result any) error {
 	encoder := json.NewEncoder(out)
 	encoder.SetEscapeHTML(false)
 	return encoder.Encode(result)
+}
+
+// untilPipeCloses runs a command whose reader, such as head, may leave early. Dying of
+// the signal would lose the index of the newest file.
+func untilPipeCloses(run func() error) error {
+	signal.Ignore(syscall.SIGPIPE)
+	if err := run(); !errors.Is(err, syscall.EPIPE) {
+		return err
+	}
+	return nil
 }
