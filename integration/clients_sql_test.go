@@ -152,6 +152,26 @@ func TestPreparedStatementsAnswerAsARealServerDoes(t *testing.T) {
 	})
 }
 
+// Shells send KILL QUERY for Ctrl-C, and JDBC drivers for a timeout.
+func TestKillQueryLeavesTheConnectionOpen(t *testing.T) {
+	eachClientVersion(t, harness.Versions, func(t *testing.T, v harness.Version) {
+		origin, twin := primaryAndTwin(t, v)
+		for _, server := range []harness.Endpoint{origin.Endpoint, twin} {
+			db := oneSession(t, server)
+			before, err := textTable(db, "SELECT CONNECTION_ID()")
+			harness.Check(t, err)
+			kill := "KILL QUERY " + before.Rows[0][0]
+			if _, err := db.Exec(kill); errorNumber(err) != 1317 {
+				t.Errorf("its own statement: got %v, want error 1317", err)
+			}
+			server.Exec(t, kill)
+			if after, err := textTable(db, "SELECT CONNECTION_ID()"); err != nil || !reflect.DeepEqual(after, before) {
+				t.Errorf("connection %v became %v, %v", before.Rows, after.Rows, err)
+			}
+		}
+	})
+}
+
 func TestGrantsAreThoseOfARealReplicationAccount(t *testing.T) {
 	binlogdOnly(t)
 	eachClientVersion(t, harness.Versions, func(t *testing.T, v harness.Version) {

@@ -153,3 +153,17 @@ func TestShowBinlogEventsNamesDamageAfterWhatCameBefore(t *testing.T) {
 		t.Errorf("connection %v became %v, %v", before.Rows, after.Rows, err)
 	}
 }
+
+func TestShowBinlogEventsSaysThatAFileIsCutShort(t *testing.T) {
+	binlogdOnly(t)
+	t.Parallel()
+	dir, _ := recorded84.copyLogs(t)
+	first, cut := recorded84.events(t)[0].start, recorded84.transactions(t)[12].start
+	harness.Check(t, os.Truncate(filepath.Join(dir, cut.File), int64(cut.Offset)+30))
+	got, err := textTable(oneSession(t, harness.Serve(t, dir).Endpoint), "SHOW BINLOG EVENTS")
+	if errorNumber(err) != 1220 {
+		t.Fatalf("got %v, want error 1220", err)
+	}
+	requireMentions(t, err.Error(), cut.File, fmt.Sprint("cut short at ", cut.Offset))
+	requireSameItems(t, got.Rows, recorded84.listed(t, first, int64(cut.Offset)))
+}

@@ -45,10 +45,10 @@ func (s *session) Command(payload []byte) (answered bool, err error) {
 	case protocol.ComRegisterReplica:
 		return true, s.register(payload)
 	case protocol.ComBinlogDump:
-		s.sql.Begin("Binlog Dump", "")
+		s.sql.Begin("Binlog Dump")
 		return true, s.dump(payload)
 	case protocol.ComBinlogDumpGTID:
-		s.sql.Begin("Binlog Dump GTID", "")
+		s.sql.Begin("Binlog Dump GTID")
 		return true, s.dump(payload)
 	case mysql.ComPrepare, mysql.ComStmtExecute, mysql.ComStmtSendLongData, mysql.ComStmtReset, mysql.ComStmtFetch, mysql.ComStmtClose:
 		return true, s.prepared.Answer(payload, s)

@@ -66,6 +66,15 @@ func TestKill(t *testing.T) {
 	wantEnd(t, stream, 1317)
 }
 
+func TestKillQueryEndsADump(t *testing.T) {
+	f := start(t, mysqlLogs, Config{Accounts: []Account{{Name: "other", Password: "secret"}}})
+	stream := f.follow(t, 7)
+	kill := fmt.Sprint("KILL QUERY ", stream.ConnectionID)
+	wantCode(t, f.as("other", "secret").TryExec(kill), 1095)
+	f.Exec(t, kill)
+	wantEnd(t, stream, 1317)
+}
+
 func TestKillingOneself(t *testing.T) {
 	conn := start(t, mysqlLogs, Config{}).login(t)
 	if got := command(t, conn, "\x03KILL 1"); codeOf(got) != 0 {

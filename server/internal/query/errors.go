@@ -29,13 +29,14 @@ const (
 
 // sqlStates holds the states that real servers send in place of HY000.
 var sqlStates = map[int]string{
-	mysql.ERDBAccessDenied:  mysql.SSClientError,
-	mysql.ERBadFieldError:   mysql.SSBadFieldError,
-	mysql.ERDataOutOfRange:  mysql.SSDataOutOfRange,
-	mysql.EREmptyQuery:      mysql.SSClientError,
-	mysql.ERNotSupportedYet: mysql.SSClientError,
-	mysql.ERParseError:      mysql.SSClientError,
-	erWrongParamCount:       mysql.SSClientError,
+	mysql.ERDBAccessDenied:   mysql.SSClientError,
+	mysql.ERBadFieldError:    mysql.SSBadFieldError,
+	mysql.ERDataOutOfRange:   mysql.SSDataOutOfRange,
+	mysql.EREmptyQuery:       mysql.SSClientError,
+	mysql.ERNotSupportedYet:  mysql.SSClientError,
+	mysql.ERParseError:       mysql.SSClientError,
+	mysql.ERQueryInterrupted: "70100",
+	erWrongParamCount:        mysql.SSClientError,
 }
 
 func refuse(code int, format string, args ...any) *mysql.SQLError {

@@ -105,11 +105,14 @@ func (st *statement) walkFile(ctx context.Context, from binlog.Position) (*walk.
 	return walk.Archive(ctx, st.server.Archive, from, walk.Options{Until: until, EventsOnly: true})
 }
 
-// endsFile reports whether a walk's error says only that a file is over. What is
-// amiss after it is no fault of this file.
-func endsFile(err error, file string) bool {
-	problem, isProblem := errors.AsType[*binlogstore.Problem](err)
-	return errors.Is(err, io.EOF) || isProblem && (problem.Kind == binlogstore.Gap || problem.Position.File != file)
+// endsFile reports whether a walk's error says only that a file is over. A gap is
+// no fault of a file that its server closed, but any other may be cut short.
+func endsFile(err error, file string, last binlog.Type) bool {
+	if problem, ok := errors.AsType[*binlogstore.Problem](err); ok {
+		closed := last == binlog.TypeRotate || last == binlog.TypeStop
+		return problem.Position.File != file || problem.Kind == binlogstore.Gap && closed
+	}
+	return errors.Is(err, io.EOF)
 }
 
 // An eventListing gathers rows, and sends them whenever there are enough.
@@ -123,15 +126,19 @@ var eventFields = table([]string{"Log_name", "Pos", "Event_type", "Server_id", "
 	[]value{text(""), sqltypes.NewUint64(0), text(""), sqltypes.NewUint64(0), sqltypes.NewUint64(0), text("")}).Fields
 
 func (l *eventListing) fill(w *walk.Walker, request eventsRequest) error {
+	var last binlog.Type
 	for seen := int64(0); seen-request.skip < request.count; seen++ {
 		e, err := w.Next()
-		if endsFile(err, request.from.File) {
-			return nil
-		}
-		if err == nil && seen >= request.skip {
-			err = l.add(e)
-		}
 		if err != nil {
+			if endsFile(err, request.from.File, last) {
+				return nil
+			}
+			return err
+		}
+		if last = e.Data.Type(); seen < request.skip {
+			continue
+		}
+		if err := l.add(e); err != nil {
 			return err
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/dolthub/vitess/go/mysql"
 	"github.com/dolthub/vitess/go/sqltypes"
 	"pgregory.net/rapid"
 )
@@ -23,6 +24,20 @@ func TestEventsComeInBatchesUntilTheClientIsGone(t *testing.T) {
 	if err == nil || batches != 1 {
 		t.Errorf("got %v after %d batches", err, batches)
 	}
+}
+
+func TestKillQueryEndsAListingBetweenBatches(t *testing.T) {
+	s := newSession(t, "mysql-8.4-gtid")
+	s.server.Processes = func() []Process { return []Process{{ID: 7, User: "repl", Activity: s.Activity()}} }
+	killer := NewSession(s.server, Client{ID: 8, User: "repl"})
+	err := s.Stream(t.Context(), "SHOW BINLOG EVENTS", nil, func(*sqltypes.Result) error {
+		execute(t, killer, "KILL QUERY 7")
+		return nil
+	})
+	if err == nil || bare(err).Num != mysql.ERQueryInterrupted {
+		t.Errorf("got %v", err)
+	}
+	wantRows(t, s, "SELECT 1", "1")
 }
 
 func TestAPageOfEventsIsAPartOfTheWhole(t *testing.T) {

@@ -1,6 +1,7 @@
 package query
 
 import (
+	"context"
 	"fmt"
 	"time"
 
@@ -18,6 +19,8 @@ type Activity struct {
 	Statement string // empty unless one is running
 	Database  string
 	Since     time.Time
+
+	interrupt context.CancelCauseFunc // nil unless a statement is running
 }
 
 // A Process is one row of SHOW PROCESSLIST.
@@ -34,9 +37,12 @@ type Dump struct {
 	Ahead bool // it waits for the archive to reach its start
 }
 
-// Begin records what the session does from now on.
-func (s *Session) Begin(command, statement string) {
-	s.activity.Store(&Activity{Command: command, Statement: statement, Database: s.database.ToString(), Since: time.Now()})
+// Begin records the command that the session runs from now on.
+func (s *Session) Begin(command string) { s.begin(Activity{Command: command}) }
+
+func (s *Session) begin(activity Activity) {
+	activity.Database, activity.Since = s.database.ToString(), time.Now()
+	s.activity.Store(&activity)
 }
 
 // Activity may be called from any goroutine.

@@ -87,7 +87,7 @@ type Session struct {
 // NewSession starts the session of a client that has just logged in.
 func NewSession(server Server, client Client) *Session {
 	s := &Session{server: server, client: client, assigned: assignments{}}
-	s.Begin(sleep, "")
+	s.Begin(sleep)
 	return s
 }
 
@@ -95,9 +95,14 @@ func NewSession(server Server, client Client) *Session {
 // once or, for a long answer, with each batch of rows. An error may follow some
 // batches. It is always a bare [*mysql.SQLError], and leaves the session usable.
 func (s *Session) Stream(ctx context.Context, sql string, arguments []sqltypes.Value, send func(*sqltypes.Result) error) error {
-	s.Begin("Query", sql)
-	defer s.Begin(sleep, "")
+	ctx, interrupt := context.WithCancelCause(ctx)
+	defer interrupt(nil)
+	s.begin(Activity{Command: "Query", Statement: sql, interrupt: interrupt})
+	defer s.Begin(sleep)
 	last, err := s.execute(ctx, sql, arguments, send)
+	if errors.Is(context.Cause(ctx), errInterrupted) {
+		return refuse(mysql.ERQueryInterrupted, "Query execution was interrupted")
+	}
 	if err == nil {
 		err = send(last)
 	}
@@ -147,7 +152,7 @@ func (s *Session) UseDatabase(name string) {
 	if name != "" {
 		s.database = text(name)
 	}
-	s.Begin(sleep, "")
+	s.Begin(sleep)
 }
 
 // Reset forgets the session's variables, as COM_RESET_CONNECTION asks.

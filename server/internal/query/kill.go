@@ -1,0 +1,50 @@
+package query
+
+import (
+	"errors"
+	"strconv"
+
+	"github.com/dolthub/vitess/go/mysql"
+	"github.com/dolthub/vitess/go/sqltypes"
+)
+
+var errInterrupted = errors.New("interrupted by KILL QUERY")
+
+// kill takes the words after KILL.
+func (st *statement) kill(words tokens) (*sqltypes.Result, error) {
+	onlyQuery := words.startWith("query")
+	if onlyQuery || words.startWith("connection") {
+		words = words[1:]
+	}
+	if len(words) != 1 {
+		return nil, unserved("this form of KILL")
+	}
+	id, err := strconv.ParseUint(words[0].text, 10, 32)
+	if err != nil {
+		err = ErrNoSuchConnection
+	} else if !onlyQuery || !st.interrupt(uint32(id)) {
+		err = st.server.Kill(st.client.User, uint32(id))
+	}
+	switch {
+	case errors.Is(err, ErrNoSuchConnection):
+		return nil, refuse(mysql.ERNoSuchThread, "Unknown thread id: %.20s", words[0].text)
+	case errors.Is(err, ErrNotOwner):
+		return nil, refuse(mysql.ERKillDenied, "You are not owner of thread %d", id)
+	}
+	return done(), err
+}
+
+// interrupt ends the statement, if any, that one of the account's connections runs.
+// It reports false for a dump, which ends only with its connection.
+func (st *statement) interrupt(id uint32) bool {
+	for _, p := range st.server.Processes() {
+		if p.ID != id || p.User != st.client.User {
+			continue
+		}
+		if p.interrupt != nil {
+			p.interrupt(errInterrupted)
+		}
+		return p.interrupt != nil || p.Command == sleep
+	}
+	return false
+}
