@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -90,8 +91,13 @@ func testPublicFile(t *testing.T, dir, path string) {
 		// The file ends inside its only transaction, which follows two events.
 		want = want[:harness.ReadEvents(t, path)[1].EndPosition()]
 	}
-	fetched := fetchRaw(t, client, harness.Serve(t, dir).Endpoint, firstPosition.File)
+	binlogd := harness.Serve(t, dir)
+	fetched := fetchRaw(t, client, binlogd.Endpoint, firstPosition.File)
 	requireSameBytes(t, filepath.Base(path), readClosed(t, filepath.Join(fetched, firstPosition.File)), want)
+	listed := binlogd.Query(t, "SHOW BINLOG EVENTS")
+	if last := listed[len(listed)-1]; last[4] != strconv.Itoa(len(want)) {
+		t.Errorf("SHOW BINLOG EVENTS ends with %.100q, want it to end at %d", last, len(want))
+	}
 }
 
 func requireNotServed(t *testing.T, dir, cause string) {

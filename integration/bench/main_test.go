@@ -33,6 +33,7 @@ var benchmarks = []struct {
 	{"semisync", semiSyncCommits},
 	{"link", slowLink},
 	{"find", findRareTable},
+	{"listing", showBinlogEvents},
 }
 
 // BenchmarkBinlogd needs -benchtime 1x: each benchmark takes its own rounds.

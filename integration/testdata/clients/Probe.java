@@ -22,6 +22,7 @@ public class Probe {
         print(connection, "SELECT @@server_id AS id, ? AS word, ? + 1 AS next, ? AS nothing", "it's", 41L, null);
         print(connection, "SHOW GLOBAL VARIABLES WHERE Variable_name IN (?, ?)", "binlog_checksum", "log_bin");
         print(connection, "SHOW BINARY LOGS");
+        print(connection, "SHOW BINLOG EVENTS LIMIT 1, 20");
         connection.commit();
     }
 

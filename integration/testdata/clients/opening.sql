@@ -109,6 +109,7 @@ SET @mariadb_slave_capability='4'
 = show global variables  like 'rds\_%'
 = show global variables like 'binlog\_checksu_'
 = show global variables like 'binlog\_checksu\_'
+= show binlog events limit 1
 set names 'binary'
 
 # gh-ost and orchestrator
