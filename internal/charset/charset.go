@@ -3,12 +3,8 @@
 package charset
 
 import (
-	"bytes"
 	"slices"
 	"unicode/utf8"
-
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/transform"
 )
 
 // A Charset is a character set. A nil one stands for one that the log does not
@@ -63,20 +59,3 @@ func IsASCII(text []byte) bool {
 }
 
 func undecodable(dst, _ []byte) ([]byte, bool) { return dst, false }
-
-// lossless decodes with a stateless encoding, and accepts only what encodes back
-// to the same bytes: decoders replace what they do not know, and some characters
-// have two spellings.
-func lossless(e encoding.Encoding) func(dst, text []byte) ([]byte, bool) {
-	decoder, encoder := e.NewDecoder(), e.NewEncoder()
-	return func(dst, text []byte) ([]byte, bool) {
-		start := len(dst)
-		dst, _, err := transform.Append(decoder, dst, text)
-		if err != nil {
-			return dst, false
-		}
-		end := len(dst)
-		dst, _, err = transform.Append(encoder, dst, dst[start:end])
-		return dst[:end], err == nil && bytes.Equal(dst[end:], text)
-	}
-}

@@ -248,6 +248,9 @@ func (w *documentWriter) appendMoment(dst, data []byte, t Type, endOfCast string
 	}
 	n, negative := magnitude(int64(littleEndian(data)))
 	m := fromFields(n>>24, n&(1<<24-1), negative, t)
+	if w.asSQL && m.hour >= 32 { // MySQL 8 takes the hours above these for days, and stores another time
+		w.fail(fmt.Errorf("%w: JSON holds a TIME of 32 hours or more", ErrNoLiteral))
+	}
 	if w.asSQL {
 		dst, err := m.append(append(dst, "CAST('"...), t, maxTimeScale)
 		w.fail(err)

@@ -30,8 +30,13 @@ const (
 var errNoSuchColumn = errors.New("it names a column that the table lacks")
 
 func (t *Table) readOptional(r *codec.Reader, flavor gtid.Flavor) error {
+	var seen [256]bool
 	for r.Len() > 0 {
 		kind := r.Uint8()
+		if seen[kind] {
+			return fmt.Errorf("the optional metadata of %s has field %d twice", t, kind)
+		}
+		seen[kind] = true
 		field := codec.NewReader(r.Bytes(r.Lenenc()))
 		t.readField(kind, field, t.columnsOf(kind, flavor))
 		if err := field.Finish(); err != nil {
