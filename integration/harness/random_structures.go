@@ -86,6 +86,6 @@ func randomJSONValue(r *rand.Rand, depth int) string {
 	return oneOf(r,
 		oneOf(r, "NULL", "TRUE", "FALSE"), randomText(r, 200), randomText(r, 10), randomDouble(r),
 		fmt.Sprint(int64(randomBits(r))>>oneOf(r, 0, 32, 48, 60)), fmt.Sprintf("CAST(%d AS UNSIGNED)", randomBits(r)>>oneOf(r, 0, 32, 48)),
-		oneOf(r, "CAST("+randomDecimal(r, 20, 6)+" AS DECIMAL(20,6))", "CAST("+randomDecimal(r, 30, 0)+" AS DECIMAL(30,0))", bytesUpTo(100)(r)),
+		oneOf(r, "CAST("+randomDecimal(r, 20, 6)+" AS DECIMAL(20,6))", "CAST("+randomDecimal(r, 30, 0)+" AS DECIMAL(30,0))", "_binary "+bytesUpTo(100)(r)),
 		oneOf(r, "DATE'2026-12-25'", "CAST('"+oneOf(r, "", "-")+randomClock(r, 32)+".25' AS TIME(2))", "TIMESTAMP'2026-12-25 "+randomClock(r, 24)+".000001'"))
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/binlogd/binlogd/internal/codec"
+	"github.com/binlogd/binlogd/internal/rows"
 	"github.com/binlogd/binlogd/protocol/binlog"
 	"github.com/binlogd/binlogd/protocol/gtid"
 )
@@ -17,7 +18,7 @@ func decodeOther(f binlog.Format, e binlog.Event) (Event, error) {
 	case t == binlog.TypeTableMap:
 		database, table, err := f.ParseTableName(e)
 		return Note(fmt.Sprintf("table_id: %d (%s.%s)", readTableID(f, r), database, table)), err
-	case isRows(t):
+	case rows.KindOf(t) != 0:
 		info = rowsInfo(f, r)
 	case t == binlog.TypeTransactionPayload:
 		info = payloadInfo(r)
@@ -32,11 +33,6 @@ func decodeOther(f binlog.Format, e binlog.Event) (Event, error) {
 		return unknown(e), nil
 	}
 	return Note(info), checked(e, r)
-}
-
-func isRows(t binlog.Type) bool {
-	return t >= binlog.TypeWriteRowsV0 && t <= binlog.TypeDeleteRowsV1 || t >= binlog.TypeWriteRows && t <= binlog.TypeDeleteRows ||
-		t == binlog.TypePartialUpdateRows || t >= binlog.TypeWriteRowsCompressedV1 && t <= binlog.TypeDeleteRowsCompressed
 }
 
 func readTableID(f binlog.Format, r *codec.Reader) uint64 {

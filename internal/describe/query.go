@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/binlogd/binlogd/internal/codec"
+	"github.com/binlogd/binlogd/internal/rows"
 	"github.com/binlogd/binlogd/protocol/binlog"
 	"github.com/binlogd/binlogd/protocol/gtid"
 )
@@ -51,7 +52,7 @@ func ParseQuery(f binlog.Format, e binlog.Event) (Query, error) {
 	r.Bytes(1)
 	if q.Statement = r.Rest(); e.Type() == binlog.TypeQueryCompressed && r.Err() == nil {
 		var err error
-		if q.Statement, err = inflate(q.Statement); err != nil {
+		if q.Statement, err = rows.AppendUnpacked(nil, q.Statement); err != nil {
 			r.Fail(err)
 		}
 	}

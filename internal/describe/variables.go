@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/binlogd/binlogd/internal/codec"
+	"github.com/binlogd/binlogd/internal/rows"
 	"github.com/binlogd/binlogd/protocol/binlog"
 	"github.com/binlogd/binlogd/protocol/gtid"
 )
@@ -142,4 +143,12 @@ func realText(x float64) string {
 		return strconv.FormatFloat(x, 'f', -1, 64)
 	}
 	return digits + "e" + strconv.Itoa(exponent)
+}
+
+func readDecimal(r *codec.Reader) []byte {
+	digits, err := rows.AppendDecimal(nil, r.Rest())
+	if err != nil {
+		r.Fail(err)
+	}
+	return digits
 }

@@ -89,7 +89,7 @@ func (d *Decoder) open(f binlog.Format, raw binlog.Event) (err error) {
 	case e.width > len(e.Table.Columns):
 		return fmt.Errorf("it has %d columns, but %s has %d", e.width, e.Table, len(e.Table.Columns))
 	case versions[e.Type].compressed:
-		d.unpacked, err = appendUnpackedRows(d.unpacked[:0], e.Data)
+		d.unpacked, err = AppendUnpacked(d.unpacked[:0], e.Data)
 		e.Data = d.unpacked
 	}
 	return err

@@ -9,7 +9,6 @@ import (
 	"math"
 	"strconv"
 
-	"github.com/binlogd/binlogd/internal/codec"
 	"github.com/binlogd/binlogd/internal/printable"
 )
 
@@ -221,20 +220,12 @@ func (w *documentWriter) appendOpaque(dst []byte, t Type, data []byte) []byte {
 	case t != TypeVarchar:
 		w.fail(fmt.Errorf("%w: JSON holds bytes of the SQL type %d", ErrNoLiteral, t))
 	}
-	return appendHexLiteral(dst, data)
+	return appendHexLiteral(append(dst, "_binary "...), data) // without which 5.7 stores a BIT
 }
 
-// appendDecimal reads precision:1 scale:1 and the digits as a column has them.
 func (w *documentWriter) appendDecimal(dst, data []byte) []byte {
-	r := codec.NewReader(data)
-	precision, scale := int(r.Uint8()), int(r.Uint8())
-	if !validDecimal(precision, scale) || r.Len() != decimalSize(precision, scale) {
-		w.fail(errBadDocument)
-		return dst
-	}
-	dst, err := appendDecimal(dst, r.Rest(), precision, scale)
-	w.fail(err)
-	if w.asSQL && scale == 0 {
+	dst, err := AppendDecimal(dst, data)
+	if w.fail(err); err == nil && w.asSQL && data[1] == 0 {
 		dst = append(dst, '.') // or it would be an integer
 	}
 	return dst

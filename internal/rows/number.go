@@ -5,6 +5,8 @@ import (
 	"errors"
 	"math"
 	"strconv"
+
+	"github.com/binlogd/binlogd/internal/codec"
 )
 
 // signExtend reads n as a two's complement integer of size bytes.
@@ -70,6 +72,17 @@ func validDecimal(precision, scale int) bool {
 func decimalSize(precision, scale int) int {
 	sizeOf := func(digits int) int { return digits/groupDigits*groupSize + shortGroupSizes[digits%groupDigits] }
 	return sizeOf(precision-scale) + sizeOf(scale)
+}
+
+// AppendDecimal appends a DECIMAL that stands by itself, as in JSON or a user
+// variable: precision:1 scale:1, and then the digits as a column has them.
+func AppendDecimal(dst, data []byte) ([]byte, error) {
+	r := codec.NewReader(data)
+	precision, scale := int(r.Uint8()), int(r.Uint8())
+	if !validDecimal(precision, scale) || r.Len() != decimalSize(precision, scale) {
+		return dst, errBadDecimal
+	}
+	return appendDecimal(dst, r.Rest(), precision, scale)
 }
 
 // appendDecimal needs data of decimalSize.

@@ -14,8 +14,8 @@ import (
 	"github.com/binlogd/binlogd/protocol/binlog"
 )
 
-// MariaDB compresses the rows of an event, and the values of a COMPRESSED
-// column, in one way:
+// MariaDB compresses statements, the rows of an event, and the values of a
+// COMPRESSED column in one way:
 //
 //	flags:1  unpacked size, big-endian  zlib stream
 const (
@@ -38,11 +38,12 @@ func appendUnpackedValue(dst, value []byte) ([]byte, error) {
 	case value[0] == 0:
 		return append(dst, value[1:]...), nil
 	default:
-		return appendUnpackedRows(dst, value)
+		return AppendUnpacked(dst, value)
 	}
 }
 
-func appendUnpackedRows(dst, packed []byte) ([]byte, error) {
+// AppendUnpacked appends the content of a field that MariaDB has compressed.
+func AppendUnpacked(dst, packed []byte) ([]byte, error) {
 	if len(packed) == 0 || packed[0]&packedMethod != packedWithZlib || int(packed[0]&packedSizeSize) >= len(packed) {
 		return dst, errBadPacking
 	}
