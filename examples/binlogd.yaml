@@ -35,3 +35,8 @@ accounts:
   - name: cdc
     hashes: "*59173C1FECA73B47A2317B56B0A0A1BA0B2EAA71"
     networks: 127.0.0.1
+
+  # An account may have a replay policy: stop-before, stop-after, skip, delay and speed.
+  # - name: test
+  #   password-file: repl.password
+  #   stop-before: 2026-12-25T17:20:16Z

@@ -117,3 +117,21 @@ func TestHalfOfAPairIsNotSkipped(t *testing.T) {
 		}
 	})
 }
+
+// An empty transaction in its files would keep it from ever following the real ones again.
+func TestAFollowingBinlogdIsRefusedAtASkip(t *testing.T) {
+	eachPolicyVersion(t, func(t *testing.T, v harness.Version) {
+		origin := borrowWithTable(t, v)
+		skipped := origin.End(t)
+		origin.Exec(t, insertRow(1), insertRow(2))
+		rig := servePolicies(t, origin.DataDir, policies{"test": fmt.Sprintf("skip: '%s'", skipped)})
+		relay := harness.Relay(t, rig.as("test"))
+		relay.WaitLog(t, "This account skips the transaction at "+skipped.String())
+		relay.WaitEnd(t, skipped)
+
+		rig.reload(t, policies{"test": ""})
+		relay.Restart(t)
+		relay.WaitEnd(t, origin.End(t))
+		requireMirror(t, relay, origin)
+	})
+}

@@ -69,6 +69,7 @@ func (s *session) newSender(request protocol.Dump) (*sender.Sender, error) {
 			Dump:       request,
 			IsServer:   s.isReplica && s.client.Registered != nil,
 			Registered: s.client.Registered != nil,
+			Mirrors:    s.client.Program == "binlogd",
 			Policy:     s.server.policies.of(s.client.User),
 			Reached:    s.logReached,
 			LateSkip:   s.logLateSkip,

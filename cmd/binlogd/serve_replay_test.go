@@ -1,6 +1,9 @@
 package main
 
 import (
+	"context"
+	"os"
+	"os/exec"
 	"strings"
 	"testing"
 	"time"
@@ -49,6 +52,23 @@ func TestBadReplayKeysAreExplained(t *testing.T) {
 			if _, err := load("--config", writeFile(t, "c.yaml", file)); err == nil || !strings.Contains(err.Error(), want) {
 				t.Errorf("%q: got %v, want an error with %q", file, err, want)
 			}
+		}
+	}
+}
+
+func TestALocalTimeAroundAChangeOfTheClocksIsRefusedWithTheWindow(t *testing.T) {
+	if _, err := time.LoadLocation("Europe/Berlin"); err != nil {
+		t.Skip("the system has no time zones")
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	for stop, want := range map[string]string{"2026-10-25 02:30": "showed this time twice", "2027-03-28 02:30": "skipped this time"} {
+		serve := exec.CommandContext(ctx, "binlogd", "serve", "../../examples/mysql-8.4", "--state-dir", t.TempDir(),
+			"--listen=127.0.0.1:0", "--http=off", "--stop-before", stop)
+		serve.Env = append(os.Environ(), "TZ=Europe/Berlin")
+		output, _ := serve.CombinedOutput() // the exit status is checked below
+		if text := string(output); serve.ProcessState.ExitCode() != 1 || !strings.Contains(text, want) || !strings.Contains(text, "committed from 2026-12-25T18:20:07") {
+			t.Errorf("%s: got %s and %q, want a refusal with %q and the window", stop, serve.ProcessState, text, want)
 		}
 	}
 }

@@ -24,6 +24,7 @@ var benchmarks = []struct {
 	{"gtid", oneReaderByGTID},
 	{"tls", oneReaderOverTLS},
 	{"sixteen", sixteenReaders},
+	{"policy", replayPolicies},
 	{"seek", seekNearTheEnd},
 	{"index", indexing},
 	{"start", startWithManyFiles},

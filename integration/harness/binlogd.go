@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -50,6 +51,8 @@ type Binlogd struct {
 	Args     []string
 	// Env holds NAME=VALUE pairs that add to or override those of [BinlogdCommand].
 	Env []string
+	// Program, if not empty, is the path of another build to run.
+	Program string
 }
 
 // Serve starts `binlogd serve dir` on a free port, with extra arguments, and returns once it listens.
@@ -86,7 +89,7 @@ func (b *Binlogd) Start(t testing.TB) {
 		args = append(args, "--state-dir", b.StateDir)
 	}
 	cmd := BinlogdCommand(t, append(args, b.Args...)...)
-	cmd.Env = append(cmd.Env, b.Env...)
+	cmd.Path, cmd.Env = cmp.Or(b.Program, cmd.Path), append(cmd.Env, b.Env...)
 	process := Background(t, cmd)
 	b.Process = process
 	t.Cleanup(func() {

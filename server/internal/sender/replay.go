@@ -199,6 +199,10 @@ func (s *Sender) rewind(ctx context.Context, asked binlog.Position) (binlog.Posi
 // sendBlank sends an empty transaction in place of the one that span begins, and passes
 // over the rest of that unread.
 func (s *Sender) sendBlank(ctx context.Context, span *binlogstore.Span) (err error) {
+	if s.mirrors {
+		return refuse("This account skips the transaction at %s, and a binlogd that follows it would store other files than the source's. "+
+			"Fetch with an account that has no skips, and give --skip to the binlogd that serves the replicas", span.Position)
+	}
 	start, out := span.Position.Offset, s.destination(span)
 	var opening replay.Opening
 	for err = s.cursor.Send(ctx, &opening); err == nil && !span.Ends; {

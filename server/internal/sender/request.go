@@ -31,6 +31,8 @@ type Request struct {
 	IsServer bool
 	// Registered is whether the client has registered as a replica.
 	Registered bool
+	// Mirrors is whether the client is a binlogd, which keeps its source's files byte for byte.
+	Mirrors bool
 	// Policy is the account's replay policy, or nil for none.
 	Policy *replay.Slot
 	// Variable returns a user variable of the session. Only New calls it.

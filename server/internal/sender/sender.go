@@ -31,6 +31,7 @@ type Sender struct {
 	out      framer
 
 	registered bool
+	mirrors    bool
 	policy     *replay.Slot
 	lastPolicy *replay.Policy
 	reached    func(*replay.Limit)
@@ -82,7 +83,7 @@ type Progress struct {
 func New(source Source, request Request) (*Sender, error) {
 	vars := variables(request.Variable)
 	s := &Sender{source: source, dump: request.Dump, client: vars.client(), started: request.Started}
-	s.registered, s.policy = request.Registered, cmp.Or(request.Policy, new(replay.Slot))
+	s.registered, s.mirrors, s.policy = request.Registered, request.Mirrors, cmp.Or(request.Policy, new(replay.Slot))
 	s.reached, s.lateSkip = request.Reached, request.LateSkip
 	s.format.Checksum = s.client.wantsChecksum
 	s.out.prefix, s.out.screen = plainPrefix, s.newScreen(request.IsServer)
