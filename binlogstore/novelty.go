@@ -86,13 +86,20 @@ type novelty struct {
 	// that has lost its tail and used those GTIDs again differs in that one.
 	newest      gtid.GTID
 	newestPrint fingerprint
-	// level are the MariaDB domains in which the incoming log has come to the
-	// archive's end. Outside strict mode numbers may then fall, and still be new.
-	level map[uint32]bool
+	// level are the MariaDB authors whose last transaction in the archive the
+	// incoming log has come to. Outside strict mode their numbers may then fall,
+	// and still be new. Only one author's order is the same on every server: a
+	// candidate's own writes lie amid what it has replicated.
+	level map[author]bool
 }
 
+// An author is one MariaDB server, writing in one domain.
+type author struct{ domain, server uint32 }
+
+func authorOf(g gtid.GTID) author { return author{g.Domain, g.Server} }
+
 func (n *novelty) load(ctx context.Context, w *Writer) (err error) {
-	n.history, n.newest, n.level = w.archive.State().Executed.Clone(), w.NewestGTID(), map[uint32]bool{}
+	n.history, n.newest, n.level = w.archive.State().Executed.Clone(), w.NewestGTID(), map[author]bool{}
 	if !n.newest.IsZero() {
 		n.newestPrint, err = w.archive.fingerprint(ctx, n.newest)
 	}
@@ -104,20 +111,20 @@ func (n *novelty) enter(previous, missing gtid.Set) {
 	n.history.AddSet(missing)
 	n.missing.AddSet(missing)
 	clear(n.level)
-	for _, last := range previous.Position().Tips() {
+	for _, last := range previous.Tips() {
 		n.passed(last, false)
 	}
 }
 
 func (n *novelty) lacks(g gtid.GTID) bool {
-	return g.Flavor == gtid.MariaDB && n.level[g.Domain] || !n.history.Reached(g)
+	return g.Flavor == gtid.MariaDB && n.level[authorOf(g)] || !n.history.Reached(g)
 }
 
 func (n *novelty) passed(g gtid.GTID, kept bool) {
-	if g.Flavor == gtid.MariaDB && !n.level[g.Domain] {
-		// A transaction of the source's own may come before the archive's last.
-		last, known := n.history.LastInDomain(g.Domain)
-		n.level[g.Domain] = !known || g == last || kept && g.Number > last.Number
+	if g.Flavor == gtid.MariaDB && !n.level[authorOf(g)] {
+		next := g
+		next.Number++
+		n.level[authorOf(g)] = kept || n.history.Reached(g) && !n.history.Reached(next)
 	}
 	if kept {
 		n.history.Add(g)

@@ -291,7 +291,7 @@ func (r *Rewriter) withoutBygones(missing gtid.Set) gtid.Set {
 
 // noteJump warns of numbers that MariaDB skips, which may be a hole in its log.
 func (r *Rewriter) noteJump(g gtid.GTID) {
-	if last, known := r.history.LastInDomain(g.Domain); known && g.Flavor == gtid.MariaDB && g.Number > last.Number+1 && !r.level[g.Domain] {
+	if last, known := r.history.LastInDomain(g.Domain); known && g.Flavor == gtid.MariaDB && g.Number > last.Number+1 && !r.level[authorOf(g)] {
 		r.w.archive.log.Warnf("%s goes on with %s after the archive's %s: if transactions lay between, that server did not log them", r.at.File, g, last)
 	}
 }

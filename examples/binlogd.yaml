@@ -18,7 +18,11 @@ log-format: text
 # tls-key: binlogd.key
 
 # With a source, binlogd fetches into the folder, which must start empty.
-# source: mysql://repl@db1.example.com:3306?tls=verify-identity
+# With several, it follows whichever is the primary.
+# source:
+#   - mysql://repl@db1.example.com:3306?tls=verify-identity
+#   - mysql://repl@db2.example.com:3306?tls=verify-identity
+# failover-after: 5s
 # source-password-file: source.password
 # source-compress: zstd
 

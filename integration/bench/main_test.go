@@ -31,6 +31,7 @@ var benchmarks = []struct {
 	{"memory", hugeTransactions},
 	{"live", manyLiveReaders},
 	{"fetch", fetchBacklog},
+	{"rewrite", rewriteBacklog},
 	{"semisync", semiSyncCommits},
 	{"link", slowLink},
 	{"find", findRareTable},

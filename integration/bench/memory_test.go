@@ -56,7 +56,7 @@ func hugeTransaction(b *testing.B, shape string, rows, rowSize int) []figure {
 			relay.Start(b)
 			defer discard(b, relay)
 			// An empty archive turns readers away.
-			awaitArchive(b, relay, func(harness.Position) bool { return true })
+			awaitArchive(b, relay, func(harness.Position, string) bool { return true })
 			return peakSending(relay.Endpoint, relay.PID())
 		})
 	mysqld.Kill()

@@ -26,12 +26,12 @@ func discard(b *testing.B, relay *harness.Binlogd) {
 
 func awaitEnd(b *testing.B, relay *harness.Binlogd, want harness.Position) {
 	b.Helper()
-	awaitArchive(b, relay, func(end harness.Position) bool { return end == want })
+	awaitArchive(b, relay, func(end harness.Position, _ string) bool { return end == want })
 }
 
 // awaitArchive waits until a relay serves far enough. Unlike [harness.Endpoint.WaitEnd] it bears with
 // an archive that is still empty, and looks often enough to be timed.
-func awaitArchive(b *testing.B, relay *harness.Binlogd, farEnough func(end harness.Position) bool) {
+func awaitArchive(b *testing.B, relay *harness.Binlogd, farEnough func(end harness.Position, gtids string) bool) {
 	b.Helper()
 	db, err := relay.Open()
 	harness.Check(b, err)
@@ -39,8 +39,9 @@ func awaitArchive(b *testing.B, relay *harness.Binlogd, farEnough func(end harne
 	for deadline := time.Now().Add(harness.Patience); ; time.Sleep(10 * time.Millisecond) {
 		var end harness.Position
 		var ignored any
-		err := db.QueryRow("SHOW BINARY LOG STATUS").Scan(&end.File, &end.Offset, &ignored, &ignored, &ignored)
-		if err == nil && farEnough(end) {
+		var gtids string
+		err := db.QueryRow("SHOW BINARY LOG STATUS").Scan(&end.File, &end.Offset, &ignored, &ignored, &gtids)
+		if err == nil && farEnough(end, gtids) {
 			return
 		}
 		if time.Now().After(deadline) {
