@@ -34,6 +34,7 @@ var benchmarks = []struct {
 	{"rewrite", rewriteBacklog},
 	{"semisync", semiSyncCommits},
 	{"link", slowLink},
+	{"events", printRows},
 	{"find", findRareTable},
 	{"listing", showBinlogEvents},
 }
