@@ -23,6 +23,8 @@ type restoreRig struct {
 	stateDir string
 	// login is the target as binlogd is to log in to it.
 	login harness.Endpoint
+	// query ends the target's URL.
+	query string
 	dump  string
 }
 
@@ -111,7 +113,7 @@ func (r *restoreRig) commit(t *testing.T, statements ...string) string {
 
 func (r *restoreRig) command(t *testing.T, args ...string) *exec.Cmd {
 	t.Helper()
-	target := fmt.Sprintf("mysql://%s@%s", r.login.User, r.login.Addr())
+	target := fmt.Sprintf("mysql://%s@%s%s", r.login.User, r.login.Addr(), r.query)
 	cmd := harness.BinlogdCommand(t, append([]string{"restore", r.archive, "--target", target, "--state-dir", r.stateDir}, args...)...)
 	cmd.Env = append(cmd.Env, "BINLOGD_TARGET_PASSWORD="+r.login.Password)
 	return cmd
@@ -211,22 +213,60 @@ func (r *restoreRig) requireSetUp(t *testing.T, want map[string]string) {
 // the link allows more.
 func (r *restoreRig) startBehindLink(t *testing.T, bytes int64, args ...string) (*harness.Process, *harness.Proxy) {
 	t.Helper()
-	feed := harness.Endpoint{Port: harness.FreePort(t)}
-	link := harness.NewProxy(t, feed)
+	flags, link := linkToFeed(t)
 	link.Allow(bytes)
-	return harness.Background(t, r.command(t, append([]string{"--listen", feed.Addr(), "--advertise", link.Addr()}, args...)...)), link
+	return harness.Background(t, r.command(t, append(flags, args...)...)), link
 }
 
-// awaitChange waits until the target's tables differ from what they were.
-func (r *restoreRig) awaitChange(t *testing.T, process *harness.Process, before map[string]string) {
+// linkToFeed returns the flags that make the target fetch its range through a proxy.
+func linkToFeed(t *testing.T) (flags []string, link *harness.Proxy) {
+	t.Helper()
+	feed := harness.Endpoint{Port: harness.FreePort(t)}
+	link = harness.NewProxy(t, feed)
+	return []string{"--listen", feed.Addr(), "--advertise", link.Addr()}, link
+}
+
+// lockTable holds up the target's applier at its first write to a table.
+func (r *restoreRig) lockTable(t *testing.T, table string) (unlock func()) {
+	t.Helper()
+	db, err := r.target.Open()
+	harness.Check(t, err)
+	session, err := db.Conn(t.Context())
+	harness.Check(t, err)
+	unlock = func() { _, _ = session.Close(), db.Close() }
+	t.Cleanup(unlock)
+	_, err = session.ExecContext(t.Context(), "LOCK TABLES "+table+" READ")
+	harness.Check(t, err)
+	return unlock
+}
+
+// Conditions on a thread of the target.
+const (
+	waitsForLock = "state LIKE 'Waiting for table%lock'"
+	stopsChannel = "info LIKE 'STOP %' AND state LIKE 'Killing %'"
+)
+
+func (r *restoreRig) awaitThread(t *testing.T, condition string) {
 	t.Helper()
 	harness.Eventually(t, func() error {
-		if !process.Running() {
-			t.Fatalf("the restore has ended:\n%s%s", process.Stdout(), process.Stderr())
-		}
-		if maps.Equal(r.target.Checksums(t), before) {
-			return errors.New("the target has applied nothing")
+		if len(r.target.Query(t, "SELECT id FROM information_schema.processlist WHERE "+condition)) == 0 {
+			return errors.New("the target has no thread where " + condition)
 		}
 		return nil
+	})
+}
+
+// awaitReceived waits until the restore's channel has fetched all before a position.
+func (r *restoreRig) awaitReceived(t *testing.T, position string) {
+	t.Helper()
+	harness.Eventually(t, func() error {
+		for _, row := range r.channels(t) {
+			for i := range len(row) - 1 {
+				if row[i]+":"+row[i+1] == position {
+					return nil
+				}
+			}
+		}
+		return errors.New("the target has not received up to " + position)
 	})
 }

@@ -1,9 +1,11 @@
 package integration
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/binlogd/binlogd/integration/harness"
@@ -30,13 +32,16 @@ func newRestoreStory(t *testing.T, v harness.Version, gtids bool) *restoreStory 
 	work := func(transactions int) {
 		harness.MustRun(t, s.origin.SysbenchCommand(t, "oltp_write_only", size, "--threads=4", fmt.Sprint("--events=", transactions), "run"))
 	}
-	// This table has no key, so what is applied twice shows in it.
-	s.origin.Exec(t, "CREATE TABLE d.visits (n INT)", insertRow(1), insertRow(2))
+	// These tables have no key, so what is applied twice shows in them.
+	s.origin.Exec(t, "CREATE TABLE d.visits (n INT)", "CREATE TABLE d.gate (n INT)", insertRow(1), insertRow(2))
 	harness.MustRun(t, s.origin.SysbenchCommand(t, "oltp_write_only", size, "prepare"))
 	load := harness.Background(t, s.origin.SysbenchCommand(t, "oltp_write_only", size, "--events=20", "run"))
 	s.backUp(t, "d", "sbtest")
 	requireExit(t, load.Wait(t), 0)
-	for range 3 {
+	for round := range 3 {
+		if round == 1 {
+			s.origin.Exec(t, "INSERT INTO d.gate VALUES (1)")
+		}
 		s.origin.Exec(t, "INSERT INTO d.visits VALUES (1)")
 		work(80)
 		rotate(t, s.origin)
@@ -71,7 +76,8 @@ func TestRestoreOntoABackup(t *testing.T) {
 				name string
 				test func(*testing.T)
 			}{
-				{"stop, then skip", s.stopThenSkip}, {"interrupted", s.interrupted}, {"killed", s.killed}, {"applier error", s.applierError},
+				{"stop, then skip", s.stopThenSkip}, {"interrupted", s.interrupted}, {"hung up", s.hungUp},
+				{"killed", s.killed}, {"applier error", s.applierError},
 			} {
 				t.Run(step.name, func(t *testing.T) {
 					s.reload(t)
@@ -107,22 +113,24 @@ func (s *restoreStory) stopThenSkip(t *testing.T) {
 	}
 }
 
-// startAndHold returns a restore that has applied some of its range, and gets no further.
-func (s *restoreStory) startAndHold(t *testing.T) (*harness.Process, *harness.Proxy) {
-	t.Helper()
-	backup := s.target.Checksums(t)
-	process, link := s.startBehindLink(t, halfOfStory, s.untilAccident()...)
-	s.awaitChange(t, process, backup)
-	return process, link
-}
-
+// interrupted is Ctrl-C on `binlogd restore 2>&1 | tee`, which ends tee as well.
 func (s *restoreStory) interrupted(t *testing.T) {
-	setUp := s.setUp(t)
-	process, link := s.startAndHold(t)
-	process.Signal(t, os.Interrupt)
-	result := process.Wait(t)
-	requireExit(t, result, 1)
-	requireMentions(t, result.Stdout+result.Stderr, "Not done", "The last applied is", "interrupted")
+	setUp, unlock := s.setUp(t), s.lockTable(t, "d.gate")
+	flags, link := linkToFeed(t)
+	tee, pipe, err := os.Pipe()
+	harness.Check(t, err)
+	var output strings.Builder
+	cmd := s.command(t, append(flags, s.untilAccident()...)...)
+	cmd.Stdout, cmd.Stderr = &output, pipe
+	harness.Check(t, errors.Join(cmd.Start(), pipe.Close()))
+	s.awaitThread(t, waitsForLock)
+	harness.Check(t, errors.Join(tee.Close(), cmd.Process.Signal(os.Interrupt)))
+	s.awaitThread(t, stopsChannel)
+	unlock()
+	if err := cmd.Wait(); cmd.ProcessState.ExitCode() != 1 {
+		t.Fatalf("got %v, want exit status 1:\n%s", err, &output)
+	}
+	requireMentions(t, output.String(), "Not done", "The last applied is")
 	link.RequireConnections(t, 1)
 	s.requireSetUp(t, setUp)
 
@@ -130,13 +138,40 @@ func (s *restoreStory) interrupted(t *testing.T) {
 	s.requireTables(t, s.good)
 }
 
-func (s *restoreStory) killed(t *testing.T) {
+// hungUp leaves the target with half a transaction, for whose rest MySQL waits a minute.
+func (s *restoreStory) hungUp(t *testing.T) {
+	harness.Long(t)
 	setUp := s.setUp(t)
-	process, link := s.startAndHold(t)
-	link.Stall() // the channel must not knock at a port that has been given up
-	process.Kill()
+	process, _ := s.startBehindLink(t, halfOfStory, s.untilAccident()...)
+	harness.Eventually(t, func() error {
+		if s.target.Value(t, "SELECT COUNT(*) FROM d.visits") == "0" {
+			return errors.New("the target has applied nothing")
+		}
+		return nil
+	})
+	process.Signal(t, syscall.SIGHUP)
+	result := process.Wait(t)
+	requireExit(t, result, 1)
+	requireMentions(t, result.Stdout+result.Stderr, "Not done", "interrupted")
+	s.requireSetUp(t, setUp)
 
-	result := harness.Run(t, s.command(t, s.untilAccident()...))
+	s.restore(t, s.untilAccident()...)
+	s.requireTables(t, s.good)
+}
+
+// killed leaves a channel behind, with the password and the restore's settings.
+func (s *restoreStory) killed(t *testing.T) {
+	setUp, unlock := s.setUp(t), s.lockTable(t, "d.gate")
+	first, link := s.startBehindLink(t, harness.Unlimited, s.untilAccident()...)
+	s.awaitThread(t, waitsForLock)
+	s.awaitReceived(t, s.deleted)
+	link.Stall() // the channel must not knock at a port that has been given up
+	first.Kill()
+
+	second := harness.Background(t, s.command(t, s.untilAccident()...))
+	s.awaitThread(t, stopsChannel)
+	unlock()
+	result := second.Wait(t)
 	requireMentions(t, result.Stdout, "removed the channel that a killed restore had left")
 	s.requireSetUp(t, setUp)
 	if !s.gtids {
@@ -152,12 +187,19 @@ func (s *restoreStory) killed(t *testing.T) {
 func (s *restoreStory) applierError(t *testing.T) {
 	s.target.Exec(t, "SET sql_log_bin=0", insertRow(3))
 	rest := append(s.start(), "--skip", s.deleted, "--skip", s.dropped)
+	if s.target.Version != harness.MariaDB {
+		// The position that MySQL shows then lags far behind its workers.
+		s.target.SetGlobal(t, "replica_checkpoint_period", 100_000)
+	}
 	result := s.run(t, 1, rest...)
 	requireMentions(t, result.Stderr, "failed to apply", "at "+s.last, "error 1062", "--skip "+s.last)
 	requireMentions(t, result.Stdout, "carries on from "+s.last)
 	s.requireTables(t, s.good)
 
 	s.target.Exec(t, "SET sql_log_bin=0", "DELETE FROM d.t WHERE id = 3")
+	if s.target.Version != harness.MariaDB {
+		s.target.SetGlobal(t, "replica_checkpoint_period", 10)
+	}
 	if !s.gtids {
 		// The target has been written to, so it may as well have been loaded again.
 		rest[0] = offeredStart(t, s.refuse(t, rest...))

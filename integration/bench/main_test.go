@@ -35,6 +35,7 @@ var benchmarks = []struct {
 	{"semisync", semiSyncCommits},
 	{"link", slowLink},
 	{"events", printRows},
+	{"restore", restoreOntoABackup},
 	{"find", findRareTable},
 	{"listing", showBinlogEvents},
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/binlogd/binlogd/protocol"
 	"github.com/binlogd/binlogd/protocol/binlog"
 )
 
@@ -17,6 +18,9 @@ import (
 const channelName = "binlogd_restore"
 
 const pollPeriod = 50 * time.Millisecond
+
+// errorNotConfigured is MySQL's ER_SLAVE_CONFIGURATION.
+const errorNotConfigured = 1794
 
 // A channel is a row of SHOW REPLICA STATUS, keyed like [variables].
 type channel map[string]string
@@ -128,7 +132,11 @@ func (t *target) createChannel(f *feed, at binlog.Position) error {
 		add("LOG_FILE", quote(at.File))
 		add("LOG_POS", at.Offset)
 	}
-	return t.exec(t.onChannel("CHANGE REPLICATION SOURCE", "TO "+strings.Join(options, ", ")))
+	err := t.exec(t.onChannel("CHANGE REPLICATION SOURCE", "TO "+strings.Join(options, ", ")))
+	if refusal, ok := errors.AsType[*protocol.Error](err); ok && refusal.Code == errorNotConfigured {
+		return fmt.Errorf("%w\nAmong the causes: %s", err, needsServerID)
+	}
+	return err
 }
 
 func (t *target) startChannel() error  { return t.exec(t.onChannel("START REPLICA", "")) }

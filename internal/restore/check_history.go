@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/binlogd/binlogd/binlogstore"
 	"github.com/binlogd/binlogd/protocol/gtid"
 )
 
@@ -35,7 +36,41 @@ func (r *Restore) checkHistory(ctx context.Context) Check {
 	case beyond:
 		return warning(name, "the target has none of the range, but has transactions that come after it")
 	}
+	if lacked := r.lackedBeforeStart(ctx); exists(lacked) {
+		text := fmt.Sprintf("the target lacks what lies before the start, beginning with %s", describe(lacked))
+		if s.chosen.From == nil || !r.byGTID() {
+			return warning(name, "%s", text)
+		}
+		return refused(name, "by its %s %s; leave out --from, and --skip what is not wanted; if its tables do hold that, start with --after '%s'",
+			t.historyName(), text, s.history.Position())
+	}
 	return passed(name, "the target has none of the range")
+}
+
+// lackedBeforeStart returns the transaction that the target needs next, if that is
+// known and a given start lies past it.
+func (r *Restore) lackedBeforeStart(ctx context.Context) (lacked binlogstore.Transaction) {
+	var next binlogstore.Transaction
+	var err error
+	switch has := r.target.has; {
+	case r.start.basis != fromFlags || r.start.chosen.GTIDs != nil:
+		return lacked
+	case r.canCarryOn():
+		next, err = r.archive.FindPosition(ctx, r.earlier.Next)
+	case r.distrustGTIDs() == nil:
+		var passed gtid.Set
+		if next, err = r.archive.FindAfter(ctx, has); err == nil {
+			passed, err = r.archive.GTIDsAt(ctx, next.Position)
+		}
+		// A dump that was taken without GTIDs leaves the target with none from before it.
+		if !sharesHistory(has, passed) {
+			return lacked
+		}
+	}
+	if err != nil || !before(next.Position, r.start.at) {
+		return lacked
+	}
+	return next
 }
 
 func (r *Restore) explainClaimed() string {

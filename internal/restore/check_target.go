@@ -5,13 +5,15 @@ import (
 	"strings"
 )
 
+const needsServerID = "a server that was started without an id cannot replicate: restart it with --server-id, since SET GLOBAL is not enough"
+
 func (r *Restore) checkServer() Check {
 	const name = "server"
 	switch t := r.target; {
 	case !t.release.MySQLSince(5, 7, 6) && (!t.release.MariaDB || !since(t.release, 10, 2, 0)):
 		return refused(name, "the target is %s; a restore needs MySQL 5.7 or MariaDB 10.2, or later", t.release)
 	case t.variables.number("server_id") == 0:
-		return refused(name, "the target has server_id 0, and so cannot replicate; restart it with --server-id, since SET GLOBAL is not enough")
+		return refused(name, "the target has server_id 0; %s", needsServerID)
 	case !t.keepsCommitOrder():
 		return warning(name, "one applier thread only: this version keeps commit order among several only with log_bin and log_slave_updates")
 	}
@@ -47,6 +49,24 @@ func (r *Restore) checkReplication(channels []channel, alone bool) Check {
 			"it fetches what this restore leaves out", channels[0]["source_host"], channels[0]["source_port"])
 	}
 	return passed(name, "none is running")
+}
+
+// checkEvents warns of scheduled events, which a dump brings along enabled. The log has
+// what they did on the origin, so on the target they would do it again.
+func (r *Restore) checkEvents() Check {
+	const name = "events"
+	t := r.target
+	if !t.variables.on("event_scheduler") {
+		return passed(name, "the scheduler is off")
+	}
+	event, err := t.value("SELECT CONCAT(event_schema, '.', event_name) FROM information_schema.events WHERE status = 'ENABLED' LIMIT 1")
+	switch {
+	case event != "":
+		return warning(name, "the target runs scheduled events, such as %s, whose work the log holds already; SET GLOBAL event_scheduler=OFF before loading a backup", event)
+	case err != nil || !t.grants.hasAny("EVENT"):
+		return warning(name, "the scheduler is on, and without EVENT on *.* it cannot be seen whether it has events to run")
+	}
+	return passed(name, "none is scheduled")
 }
 
 // checkFilters looks for global filters, which a new channel inherits. Where they cannot

@@ -79,6 +79,9 @@ func (r *Restore) finish(ctx context.Context, run *record, started bool, cause e
 		// The target's tables are as they were, and so is what is known of them.
 		return result, errors.Join(cause, r.keepEarlier())
 	}
+	// MySQL shows these only with XA_RECOVER_ADMIN, which is not worth a failure.
+	prepared, _ := r.target.query("XA RECOVER")
+	result.PreparedXA = len(prepared.Rows)
 	run.Undo = nil
 	if run.Mark, _, err = r.target.readMark(); err == nil {
 		err = r.save(run)
@@ -157,6 +160,7 @@ func (r *Restore) clearLeftovers(ctx context.Context, channels []channel) error 
 	if e == nil {
 		e = &record{Unsure: true} // the run had another state folder
 	}
+	r.opts.Log.Info("clearing up after a restore that was killed; MySQL may wait a minute for the rest of a transaction")
 	err := r.dismantle(ctx, e.Undo, func(h halt) error {
 		if h.at.File == "" || e.Next.File != "" && before(h.at, e.Next) {
 			return nil

@@ -152,6 +152,8 @@ type Result struct {
 	Next *Transaction `json:"next,omitempty"`
 	// TemporaryTables were open in the log's sessions where the run ended.
 	TemporaryTables uint64 `json:"temporary_tables,omitempty"`
+	// PreparedXA transactions wait on the target for their commit or rollback.
+	PreparedXA int `json:"prepared_xa,omitempty"`
 }
 
 func newResult(applied tally, next binlogstore.Transaction, temporaryTables uint64) *Result {
@@ -171,6 +173,9 @@ func (r Result) String() string {
 	}
 	if r.TemporaryTables > 0 {
 		lines = append(lines, "Temporary tables were open at this point and are gone, so a later run cannot safely go on from here")
+	}
+	if r.PreparedXA > 0 {
+		lines = append(lines, fmt.Sprintf("Prepared XA transactions hold their locks until a later run or you settle them: XA RECOVER lists %d", r.PreparedXA))
 	}
 	if r.Last != nil {
 		lines = append(lines, "The last applied is "+r.Last.words)

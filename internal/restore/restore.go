@@ -141,6 +141,7 @@ func (r *Restore) surveyTarget(ctx context.Context) (err error) {
 		return err
 	}
 	r.Plan.add(r.checkFilters(channels))
+	r.Plan.add(r.checkEvents())
 	return nil
 }
 

@@ -1,0 +1,322 @@
+package integration
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/binlogd/binlogd/integration/harness"
+)
+
+func (r *restoreRig) requireRows(t *testing.T, want string) {
+	t.Helper()
+	if got := r.target.Value(t, "SELECT GROUP_CONCAT(id ORDER BY id) FROM d.t"); got != want {
+		t.Fatalf("the target has the rows %s, want %s", got, want)
+	}
+}
+
+// lastGTID returns the GTID of the origin's newest transaction.
+func (r *restoreRig) lastGTID(t *testing.T) string {
+	t.Helper()
+	return strings.Replace(r.origin.GTIDs(t), ":1-", ":", 1)
+}
+
+func TestRestoreRefusesBadRanges(t *testing.T) {
+	harness.Parallel(t)
+	r := smallRestoreRig(t, harness.Borrow(t, harness.MySQL84))
+	uuid, history := r.origin.Value(t, "SELECT @@server_uuid"), r.target.GTIDs(t)
+	t.Run("with the archive's window", func(t *testing.T) {
+		for cause, args := range map[string][]string{
+			uuid + ":99":              {"--stop-before", uuid + ":99"},
+			uuid + ":98":              {"--skip", uuid + ":98"},
+			"binlog.000009":           {"--from", "binlog.000009:4"},
+			"choose an earlier stop":  {"--stop-after", "2099-01-01T00:00:00Z"},
+			"is before the start":     {"--from", uuid + ":5", "--stop-before", uuid + ":4"},
+			"leaves out the very":     {"--stop-before", uuid + ":4"},
+			"lacks nothing":           {"--after", uuid + ":1-5"},
+			"2026-10-25T02:30:00+02:": {"--stop-before", "2026-10-25 02:30"},
+			"2026-03-29 02:30":        {"--stop-before", "2026-03-29 02:30"},
+		} {
+			flags, link := linkToFeed(t)
+			cmd := r.command(t, append(flags, args...)...)
+			cmd.Env = append(cmd.Env, "TZ=Europe/Berlin")
+			result := harness.Run(t, cmd)
+			requireExit(t, result, 1)
+			requireMentions(t, result.Stderr, cause, "the archive runs from binlog.000001:4 to "+r.origin.End(t).String())
+			link.RequireConnections(t, 0)
+		}
+	})
+	requireMentions(t, r.refuse(t, "--skip", uuid+":3"), "a skip undoes nothing")
+
+	rotate(t, r.origin)
+	damaged := r.origin.End(t)
+	r.origin.Exec(t, insertRow(4), "FLUSH BINARY LOGS", insertRow(5))
+	r.archive = t.TempDir()
+	harness.CopyBinlogs(t, r.origin.DataDir, r.archive)
+	r.restore(t, "--dry-run") // the index is now older than the damage
+	flipByte(t, filepath.Join(r.archive, damaged.File), int64(damaged.Offset)+150)
+	requireMentions(t, r.refuse(t), damaged.File, "checksum")
+	harness.Check(t, os.Remove(filepath.Join(r.archive, damaged.File)))
+	requireMentions(t, r.refuse(t), damaged.File)
+	if got := r.target.GTIDs(t); got != history {
+		t.Fatalf("the target's GTIDs have moved from %s to %s", history, got)
+	}
+	r.restore(t, "--stop-after", uuid+":5")
+	r.requireRows(t, "1,2,3")
+}
+
+func TestRestoreHoldsTheRangeAgainstTheTargetsGTIDs(t *testing.T) {
+	t.Parallel()
+	harness.TheseVersions(t, bothFlavors, func(t *testing.T, v harness.Version) {
+		r := smallRestoreRig(t, harness.Borrow(t, v))
+		third := r.origin.GTIDs(t)
+		fourth, fifth := r.commit(t, insertRow(4)), r.commit(t, insertRow(5))
+		requireMentions(t, r.refuse(t, "--from", fourth), "lacks what lies before the start", "--after '"+third+"'")
+		requireMentions(t, r.restore(t, "--after", third, "--dry-run"), "warning   history: the target lacks")
+
+		r.restore(t, r.fromBackup(), "--stop-after", fourth)
+		r.stateDir = t.TempDir() // as from another machine
+		// MySQL would pass over these silently, and MariaDB would apply them twice.
+		if offered := offeredStart(t, r.refuse(t, r.fromBackup())); offered != "--from="+fifth {
+			t.Fatalf("the refusal offers %s, want %s", offered, fifth)
+		}
+		requireMentions(t, r.refuse(t, "--stop-before", fourth), "before the start")
+		r.restore(t, "--from", fifth)
+		r.requireRestored(t)
+	})
+}
+
+// A target may claim GTIDs whose changes it does not hold.
+func TestRestoreDistrustsGTIDsWithoutData(t *testing.T) {
+	harness.Parallel(t)
+	r := smallRestoreRig(t, harness.Borrow(t, harness.MySQL84))
+	r.target.Exec(t, "SET gtid_next='"+r.lastGTID(t)+"'", "BEGIN", "COMMIT")
+	requireMentions(t, r.refuse(t), "has the later "+r.lastGTID(t))
+	requireMentions(t, r.refuse(t, r.fromBackup()), r.lastGTID(t), "silently passed over", "RESET BINARY LOGS AND GTIDS")
+	r.target.Exec(t, "SET sql_log_bin=0", "DROP DATABASE d")
+	requireMentions(t, r.refuse(t), "has no tables, yet its gtid_executed")
+}
+
+func TestRestoreWithoutGTIDsNeedsAStart(t *testing.T) {
+	harness.Parallel(t)
+	r := borrowRestoreRig(t, harness.MySQL57, false)
+	r.origin.Exec(t, "CREATE TABLE d.visits (n INT)")
+	r.backUp(t, "d")
+	second := r.commit(t, "INSERT INTO d.visits VALUES (1)")
+	third := r.commit(t, "INSERT INTO d.visits VALUES (2)")
+	fourth := r.commit(t, "INSERT INTO d.visits VALUES (3)")
+	r.load(t)
+	requireMentions(t, r.refuse(t), "--from FILE:POS or --after GTIDS")
+	r.restore(t, r.fromBackup(), "--stop-after", second)
+	requireMentions(t, r.restore(t, "--from", fourth, "--dry-run"), "warning   history: the target lacks", third)
+	r.restore(t)
+	r.requireRestored(t)
+
+	// The record of that run must not make a target that was loaded again look done.
+	r.load(t)
+	requireMentions(t, r.refuse(t, r.fromBackup()), "could apply transactions twice", "if the backup has been loaded again")
+}
+
+func TestRestoreOntoAnEmptyServer(t *testing.T) {
+	t.Parallel()
+	harness.EachVersion(t, func(t *testing.T, v harness.Version) {
+		r := borrowRestoreRig(t, v, true)
+		var prepared string
+		for _, kind := range transactionKinds(v) {
+			if at := r.commit(t, kind.statements...); kind.name == "XA prepare" {
+				prepared = at
+			}
+		}
+		requireMentions(t, r.refuse(t, "--skip", prepared), "skip both or neither")
+		requireMentions(t, r.restore(t, "--stop-after", prepared), "at the archive's beginning", "XA RECOVER lists 1")
+		r.restore(t)
+		r.requireRestored(t)
+	})
+}
+
+func TestRestoreAcrossVersions(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		from, onto harness.Version
+		refusal    string
+	}{
+		{harness.MySQL84, harness.MySQL57, "restore onto MySQL 8.4 or later"},
+		{harness.MariaDB, harness.MySQL84, "restore onto MariaDB"},
+		{harness.MySQL57, harness.MySQL84, ""},
+		{harness.MySQL57, harness.MariaDB, ""},
+	} {
+		t.Run(c.from.Name+" onto "+c.onto.Name, func(t *testing.T) {
+			harness.Parallel(t)
+			r := newRestoreRig(t, harness.Borrow(t, c.from), harness.Borrow(t, c.onto), true)
+			r.origin.Exec(t, insertRow(1), insertRow(2))
+			if c.refusal != "" {
+				requireMentions(t, r.refuse(t), c.refusal)
+				return
+			}
+			requireMentions(t, r.restore(t), "warning   versions")
+			r.requireRows(t, "1,2")
+		})
+	}
+}
+
+func TestRestoreOfMariaDBDomains(t *testing.T) {
+	harness.Parallel(t)
+	r := borrowRestoreRig(t, harness.MariaDB, true)
+	inDomain := func(domain, id int) string {
+		return r.commit(t, fmt.Sprint("SET gtid_domain_id=", domain), insertRow(id))
+	}
+	inDomain(1, 1)
+	r.backUp(t, "d")
+	inDomain(2, 2)
+	inDomain(0, 3)
+	stop := inDomain(1, 4)
+	inDomain(2, 5)
+	r.load(t)
+	r.restore(t, "--stop-before", stop)
+	r.requireRows(t, "1,2,3")
+	r.stateDir = t.TempDir()
+	r.restore(t)
+	r.requireRestored(t)
+}
+
+func TestRestoreOfChosenGTIDs(t *testing.T) {
+	t.Parallel()
+	harness.TheseVersions(t, bothFlavors, func(t *testing.T, v harness.Version) {
+		r := smallRestoreRig(t, harness.Borrow(t, v))
+		chosen := r.lastGTID(t)
+		r.origin.Exec(t, insertRow(4), insertRow(5))
+		chosen += "," + r.lastGTID(t)
+		r.origin.Exec(t, insertRow(6))
+		requireMentions(t, r.restore(t, "--gtids", chosen), "applied 2 transactions (and 1 skipped)")
+		r.requireRows(t, "1,3,5")
+	})
+}
+
+// MariaDB refuses a DDL group that has merely lost its statement.
+func TestRestoreSkipsEveryKindOfWrite(t *testing.T) {
+	t.Parallel()
+	harness.TheseVersions(t, bothFlavors, func(t *testing.T, v harness.Version) {
+		r := smallRestoreRig(t, harness.Borrow(t, v))
+		r.origin.Exec(t, "CREATE TABLE d.u (id INT PRIMARY KEY, v TEXT)", "INSERT INTO d.u VALUES (1, 'one')")
+		good := r.origin.Checksums(t)
+		var skips []string
+		for _, accident := range [][]string{
+			{"UPDATE d.t JOIN d.u USING (id) SET t.v = 'lost', u.v = 'lost'"},
+			{"SET binlog_format=STATEMENT", "DELETE FROM d.t WHERE id > 1"},
+			{"ALTER TABLE d.t DROP COLUMN v"},
+			{"DROP DATABASE d"},
+		} {
+			r.origin.Exec(t, accident...)
+			skips = append(skips, "--skip", r.lastGTID(t))
+		}
+		requireMentions(t, r.restore(t, skips...), "(and 4 skipped)")
+		r.requireTables(t, good)
+		if got, want := r.target.GTIDs(t), r.origin.GTIDs(t); got != want {
+			t.Fatalf("the target has %s, want %s", got, want)
+		}
+	})
+}
+
+// Times do not rise through a log: a promoted replica's keep their origin's, a session may
+// set its own, and a long transaction begins before those that it follows.
+func TestRestoreToATimeAmongUnorderedTimes(t *testing.T) {
+	t.Parallel()
+	harness.TheseVersions(t, []harness.Version{harness.MySQL57, harness.MySQL84, harness.MariaDB}, func(t *testing.T, v harness.Version) {
+		r := borrowRestoreRig(t, v, true)
+		base := time.Now().Add(time.Hour).Truncate(time.Second)
+		at := func(second int) time.Time { return base.Add(time.Duration(second) * time.Second) }
+		gtids := map[int]string{}
+		for _, c := range []struct{ id, begins, commits int }{{1, 10, 10}, {2, 20, 20}, {3, 5, 5}, {4, 15, 30}, {5, 40, 40}, {6, 25, 25}, {7, 50, 50}} {
+			statements := []string{
+				fmt.Sprint("SET timestamp=", at(c.begins).Unix()), "BEGIN", insertRow(c.id),
+				fmt.Sprint("SET timestamp=", at(c.commits).Unix()), "UPDATE d.t SET v = 'done' WHERE id = " + fmt.Sprint(c.id), "COMMIT",
+			}
+			if v == harness.MySQL84 {
+				statements = append([]string{fmt.Sprint("SET original_commit_timestamp=", at(c.commits).UnixMicro())}, statements...)
+			}
+			r.origin.Exec(t, statements...)
+			gtids[c.id] = r.lastGTID(t)
+		}
+		for _, stop := range []struct {
+			flag         string
+			second, last int
+			rows         string
+		}{{"--stop-before", 28, 3, "1,2,3"}, {"--stop-after", 30, 4, "1,2,3,4"}, {"--stop-before", 45, 6, "1,2,3,4,5,6"}} {
+			lines := strings.Split(strings.TrimSpace(r.restore(t, stop.flag, at(stop.second).Format(time.RFC3339), "--json")), "\n")
+			var result struct {
+				Complete bool
+				Last     struct{ GTID string }
+			}
+			harness.Check(t, json.Unmarshal([]byte(lines[len(lines)-1]), &result))
+			if len(lines) != 2 || !result.Complete || result.Last.GTID != gtids[stop.last] {
+				t.Fatalf("got %q, want a plan and a result that ends with %s", lines, gtids[stop.last])
+			}
+			r.requireRows(t, stop.rows)
+		}
+	})
+}
+
+// mysqlbinlog, run on each file, loses a temporary table at the rotation, and cannot go on from a stop.
+func TestRestoreOfStatementsInTwoSteps(t *testing.T) {
+	t.Parallel()
+	harness.TheseVersions(t, []harness.Version{harness.MySQL57, harness.MySQL84, harness.MariaDB}, func(t *testing.T, v harness.Version) {
+		r := borrowRestoreRig(t, v, v == harness.MariaDB)
+		r.origin.Exec(t, "CREATE TABLE d.visits (n INT AUTO_INCREMENT PRIMARY KEY, r DOUBLE)")
+		r.backUp(t, "d")
+		viaTemporaryTable := []string{
+			"SET binlog_format=STATEMENT", "CREATE TEMPORARY TABLE d.scratch (r DOUBLE)", "INSERT INTO d.scratch VALUES (RAND())",
+			"FLUSH BINARY LOGS", "INSERT INTO d.visits (r) SELECT r FROM d.scratch", "DROP TEMPORARY TABLE d.scratch",
+		}
+		r.origin.Exec(t, viaTemporaryTable...)
+		first := r.origin.Checksums(t)
+		stop := r.commit(t, viaTemporaryTable...)
+
+		r.load(t)
+		r.restore(t, r.fromBackup(), "--stop-before", stop)
+		r.requireTables(t, first)
+		requireMentions(t, r.restore(t, r.fromBackup()), "applied 4 transactions")
+		r.requireRestored(t)
+
+		// The table goes with the channel, so there is no going on from a stop that it spans.
+		r.reload(t)
+		requireMentions(t, r.restore(t, r.fromBackup(), "--stop-before", "binlog.000002:4"), "Temporary tables were open")
+		requireMentions(t, r.refuse(t, r.fromBackup()), "ended with temporary tables open")
+	})
+}
+
+// The target is served a little ahead of its applier, lest relay logs fill its disk.
+func TestRestoreOfARangeLongerThanItsLead(t *testing.T) {
+	harness.Long(t)
+	harness.Parallel(t)
+	r := borrowRestoreRig(t, harness.MySQL84, true)
+	r.origin.Exec(t, "CREATE TABLE d.sink (content LONGBLOB) ENGINE=BLACKHOLE")
+	r.backUp(t, "d")
+	r.origin.Exec(t, insertRow(1))
+	for range 80 {
+		r.origin.Exec(t, "INSERT INTO d.sink VALUES (REPEAT('x', 8 << 20))")
+	}
+	const leadEnd = 17 * 32 << 20
+	r.origin.Exec(t, insertRow(2))
+	r.load(t)
+
+	unlock := r.lockTable(t, "d.t")
+	process, link := r.startBehindLink(t, harness.Unlimited)
+	harness.Eventually(t, func() error {
+		if got := link.Delivered(); got < leadEnd {
+			return fmt.Errorf("the target has got %d bytes, want %d", got, leadEnd)
+		}
+		return nil
+	})
+	r.awaitThread(t, "state LIKE 'Waiting for source to send%'")
+	if got := link.Delivered(); got > leadEnd+8<<20 {
+		t.Fatalf("the target has got %d bytes and applied none, want about %d", got, leadEnd)
+	}
+	unlock()
+	requireExit(t, process.Wait(t), 0)
+	link.RequireConnections(t, 1)
+	r.requireRestored(t)
+}
