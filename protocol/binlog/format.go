@@ -111,8 +111,15 @@ func (f Format) Flavor() gtid.Flavor {
 
 // AtLeast reports whether the server's version is major.minor.patch or later.
 func (f Format) AtLeast(major, minor, patch int) bool {
-	var version [3]int
-	_, _ = fmt.Sscanf(f.ServerVersion, "%d.%d.%d", &version[0], &version[1], &version[2]) // a missing part is 0
+	// Decoders ask for each event, which rules out fmt.Sscanf. A missing part is 0.
+	version, part := [3]int{}, 0
+	for _, c := range f.ServerVersion {
+		if c >= '0' && c <= '9' {
+			version[part] = min(version[part]*10+int(c-'0'), 1<<20)
+		} else if part++; c != '.' || part == len(version) {
+			break
+		}
+	}
 	return slices.Compare(version[:], []int{major, minor, patch}) >= 0
 }
 

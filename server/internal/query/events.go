@@ -11,6 +11,7 @@ import (
 
 	"github.com/dolthub/vitess/go/mysql"
 	"github.com/dolthub/vitess/go/sqltypes"
+	querypb "github.com/dolthub/vitess/go/vt/proto/query"
 	"github.com/dolthub/vitess/go/vt/sqlparser"
 
 	"github.com/binlogd/binlogd/binlogstore"
@@ -115,11 +116,19 @@ func endsFile(err error, file string, last binlog.Type) bool {
 	return errors.Is(err, io.EOF)
 }
 
+// A batch is sent when it reaches either of these.
+const (
+	batchRows  = 100
+	batchBytes = 8 << 10
+)
+
 // An eventListing gathers rows, and sends them whenever there are enough.
 type eventListing struct {
-	send  func(*sqltypes.Result) error
-	rows  [][]value
-	bytes int
+	send func(*sqltypes.Result) error
+	rows [][]value
+	// The rows are slices of cells, and the cells of bytes: a file has millions.
+	cells []value
+	bytes []byte
 }
 
 var eventFields = table([]string{"Log_name", "Pos", "Event_type", "Server_id", "End_log_pos", "Info"},
@@ -146,27 +155,42 @@ func (l *eventListing) fill(w *walk.Walker, request eventsRequest) error {
 }
 
 func (l *eventListing) add(e *walk.Event) error {
-	const batchBytes, rowOverhead = 32 << 10, 256
 	decoded, err := describe.Decode(e.Format, e.Data)
 	if err != nil {
 		return e.Errorf("%w", err)
 	}
-	start, info := e.Position.Offset, decoded.Info()
+	start := e.Position.Offset
 	if e.Packed {
 		start = e.End // as MySQL shows it
 	}
-	l.rows = append(l.rows, []value{
-		text(e.Position.File), sqltypes.NewUint64(uint64(start)), text(describe.TypeName(e.Data.Type())),
-		sqltypes.NewUint64(uint64(e.Data.ServerID())), sqltypes.NewUint64(uint64(e.End)), text(info),
-	})
-	if l.bytes += rowOverhead + len(info); l.bytes < batchBytes {
+	if l.rows == nil {
+		l.rows, l.cells, l.bytes = make([][]value, 0, batchRows), make([]value, 0, batchRows*len(eventFields)), make([]byte, 0, batchBytes)
+	}
+	l.addText(e.Position.File)
+	l.addNumber(start)
+	l.addText(describe.TypeName(e.Data.Type()))
+	l.addNumber(int64(e.Data.ServerID()))
+	l.addNumber(e.End)
+	l.addText(decoded.Info())
+	if l.rows = append(l.rows, l.cells[len(l.cells)-len(eventFields):]); len(l.rows) < batchRows && len(l.bytes) < batchBytes {
 		return nil
 	}
 	return l.send(l.take())
 }
 
+func (l *eventListing) addText(s string) { l.addCell(sqltypes.VarChar, append(l.bytes, s...)) }
+
+func (l *eventListing) addNumber(n int64) {
+	l.addCell(sqltypes.Uint64, strconv.AppendInt(l.bytes, n, 10))
+}
+
+// addCell makes a value of what has been appended to the bytes.
+func (l *eventListing) addCell(kind querypb.Type, bytes []byte) {
+	l.cells, l.bytes = append(l.cells, sqltypes.MakeTrusted(kind, bytes[len(l.bytes):])), bytes
+}
+
 func (l *eventListing) take() *sqltypes.Result {
 	batch := &sqltypes.Result{Fields: eventFields, Rows: l.rows}
-	l.rows, l.bytes = nil, 0
+	l.rows = nil
 	return batch
 }
