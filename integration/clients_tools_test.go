@@ -34,6 +34,9 @@ func TestShells(t *testing.T) {
 		origin, twin := primaryAndTwin(t, v)
 		shell := func(to harness.Endpoint, script string) harness.Result {
 			cmd := v.ClientCommand(t, "mysql", to, tlsOption(v, v != harness.MySQL57 && to == twin), "--table", "--force", "--database=d")
+			if v == harness.MySQL96 {
+				cmd.Args = append(cmd.Args, "--commands") // else it sends its own, such as status, to the server
+			}
 			cmd.Stdin = strings.NewReader(script)
 			return harness.Run(t, cmd)
 		}

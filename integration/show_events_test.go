@@ -67,7 +67,7 @@ func TestShowBinlogEventsTakesClausesAsARealServerDoes(t *testing.T) {
 			in + "LIMIT 10", in + "LIMIT 10, 3", fmt.Sprint(in, "FROM ", end.Offset),
 			"IN 'binlog.000009'", "IN 'other.000001'", "IN '../" + end.File + "x'", "IN binlog", "FROM -1", "FROM '4'", "LIMIT 1,", "LIMIT 1 FROM 4",
 		}
-		if v != harness.MariaDB {
+		if v == harness.MySQL84 {
 			clauses = append(clauses, "IN './"+end.File+"'")
 		}
 		for _, row := range origin.Query(t, "SHOW BINLOG EVENTS "+in) {

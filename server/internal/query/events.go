@@ -119,7 +119,7 @@ func endsFile(err error, file string, last binlog.Type) bool {
 // A batch is sent when it reaches either of these.
 const (
 	batchRows  = 100
-	batchBytes = 8 << 10
+	batchBytes = 32 << 10
 )
 
 // An eventListing gathers rows, and sends them whenever there are enough.
@@ -163,9 +163,6 @@ func (l *eventListing) add(e *walk.Event) error {
 	if e.Packed {
 		start = e.End // as MySQL shows it
 	}
-	if l.rows == nil {
-		l.rows, l.cells, l.bytes = make([][]value, 0, batchRows), make([]value, 0, batchRows*len(eventFields)), make([]byte, 0, batchBytes)
-	}
 	l.addText(e.Position.File)
 	l.addNumber(start)
 	l.addText(describe.TypeName(e.Data.Type()))
@@ -189,8 +186,9 @@ func (l *eventListing) addCell(kind querypb.Type, bytes []byte) {
 	l.cells, l.bytes = append(l.cells, sqltypes.MakeTrusted(kind, bytes[len(l.bytes):])), bytes
 }
 
+// take returns a batch that is good until the next add.
 func (l *eventListing) take() *sqltypes.Result {
 	batch := &sqltypes.Result{Fields: eventFields, Rows: l.rows}
-	l.rows = nil
+	l.rows, l.cells, l.bytes = l.rows[:0], l.cells[:0], l.bytes[:0]
 	return batch
 }

@@ -92,8 +92,9 @@ func NewSession(server Server, client Client) *Session {
 }
 
 // Stream answers one statement, with an argument for each ? in it. It calls send
-// once or, for a long answer, with each batch of rows. An error may follow some
-// batches. It is always a bare [*mysql.SQLError], and leaves the session usable.
+// once or, for a long answer, with each batch of rows, which send must not keep.
+// An error may follow some batches. It is always a bare [*mysql.SQLError], and
+// leaves the session usable.
 func (s *Session) Stream(ctx context.Context, sql string, arguments []sqltypes.Value, send func(*sqltypes.Result) error) error {
 	ctx, interrupt := context.WithCancelCause(ctx)
 	defer interrupt(nil)
@@ -116,7 +117,7 @@ func (s *Session) Stream(ctx context.Context, sql string, arguments []sqltypes.V
 func (s *Session) Execute(ctx context.Context, sql string, arguments ...sqltypes.Value) (*sqltypes.Result, error) {
 	whole := done()
 	err := s.Stream(ctx, sql, arguments, func(batch *sqltypes.Result) error {
-		whole.Fields, whole.Rows = batch.Fields, append(whole.Rows, batch.Rows...)
+		whole.Fields, whole.Rows = batch.Fields, append(whole.Rows, cloneRows(batch.Rows)...)
 		return nil
 	})
 	if err != nil {

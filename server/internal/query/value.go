@@ -1,6 +1,7 @@
 package query
 
 import (
+	"bytes"
 	"math/big"
 	"regexp"
 	"strings"
@@ -49,6 +50,16 @@ func compare(a, b value) int {
 
 // done is the answer to a statement that has no rows.
 func done() *sqltypes.Result { return &sqltypes.Result{} }
+
+func cloneRows(rows [][]value) [][]value {
+	clones := make([][]value, len(rows))
+	for i, row := range rows {
+		for _, v := range row {
+			clones[i] = append(clones[i], sqltypes.MakeTrusted(v.Type(), bytes.Clone(v.Raw())))
+		}
+	}
+	return clones
+}
 
 // table makes a result set. A column takes the type of its first value.
 func table(titles []string, rows ...[]value) *sqltypes.Result {

@@ -147,9 +147,12 @@ func (c *Conn) readCommand() ([]byte, error) {
 // Write takes vitess's packets, which may come in any pieces, and queues each once it is whole.
 func (c *Conn) Write(p []byte) (int, error) {
 	c.fromVitess = append(c.fromVitess, p...)
-	for len(c.fromVitess) > 0 {
+	for buffer := c.fromVitess; len(c.fromVitess) > 0; {
 		payload, rest, whole := wire.CutPacket(c.fromVitess)
 		if !whole {
+			if len(c.fromVitess) < len(buffer) { // a long answer goes on in the same memory
+				c.fromVitess = append(buffer[:0], c.fromVitess...)
+			}
 			return len(p), nil
 		}
 		if c.phase < admitted {
