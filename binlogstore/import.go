@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"slices"
 
 	"github.com/binlogd/binlogd/binlogstore/internal/disk"
@@ -52,8 +53,10 @@ type Imported struct {
 // at any moment, and run again.
 //
 // progress, if not nil, is told how many of the files' stored bytes are done. Each
-// counts twice: once read, and once written. The results are in the order of the import, and on an error
-// are those of the files that are done.
+// counts twice: once read, and once written. The results are in the order of the
+// import, and on an error are those of the files that are done.
+//
+// Source stays as it is. Checkpoint is forgotten if the archive's end changes.
 func (w *Writer) Import(ctx context.Context, paths []string, progress func(done, total int64)) (results []Imported, err error) {
 	// A corrupt newest file is no obstacle to replacing it.
 	if _, corrupt := errors.AsType[*Problem](w.Rewind()); w.err != nil && !corrupt {
@@ -76,6 +79,11 @@ func (w *Writer) Import(ctx context.Context, paths []string, progress func(done,
 	if err != nil {
 		return nil, fmt.Errorf("nothing was imported: %w", err)
 	}
+	if slices.ContainsFunc(steps, w.movesEnd) {
+		if err := w.dropCheckpoint(); err != nil {
+			return nil, fmt.Errorf("nothing was imported: %w", err)
+		}
+	}
 	for _, step := range steps {
 		name, err := w.importFile(ctx, step)
 		if err != nil {
@@ -84,7 +92,46 @@ func (w *Writer) Import(ctx context.Context, paths []string, progress func(done,
 		results = append(results, Imported{step.path, step.action, name, step.view.size - step.view.End, step.leftOut})
 		tick(step.input)
 	}
-	return results, nil
+	return results, w.forgetFilledGaps(ctx)
+}
+
+func (w *Writer) movesEnd(step importStep) bool {
+	return step.action == ImportRewrite || step.action != ImportSkip && (w.current == nil || step.file.number >= w.current.number)
+}
+
+// dropCheckpoint makes the source find the archive's end anew, and so show that it
+// has what was imported. From the checkpoint it would only have to continue itself.
+func (w *Writer) dropCheckpoint() error {
+	path := w.archive.ownPath(checkpointName)
+	if _, err := w.archive.fs.Stat(path); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return disk.Replace(w.archive.fs, path, bytes.NewReader(nil))
+}
+
+// forgetFilledGaps keeps a later loss at the same place from counting as accepted.
+func (w *Writer) forgetFilledGaps(ctx context.Context) error {
+	a := w.archive
+	files, m := a.listing.Load().files, *a.manifest.Load()
+	accepted := len(m.AcceptedGaps)
+	for i := 1; i < len(files); i++ {
+		prev, next := files[i-1], files[i]
+		if !m.acceptsGapBefore(next.name) {
+			continue
+		}
+		p, errPrev := prev.whole(ctx)
+		n, errNext := next.head(ctx)
+		if err := errors.Join(errPrev, errNext); err != nil {
+			return err
+		}
+		if gap, _ := jointOf(prev, next, p, n); gap == nil && len(p.Damage) == 0 && n.usable() {
+			m.AcceptedGaps = slices.DeleteFunc(slices.Clone(m.AcceptedGaps), func(name string) bool { return name == next.name })
+		}
+	}
+	if len(m.AcceptedGaps) == accepted {
+		return nil
+	}
+	return a.save(&m)
 }
 
 func (w *Writer) readAndPlan(ctx context.Context, files []storedFile, tick func(*input)) (steps []importStep, err error) {

@@ -152,8 +152,14 @@ func (p *importPlan) next(rest []*input) (int, ImportAction) {
 	}
 	// What a Rewriter has yet to make has neither its input's name nor its head.
 	if toCome := last.rewritten && last.path != ""; !toCome {
-		if i := slices.IndexFunc(rest, func(in *input) bool { return p.joins(last, in) }); i >= 0 {
-			return i, ImportCopy
+		// A replica that has rotated in step has files that fit too, at other positions.
+		for _, sameServer := range []bool{true, false} {
+			continues := func(in *input) bool {
+				return sameServer == (last.view.usable() && last.serverID() == in.serverID()) && p.joins(last, in)
+			}
+			if i := slices.IndexFunc(rest, continues); i >= 0 {
+				return i, ImportCopy
+			}
 		}
 	}
 	i := earliest(rest, func(in *input) bool { return beyond(in.before, p.history).IsEmpty() })

@@ -2,6 +2,7 @@ package integration
 
 import (
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -153,6 +154,9 @@ func testGap(t *testing.T, v harness.Version, files int) {
 	replica.Replicate(t, binlogd.Endpoint, harness.AutoPosition)
 	requireMentions(t, replica.WaitRefused(t), "1236", lostName)
 	requireVerifyFails(t, dir, lostName)
+	status := awaitStatus(t, binlogd, func(s statusJSON) bool { return s.Verdict == "degraded" })
+	requireMentions(t, status.Cause, lostName, missing)
+	requireStatusPage(t, binlogd, "/metrics", http.StatusOK, `missing_gtids="`+missing+`"`)
 }
 
 func requireVerifyFails(t *testing.T, dir string, words ...string) {

@@ -19,6 +19,11 @@ import (
 func purgeOlderFiles(t *testing.T, primary *harness.Server) {
 	t.Helper()
 	rotate(t, primary)
+	purgeAllButCurrent(t, primary)
+}
+
+func purgeAllButCurrent(t *testing.T, primary *harness.Server) {
+	t.Helper()
 	harness.Eventually(t, func() error {
 		// A file that some dump is still reading stays.
 		primary.Exec(t, "PURGE BINARY LOGS TO '"+primary.End(t).File+"'")

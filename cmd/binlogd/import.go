@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"os"
 
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
@@ -42,6 +43,9 @@ import can be interrupted, and run again.`,
 }
 
 func runImport(cmd *cobra.Command, dir string, paths []string, asJSON bool) (err error) {
+	if info, err := os.Stat(dir); err == nil && !info.IsDir() {
+		return fmt.Errorf("%s is a file; name the archive's folder first, and then the files to import", dir)
+	}
 	log := (&archiveSettings{logLevel: "warn"}).newLogger(cmd.ErrOrStderr())
 	log.SetFormatter(withoutErrors{log.Formatter})
 	archive, writer, err := binlogstore.OpenForWriting(dir, binlogstore.Options{Log: log})
@@ -64,13 +68,21 @@ func runImport(cmd *cobra.Command, dir string, paths []string, asJSON bool) (err
 		}
 	}
 	if err == nil && !asJSON {
-		err = printResult(cmd.OutOrStdout(), false, importSummary(archive.Overview()))
+		err = printImportSummary(cmd, archive)
 	}
 	if err == nil && !leftOut.IsEmpty() {
 		err = fmt.Errorf("%.1000s were left out: they are older than the archive or belong in a gap, where only the archive's own files can go; "+
 			"to have them all, import %s and these files together into a new folder", describeLeftOut(leftOut), dir)
 	}
 	return err
+}
+
+func printImportSummary(cmd *cobra.Command, archive *binlogstore.Archive) error {
+	// The overview knows the gaps of indexed files only.
+	if _, err := archive.Files(cmd.Context()); err != nil {
+		return err
+	}
+	return printResult(cmd.OutOrStdout(), false, importSummary(archive.Overview()))
 }
 
 func describeLeftOut(set gtid.Set) string {

@@ -1,0 +1,182 @@
+package retention
+
+import (
+	"math/rand/v2"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/sirupsen/logrus/hooks/test"
+
+	"github.com/binlogd/binlogd/binlogstore"
+	"github.com/binlogd/binlogd/internal/binlogtest"
+	"github.com/binlogd/binlogd/internal/status"
+	"github.com/binlogd/binlogd/protocol/binlog"
+)
+
+const day = 24 * time.Hour
+
+// A rig has an archive whose file n was written on day n, and a clock that stands
+// just after the last.
+type rig struct {
+	*Keeper
+	log     binlogtest.Log
+	clock   time.Time
+	readers []status.Stream
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func newRig(t testing.TB, files int) *rig {
+	t.Helper()
+	b := binlogtest.NewBuilder(binlogtest.Options{FirstNumber: 999_998})
+	for n := range files {
+		if b.Now = binlogtest.Epoch.Add(time.Duration(n) * day); n > 0 {
+			b.Rotate()
+		}
+		b.Rows(binlogtest.MySQLGTID(1, "", uint64(n+1)), "t", 1000)
+	}
+	r := &rig{log: b.Log(), clock: b.Now.Add(time.Minute)}
+	archive, writer, err := binlogstore.OpenForWriting(t.TempDir(), binlogstore.Options{})
+	must(t, err)
+	t.Cleanup(func() { must(t, archive.Close()) })
+	_, err = writer.Import(t.Context(), []string{r.log.Dir(t)}, nil)
+	must(t, err)
+	r.start(t, archive)
+	return r
+}
+
+func (r *rig) start(t testing.TB, archive *binlogstore.Archive) {
+	t.Helper()
+	log, _ := test.NewNullLogger()
+	r.Keeper = New(archive, func() []status.Stream { return r.readers }, log)
+	r.now = func() time.Time { return r.clock }
+	must(t, r.Recall())
+}
+
+// reader has been sent a part of one file.
+func (r *rig) reader(serverID uint32, file int) status.Stream {
+	at := binlog.Position{File: r.log.Files[file].Name, Offset: 4}
+	return status.Stream{Start: at, Reader: status.Reader{Account: "repl", ServerID: serverID, Sent: at, Since: r.clock}}
+}
+
+func (r *rig) wantOldest(t *testing.T, policy Policy, file int) {
+	t.Helper()
+	r.SetPolicy(policy)
+	must(t, r.round(t.Context()))
+	if got := r.archive.FileSizes()[0].Name; got != r.log.Files[file].Name {
+		t.Fatalf("with %+v the oldest file is %s, want %s", policy, got, r.log.Files[file].Name)
+	}
+	if got, want := r.archive.State().Purged, r.log.GTIDs(file); !got.Equal(want) {
+		t.Fatalf("%s count as purged, want %s", got, want)
+	}
+}
+
+func TestAgeKeepsEveryFileThatWasInUseAndAlwaysTheNewest(t *testing.T) {
+	r := newRig(t, 6)
+	r.wantOldest(t, Policy{Remember: day}, 0)
+	r.wantOldest(t, Policy{KeepWithin: 5 * day}, 0)
+	r.wantOldest(t, Policy{KeepWithin: 2*day + time.Hour}, 2)
+	r.wantOldest(t, Policy{KeepWithin: time.Second, MaxSize: 1}, 5)
+}
+
+func TestAReplicaHoldsItsFilesUntilItIsForgotten(t *testing.T) {
+	r, policy := newRig(t, 6), Policy{KeepWithin: time.Second, Remember: day}
+	r.readers = []status.Stream{r.reader(0, 1), r.reader(7, 2), r.reader(8, 4)}
+	r.wantOldest(t, policy, 1)
+	r.Left(r.readers[0])
+	r.Left(r.readers[1])
+	r.readers = r.readers[2:]
+	r.wantOldest(t, policy, 2)
+	if report := r.Report(); !report.Overdue || len(report.HeldBy) != 1 || report.HeldBy[0].ServerID != 7 || report.HeldBy[0].Connected {
+		t.Errorf("got %+v, want the oldest file held for server 7 alone", report)
+	}
+
+	// Server 8 was connected when binlogd stopped, so its day begins with the restart.
+	r.readers, r.clock = nil, r.clock.Add(day-time.Second)
+	r.start(t, r.archive)
+	r.wantOldest(t, policy, 2)
+	r.clock = r.clock.Add(time.Second)
+	r.wantOldest(t, policy, 4)
+	r.clock = r.clock.Add(day)
+	r.wantOldest(t, policy, 5)
+}
+
+func TestWhatMayStillBeOnItsWayIsKept(t *testing.T) {
+	r := newRig(t, 6)
+	reader := r.reader(7, 1)
+	reader.Sent.File, reader.SentBytes = r.log.Files[4].Name, 4000
+	r.readers = []status.Stream{reader}
+	r.wantOldest(t, Policy{KeepWithin: time.Second}, 1)
+}
+
+func TestOnlySizeTakesWhatAReaderNeedsAndThenSaysSo(t *testing.T) {
+	const files = 6
+	for seed := range uint64(12) {
+		r, random := newRig(t, files), rand.New(rand.NewPCG(seed, 0))
+		days, fitting := 1+random.IntN(files), 1+random.IntN(files)
+		needs := []int{random.IntN(files), random.IntN(files)}
+		r.readers = []status.Stream{r.reader(7, needs[0])}
+		r.Left(r.reader(8, needs[1]))
+		bySize := files - fitting
+		limit := totalSize(r.archive.FileSizes()[bySize:])
+		overruns := len(slices.DeleteFunc(slices.Clone(needs), func(n int) bool { return n >= bySize }))
+		if needs[1] < bySize {
+			needs = needs[:1] // it cannot come back
+		}
+		byAge := min(max(0, files-1-days), slices.Min(needs))
+
+		t.Logf("seed %d", seed)
+		r.wantOldest(t, Policy{KeepWithin: time.Duration(days) * day, MaxSize: limit, Remember: day}, max(bySize, byAge))
+		if got := r.Report().OverrunCount; got != int64(overruns) {
+			t.Fatalf("%d overruns, want %d", got, overruns)
+		}
+	}
+}
+
+func TestAnOrderStopsAtAConnectedReader(t *testing.T) {
+	r := newRig(t, 6)
+	policy := Policy{Remember: day}
+	r.SetPolicy(policy)
+	r.Left(r.reader(8, 1))
+	r.readers = []status.Stream{r.reader(7, 3)}
+	for _, c := range []struct {
+		order          Order
+		listed, oldest int
+	}{
+		{Order{Since: r.clock, DryRun: true}, 1, 0},
+		{Order{Since: r.clock}, 1, 1},
+		{Order{KeepFrom: r.log.Files[5].Name, ConnectedOnly: true}, 2, 3},
+	} {
+		if plan, err := r.Purge(t.Context(), c.order); err != nil || len(plan.Files) != c.listed || len(plan.HeldBy) == 0 {
+			t.Fatalf("%+v: %+v, %v", c.order, plan, err)
+		}
+		r.wantOldest(t, policy, c.oldest)
+	}
+}
+
+func FuzzRememberedReplicas(f *testing.F) {
+	f.Add(`{"replicas":[{"account":"repl","server_id":7,"needs":"binlog.999999","sent_file":"binlog.1000000","connected":true}]}`)
+	f.Add(`{"replicas":[{"needs":"","sent_file":"x.99999999","connected":true},{"last_seen":"9999-01-01T00:00:00Z"}]}`)
+	f.Add(`{"replicas":[`)
+	r := newRig(f, 3)
+	r.SetPolicy(Policy{Remember: day})
+	f.Fuzz(func(t *testing.T, stored string) {
+		r.replicas = newMemory(r.archive)
+		must(t, os.WriteFile(r.replicas.path(), []byte(stored), 0o600))
+		if err := r.Recall(); err != nil && !strings.Contains(err.Error(), "replicas.json is damaged") {
+			t.Fatal(err)
+		}
+		plan, err := r.Purge(t.Context(), Order{Since: r.clock, DryRun: true})
+		if err != nil || len(plan.Files) > 2 || len(plan.Files) < 2 && len(plan.HeldBy) == 0 {
+			t.Fatalf("%+v, %v", plan, err)
+		}
+	})
+}
