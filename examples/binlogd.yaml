@@ -26,6 +26,10 @@ log-format: text
 # source-password-file: source.password
 # source-compress: zstd
 
+# Nothing is deleted without these. Age spares what a replica needs; size does not.
+# keep-within: 14d
+# max-size: 500GB
+
 # For all streams together; an account may have a max-rate of its own.
 # max-rate: 100MB
 

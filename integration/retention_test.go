@@ -11,8 +11,6 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/go-sql-driver/mysql"
-
 	"github.com/binlogd/binlogd/integration/harness"
 )
 
@@ -121,13 +119,6 @@ func TestSizeWinsOverAStoppedReplicaAndSaysSo(t *testing.T) {
 		r.replica.Admin(t, "START REPLICA")
 		requireMentions(t, r.replica.WaitRefused(t), "1236", strings.Replace(lost, ":1-", ":", 1))
 	})
-}
-
-func errorNumber(err error) uint16 {
-	if refusal, ok := errors.AsType[*mysql.MySQLError](err); ok {
-		return refusal.Number
-	}
-	return 0
 }
 
 func TestPurgeBinaryLogsActsAsOnARealServer(t *testing.T) {
