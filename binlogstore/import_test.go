@@ -209,3 +209,13 @@ func TestImportOfRecordedFilesThroughTheRewriterKeepsTheirTransactions(t *testin
 		}
 	}
 }
+
+func TestImportIntoANewFolderFillsAGapFromAnotherServer(t *testing.T) {
+	for _, server := range gtidServers {
+		h, d := newHistory(rand.New(rand.NewPCG(4, 0)), server, 20, false), disktest.New(1)
+		own := h.log("binlog", 1, 0, 20, 6, 12).Files
+		paths := append(store(t, d, "/old", own[0], own[2]), store(t, d, "/b", h.log("other", 1, 4, 14).Files...)...)
+		wantImport(t, d, paths, ImportCopy, ImportRewrite, ImportRewrite)
+		wantHistory(t, d, h, len(h.ids))
+	}
+}

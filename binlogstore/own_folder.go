@@ -42,7 +42,7 @@ func claim(fsys disk.FS, dir string) (lock io.Closer, err error) {
 	if err := fsys.MkdirAll(state); err != nil {
 		return nil, fmt.Errorf("cannot create the archive: %w", err)
 	}
-	if lock, err = takeLock(fsys, dir); err != nil {
+	if lock, err = takeLock(fsys, dir, "use another folder"); err != nil {
 		return nil, err
 	}
 	if _, err = fsys.Stat(manifestPath); errors.Is(err, fs.ErrNotExist) {
@@ -80,12 +80,13 @@ func checkVacant(fsys disk.FS, dir string) error {
 	return nil
 }
 
-func takeLock(fsys disk.FS, dir string) (io.Closer, error) {
+// takeLock offers the alternative to whoever finds the lock taken.
+func takeLock(fsys disk.FS, dir, alternative string) (io.Closer, error) {
 	path := filepath.Join(dir, ownStateDir, lockName)
 	lock, err := fsys.Lock(path)
 	if errors.Is(err, disk.ErrLocked) {
 		holder, _ := disk.ReadFile(fsys, path) // only adds to the message
-		return nil, fmt.Errorf("%s is being written by another binlogd (%.100q); stop that one, or use another folder", dir, holder)
+		return nil, fmt.Errorf("%s is being written by another binlogd (%.100q); stop that one, or %s", dir, holder, alternative)
 	} else if err != nil {
 		return nil, fmt.Errorf("cannot lock the archive: %w", err)
 	}

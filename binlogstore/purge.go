@@ -74,7 +74,7 @@ func (a *Archive) Purge(ctx context.Context, keepFrom string) (purged []string, 
 		return nil, ErrNotOwned
 	}
 	if a.writer == nil {
-		lock, err := takeLock(a.fs, a.folder.dir)
+		lock, err := takeLock(a.fs, a.folder.dir, "send it PURGE BINARY LOGS")
 		if err != nil {
 			return nil, err
 		}

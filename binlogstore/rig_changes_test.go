@@ -166,7 +166,37 @@ func changes(t *testing.T, seed uint64) []change {
 			}
 			return err
 		},
-	}}
+	}, mending(t, h, seed)}
+}
+
+// mending is an import over a damaged file, and over short copies of one in the
+// middle and of the newest.
+func mending(t *testing.T, h history, seed uint64) change {
+	t.Helper()
+	d, files := disktest.New(seed), h.log("binlog", 1, 0, len(h.ids), 3, 8).Files
+	a, w, err := openForWriting(d, rigDir, Options{})
+	must(t, err)
+	for i, f := range files {
+		must(t, w.Begin(f.Name, i == 2))
+		_, err := w.Write(f.Data[firstEvent:f.Boundaries[len(f.Boundaries)-1-2*i]])
+		must(t, errors.Join(err, w.Sync()))
+	}
+	must(t, a.Close())
+	store(t, d, rigDir, binlogtest.File{Name: files[0].Name, Data: flipped(files[0].Data, 500)})
+	paths := store(t, d, "/good", files...)
+	return change{
+		name: "an import that replaces files", before: d,
+		do: func(a *Archive, w *Writer, served func(binlog.Position)) error {
+			_, err := w.Import(t.Context(), paths, func(_, _ int64) { served(a.State().End) })
+			return err
+		},
+		check: func(a *Archive, done bool) error {
+			if !done {
+				return nil
+			}
+			return h.checkProgress(a, done)
+		},
+	}
 }
 
 func TestChangesSurviveACrashOrFailureAtEveryStep(t *testing.T) {

@@ -133,6 +133,8 @@ func TestPurgeBinaryLogsActsAsOnARealServer(t *testing.T) {
 		if err := r.relay.TryExec(everything); errorNumber(err) != 1227 {
 			t.Errorf("a replica's account gets %v", err)
 		}
+		busy := harness.Run(t, harness.BinlogdCommand(t, "purge", r.relay.Dir, "--before", names[1]))
+		requireMentions(t, busy.Stderr, fmt.Sprint("process ", r.relay.PID()), "send it PURGE BINARY LOGS")
 		r.admin().Exec(t, "PURGE BINARY LOGS BEFORE NOW() - INTERVAL 1 DAY")
 		r.awaitOldest(t, names[0])
 		if err := r.admin().TryExec(everything); errorNumber(err) != 1378 || !strings.Contains(err.Error(), r.needed) {
