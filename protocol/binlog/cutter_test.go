@@ -27,6 +27,26 @@ func cut(data []byte, chunk uint16) (pieces []binlog.Piece, err error) {
 	return pieces, nil
 }
 
+// checkPieces returns where the pieces end, and where the last event that they begin does.
+func checkPieces(t *testing.T, data []byte, pieces []binlog.Piece) (at, end int) {
+	t.Helper()
+	for _, piece := range pieces {
+		if piece.Begins != (at == end) || !bytes.HasPrefix(data[at:], piece.Data) {
+			t.Fatalf("the piece at %d, which begins an event: %t, is not what came", at, piece.Begins)
+		}
+		if piece.Begins {
+			end += int(binary.LittleEndian.Uint32(data[at+9:]))
+			if !piece.Ends && (len(piece.Data) < binlog.ScanPrefix || binlog.Event(piece.Data).Type().DescribesLog()) {
+				t.Fatalf("%d bytes of the event at %d are too few to scan it", len(piece.Data), at)
+			}
+		}
+		if at += len(piece.Data); at > end || piece.Ends != (at == end) {
+			t.Fatalf("a piece ends at %d, and its event at %d: %t", at, end, piece.Ends)
+		}
+	}
+	return at, end
+}
+
 func FuzzCutter(f *testing.F) {
 	for i, server := range binlogtest.Servers {
 		f.Add(binlogtest.Generate(binlogtest.Options{Server: server, Transactions: 2}).Files[0].Data[4:], uint16(i*i*i*7))
@@ -34,24 +54,10 @@ func FuzzCutter(f *testing.F) {
 	f.Add(append(binlogtest.Event(30, 0, make([]byte, 2*binlog.ScanPrefix)), make([]byte, binlog.HeaderSize)...), uint16(100))
 	f.Fuzz(func(t *testing.T, data []byte, chunk uint16) {
 		pieces, err := cut(data, chunk)
-		at, end := 0, 0
-		for _, piece := range pieces {
-			if piece.Begins != (at == end) || !bytes.HasPrefix(data[at:], piece.Data) {
-				t.Fatalf("the piece at %d, which begins an event: %t, is not what came", at, piece.Begins)
-			}
-			if piece.Begins {
-				end += int(binary.LittleEndian.Uint32(data[at+9:]))
-				if !piece.Ends && (len(piece.Data) < binlog.ScanPrefix || binlog.Event(piece.Data).Type().DescribesLog()) {
-					t.Fatalf("%d bytes of the event at %d are too few to scan it", len(piece.Data), at)
-				}
-			}
-			if at += len(piece.Data); at > end || piece.Ends != (at == end) {
-				t.Fatalf("a piece ends at %d, and its event at %d: %t", at, end, piece.Ends)
-			}
-		}
+		at, end := checkPieces(t, data, pieces)
 		if rest := data[at:]; len(rest) >= binlog.HeaderSize {
 			size := int(binary.LittleEndian.Uint32(rest[9:]))
-			if at < end || err == nil && size <= len(rest) || size >= binlog.HeaderSize && size <= len(rest) {
+			if at < end || size <= len(rest) && (err == nil || size >= binlog.HeaderSize) {
 				t.Fatalf("the event at %d, of %d bytes, was kept back: %v", at, size, err)
 			}
 		}
