@@ -66,7 +66,7 @@ launcher() {
 	script=$prefix/bin/$(basename "$program")
 	cat >"$script" <<-SCRIPT
 		#!/bin/sh
-		export LD_LIBRARY_PATH="$root/usr/lib/$(uname -m)-linux-gnu:$root/lib/$(uname -m)-linux-gnu"
+		export LD_LIBRARY_PATH="$root/usr/lib/$(uname -m)-linux-gnu:$root/usr/lib/$(uname -m)-linux-gnu/pulseaudio:$root/lib/$(uname -m)-linux-gnu"
 		export LUA_PATH="$root/usr/share/sysbench/?.lua;;"
 		export MARIADB_PLUGIN_DIR="$root/usr/lib/$(uname -m)-linux-gnu/libmariadb3/plugin"
 		exec "$root/$program" "\$@"
@@ -101,6 +101,10 @@ install_exporter() {
 		"$1/bin/prometheus-mysqld-exporter" --version
 }
 
+install_chromium() {
+	from_debian "$1" chromium && launcher "$1" usr/lib/chromium/chromium && "$1/bin/chromium" --version
+}
+
 from_npm() {
 	local prefix=$1
 	shift
@@ -124,6 +128,8 @@ install_tool() {
 	connector-j) install_connector_j "$prefix" ;;
 	mysqld-exporter) install_exporter "$prefix" ;;
 	zongji) from_npm "$prefix" @vlasky/zongji@0.9.0 ;;
+	chromium) install_chromium "$prefix" ;;
+	promtool) from_debian "$prefix" prometheus && launcher "$prefix" usr/bin/promtool ;;
 	golangci-lint-*) from_conda "$prefix" "golangci-lint=${1#golangci-lint-}" ;;
 	*) echo "unknown tool" && return 1 ;;
 	esac

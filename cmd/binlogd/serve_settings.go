@@ -10,22 +10,25 @@ import (
 	"github.com/binlogd/binlogd/internal/follower"
 	"github.com/binlogd/binlogd/internal/node"
 	"github.com/binlogd/binlogd/internal/retention"
+	"github.com/binlogd/binlogd/internal/web"
 	"github.com/binlogd/binlogd/server"
 )
 
 // serveSettings holds what the flags of serve say.
 type serveSettings struct {
 	archiveSettings
-	server     server.Config
-	user       string
-	password   secret
-	source     sourceSettings
-	follower   *follower.Config // what source comes to
-	replay     replaySettings
-	retention  retention.Policy
-	http       string
-	httpChosen bool
-	json       bool
+	server       server.Config
+	user         string
+	password     secret
+	source       sourceSettings
+	follower     *follower.Config // what source comes to
+	replay       replaySettings
+	retention    retention.Policy
+	http         string
+	httpChosen   bool
+	httpAccess   web.Access
+	httpPassword secret
+	json         bool
 }
 
 func (s *serveSettings) bind(flags *pflag.FlagSet) {
@@ -35,6 +38,9 @@ func (s *serveSettings) bind(flags *pflag.FlagSet) {
 	s.password.bind(flags, "password", "`file` with that account's password (default: $BINLOGD_PASSWORD, or a generated one)")
 	s.http = defaultHTTP
 	flags.Var(httpValue(&s.http), "http", "`address` for status and metrics, or off")
+	s.httpPassword.bind(flags, "http-password", "`file` with a password for status and metrics (default: $BINLOGD_HTTP_PASSWORD, or none)")
+	pathFlag(flags, &s.httpAccess.CertFile, "http-tls-cert", "PEM `file` with a certificate chain, to serve status and metrics over TLS")
+	pathFlag(flags, &s.httpAccess.KeyFile, "http-tls-key", "PEM `file` with that certificate's key")
 	s.source.bind(flags)
 	s.replay.bind(flags)
 	bindRetention(flags, &s.retention)
@@ -85,6 +91,9 @@ func loadServeSettings(commandLine *pflag.FlagSet) (*serveSettings, error) {
 	if settings.follower, err = settings.source.resolve(commandLine, file); err != nil {
 		return nil, err
 	}
+	if settings.httpAccess.Password, err = settings.httpPassword.read(commandLine); err != nil {
+		return nil, err
+	}
 	password, err := settings.password.read(commandLine)
 	if err != nil {
 		return nil, err
@@ -100,6 +109,6 @@ func loadServeSettings(commandLine *pflag.FlagSet) (*serveSettings, error) {
 func (s *serveSettings) nodeConfig(dir string) node.Config {
 	return node.Config{
 		Dir: dir, Archive: s.archive, Server: s.server, Source: s.follower, Retention: s.retention,
-		HTTP: s.http, HTTPOptional: !s.httpChosen,
+		HTTP: s.http, HTTPOptional: !s.httpChosen, HTTPAccess: s.httpAccess,
 	}
 }

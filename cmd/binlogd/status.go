@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -13,35 +14,65 @@ import (
 
 const defaultHTTP = "127.0.0.1:9307"
 
+// statusSettings say where to ask, and how.
+type statusSettings struct {
+	remote   web.Remote
+	password secret
+}
+
+func (s *statusSettings) bind(flags *pflag.FlagSet) {
+	s.remote.Address = defaultHTTP
+	flags.Var(remoteValue{httpValue(&s.remote.Address), &s.remote.TLS}, "http", "the --http `address` of the running binlogd; with https:// before it, over TLS")
+	pathFlag(flags, &s.remote.CAFile, "http-ca", "PEM `file` with the authority of its certificate; implies TLS")
+	s.password.bind(flags, "http-password", "`file` with its HTTP password (default: $BINLOGD_HTTP_PASSWORD)")
+}
+
 func newStatusCommand() *cobra.Command {
-	var address string
 	var asJSON bool
-	bindAddress := func(flags *pflag.FlagSet) {
-		address = defaultHTTP
-		flags.Var(httpValue(&address), "http", "the --http `address` of the running binlogd")
-	}
 	cmd := &cobra.Command{
 		Use:   "status",
 		Short: "Show how a running binlogd is doing",
 		Long:  "Show a running binlogd's verdict, recoverable window, source, disk, readers and recent refusals.\nThe exit status is 0 if it is healthy, and 1 if it is not or does not answer.",
 		Args:  cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := applyLayers(newFlagSet(bindAddress), cmd.Flags(), configFile{}); err != nil {
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			var s statusSettings
+			if err := applyLayers(newFlagSet(s.bind), cmd.Flags(), configFile{}); err != nil {
 				return err
 			}
-			if address == "" {
+			if s.remote.Address == "" {
 				return errors.New("status is read over HTTP, so --http needs an address")
 			}
-			return failed(printStatus(cmd, address, asJSON))
+			if s.remote.Password, err = s.password.read(cmd.Flags()); err != nil {
+				return err
+			}
+			return failed(printStatus(cmd, s.remote, asJSON))
 		},
 	}
-	bindAddress(cmd.Flags())
+	new(statusSettings).bind(cmd.Flags())
 	bindJSON(cmd.Flags(), &asJSON)
 	return cmd
 }
 
-func printStatus(cmd *cobra.Command, address string, asJSON bool) error {
-	report, raw, err := web.Fetch(cmd.Context(), address)
+// A remoteValue is an HTTP address that may begin with https://.
+type remoteValue struct {
+	pflag.Value
+	tls *bool
+}
+
+func (v remoteValue) Set(text string) error {
+	text, *v.tls = strings.CutPrefix(strings.TrimSpace(text), "https://")
+	return v.Value.Set(text)
+}
+
+func (v remoteValue) String() string {
+	if *v.tls {
+		return "https://" + v.Value.String()
+	}
+	return v.Value.String()
+}
+
+func printStatus(cmd *cobra.Command, remote web.Remote, asJSON bool) error {
+	report, raw, err := remote.Fetch(cmd.Context())
 	if err != nil {
 		return err
 	}

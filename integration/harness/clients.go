@@ -34,7 +34,7 @@ func StartExporter(t testing.TB, of Endpoint, args ...string) (url string, expor
 	t.Helper()
 	config := filepath.Join(t.TempDir(), "my.cnf")
 	Check(t, os.WriteFile(config, fmt.Appendf(nil, "[client]\nhost=%s\nport=%d\nuser=%s\npassword=%s\n", Host, of.Port, of.User, of.Password), 0o600))
-	cmd := exec.Command(filepath.Join(installed(t, "mysqld-exporter"), "bin", "prometheus-mysqld-exporter"),
+	cmd := exec.Command(Tool(t, "mysqld-exporter", "prometheus-mysqld-exporter"),
 		append([]string{"--config.my-cnf=" + config, "--web.listen-address=" + Host + ":0"}, args...)...)
 	cmd.Env = []string{} // the user's DATA_SOURCE_NAME would override the file
 	exporter = Background(t, cmd)

@@ -148,7 +148,7 @@ func (s *Server) Admin(t testing.TB, statements ...string) {
 //	load := Background(t, s.SysbenchCommand(t, "oltp_write_only", "--table-size=1000", "--time=0", "run"))
 func (s *Server) SysbenchCommand(t testing.TB, workload string, args ...string) *exec.Cmd {
 	t.Helper()
-	program := filepath.Join(installed(t, "sysbench"), "bin", "sysbench")
+	program := Tool(t, "sysbench", "sysbench")
 	if len(s.Query(t, "SHOW DATABASES LIKE 'sbtest'")) == 0 {
 		s.Exec(t, "CREATE DATABASE sbtest")
 	}

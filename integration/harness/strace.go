@@ -16,7 +16,7 @@ func (p *Process) Strace(t testing.TB, options ...string) (detach func() string)
 	t.Helper()
 	output := filepath.Join(t.TempDir(), "trace")
 	options = append([]string{"--follow-forks", "--output=" + output, "--attach=" + strconv.Itoa(p.PID())}, options...)
-	strace := Background(t, exec.Command(filepath.Join(installed(t, "strace"), "bin", "strace"), options...))
+	strace := Background(t, exec.Command(Tool(t, "strace", "strace"), options...))
 	Eventually(t, func() error {
 		running, said := strace.Running(), strace.Stderr()
 		switch {

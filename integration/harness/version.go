@@ -136,3 +136,9 @@ func (v Version) Spell(statement string) string {
 	}
 	return statement
 }
+
+// Tool returns the path of a program that `make servers` installs under the name tool.
+func Tool(t testing.TB, tool, program string) string {
+	t.Helper()
+	return filepath.Join(installed(t, tool), "bin", program)
+}

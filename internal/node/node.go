@@ -38,6 +38,7 @@ type Config struct {
 	// the node starts even if it cannot listen there.
 	HTTP         string
 	HTTPOptional bool
+	HTTPAccess   web.Access
 }
 
 // A Node is a running binlogd. Reload and Close belong to one goroutine.
@@ -49,6 +50,7 @@ type Node struct {
 	monitor  *status.Monitor
 	keeper   *retention.Keeper
 	server   *server.Server
+	pages    *web.Server        // nil without HTTP
 	follower *follower.Follower // nil without a source
 	stops    []func() error     // one for each part that has started, in that order
 }
@@ -114,11 +116,15 @@ func (n *Node) serveHTTP() error {
 	if n.started.HTTP == "" {
 		return nil
 	}
-	pages, err := web.Start(n.started.HTTP, n.monitor.Report)
+	gate, err := n.started.HTTPAccess.Load()
+	if err != nil {
+		return fmt.Errorf("for HTTP: %w", err)
+	}
+	n.pages, err = web.Start(n.started.HTTP, gate, n.monitor)
 	switch {
 	case err == nil:
-		n.stops = append(n.stops, pages.Close)
-		n.log.WithField("http", pages.Addr().String()).Info("serving status and metrics")
+		n.stops = append(n.stops, n.pages.Close)
+		n.log.WithField("http", n.pages.Addr().String()).Info("serving status and metrics")
 	case n.started.HTTPOptional:
 		n.log.WithError(err).Warn("status and metrics are not served; choose another address with --http")
 	default:
@@ -157,8 +163,18 @@ func (n *Node) Reload(cfg Config) error {
 	if err := n.checkRetention(cfg.Retention); err != nil {
 		return err
 	}
+	if cfg.HTTPAccess.UsesTLS() != n.started.HTTPAccess.UsesTLS() {
+		return errors.New("the certificate for HTTP can be changed by a reload, but adding or removing it takes a restart")
+	}
+	gate, err := cfg.HTTPAccess.Load()
+	if err != nil {
+		return fmt.Errorf("for HTTP: %w", err)
+	}
 	if err := n.server.Reload(n.complete(cfg.Server)); err != nil {
 		return err
+	}
+	if n.pages != nil {
+		n.pages.SetGate(gate)
 	}
 	n.keeper.SetPolicy(cfg.Retention)
 	if cfg.Source != nil {
@@ -173,7 +189,7 @@ func (n *Node) Reload(cfg Config) error {
 // fixedPart is cfg without what can be reloaded.
 func fixedPart(cfg Config) Config {
 	cfg.Server.Accounts, cfg.Server.TLS, cfg.Server.MaxRate, cfg.Source = nil, server.TLS{}, 0, nil
-	cfg.Retention = retention.Policy{}
+	cfg.Retention, cfg.HTTPAccess = retention.Policy{}, web.Access{}
 	return cfg
 }
 

@@ -107,7 +107,9 @@ func (t *target) channel() (channel, error) {
 // createChannel points the channel at a feed. A zero position means MariaDB's GTID state.
 func (t *target) createChannel(f *feed, at binlog.Position) error {
 	var options []string
-	add := func(name string, value any) { options = append(options, fmt.Sprintf("%s=%v", t.spell("SOURCE_"+name), value)) }
+	add := func(name string, value any) {
+		options = append(options, fmt.Sprintf("%s=%v", t.spell("SOURCE_"+name), value))
+	}
 	add("HOST", quote(f.host))
 	add("PORT", f.port)
 	add("USER", quote(f.account().Name))

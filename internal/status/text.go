@@ -23,13 +23,30 @@ func (r Report) String() string {
 	var out strings.Builder
 	out.WriteString(r.Headline() + "\n")
 	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
-	section := func(title string, rows ...[]string) {
-		for _, cells := range rows {
+	for _, s := range r.Sections() {
+		for _, cells := range s.Rows {
 			for _, cell := range cells {
-				title += "\t" + printable.Line(cell)
+				s.Title += "\t" + printable.Line(cell)
 			}
-			_, _ = fmt.Fprintln(table, title) // writing to memory cannot fail
-			title = ""
+			_, _ = fmt.Fprintln(table, s.Title) // writing to memory cannot fail
+			s.Title = ""
+		}
+	}
+	_ = table.Flush()
+	return strings.TrimSuffix(out.String(), "\n")
+}
+
+// A Section is one topic of a report in words, which are not yet quoted.
+type Section struct {
+	Title string
+	Rows  [][]string
+}
+
+// Sections words all that follows the headline, and leaves out empty topics.
+func (r Report) Sections() (sections []Section) {
+	section := func(title string, rows ...[]string) {
+		if len(rows) > 0 {
+			sections = append(sections, Section{title, rows})
 		}
 	}
 	section("Also", each(r.Causes[min(1, len(r.Causes)):], func(cause string) []string { return []string{cause} })...)
@@ -42,8 +59,7 @@ func (r Report) String() string {
 	section("Replay", r.Server.policyRows()...)
 	section("Readers", each(r.Readers, Reader.cells)...)
 	section("Recent", each(r.Recent, func(i Incident) []string { return []string{i.describe()} })...)
-	_ = table.Flush()
-	return strings.TrimSuffix(out.String(), "\n")
+	return sections
 }
 
 func each[T any](items []T, row func(T) []string) (rows [][]string) {
@@ -105,8 +121,10 @@ func (r Reader) cells() []string {
 	if !r.ExtraGTIDs.IsEmpty() {
 		state += fmt.Sprintf("; has %.200s, which the archive lacks", r.ExtraGTIDs)
 	}
-	return []string{who(r.Account, cmp.Or(r.Host, r.Address), r.ServerID), "sent " + cmp.Or(r.Sent.String(), "nothing"), state}
+	return []string{r.name(), "sent " + cmp.Or(r.Sent.String(), "nothing"), state}
 }
+
+func (r Reader) name() string { return who(r.Account, cmp.Or(r.Host, r.Address), r.ServerID) }
 
 func (i Incident) describe() string {
 	text := fmt.Sprintf("%s %s %s", stamp(i.Time), strings.ReplaceAll(string(i.Kind), "_", " "), who(i.Account, i.Host, i.ServerID))

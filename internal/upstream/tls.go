@@ -1,14 +1,13 @@
 package upstream
 
 import (
-	"bytes"
-	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
-	"os"
+
+	"github.com/binlogd/binlogd/internal/pemfile"
 )
 
 // A TLSMode says how much protection a connection must have. The modes are those
@@ -66,33 +65,19 @@ func admitOldServers(config *tls.Config) {
 		tls.TLS_RSA_WITH_AES_128_GCM_SHA256, tls.TLS_RSA_WITH_AES_128_CBC_SHA, tls.TLS_RSA_WITH_AES_256_CBC_SHA)
 }
 
-func (u URL) loadFiles(config *tls.Config) error {
+func (u URL) loadFiles(config *tls.Config) (err error) {
 	if u.CA != "" {
-		authorities, err := os.ReadFile(u.CA)
-		if err != nil {
+		if config.RootCAs, err = pemfile.Authorities(u.CA); err != nil {
 			return err
-		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(withoutBOM(authorities)) {
-			return fmt.Errorf("%s holds no PEM certificate", u.CA)
 		}
 	}
 	if u.Cert == "" {
 		return nil
 	}
-	cert, certErr := os.ReadFile(u.Cert)
-	key, keyErr := os.ReadFile(u.Key)
-	if err := cmp.Or(certErr, keyErr); err != nil {
-		return err
-	}
-	pair, err := tls.X509KeyPair(withoutBOM(cert), withoutBOM(key))
-	if err != nil {
-		return fmt.Errorf("%s and %s: %w", u.Cert, u.Key, err)
-	}
+	pair, err := pemfile.KeyPair(u.Cert, u.Key)
 	config.Certificates = []tls.Certificate{pair}
-	return nil
+	return err
 }
-
-func withoutBOM(text []byte) []byte { return bytes.TrimPrefix(text, []byte("\ufeff")) }
 
 // verifyChain checks who signed a certificate, and not whom it names.
 func verifyChain(chain []*x509.Certificate, roots *x509.CertPool) error {

@@ -3,10 +3,15 @@
 package web
 
 import (
+	"crypto/tls"
 	"encoding/json"
 	"fmt"
+	"io"
+	"log"
 	"net"
 	"net/http"
+	"strings"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/net/netutil"
@@ -19,33 +24,53 @@ const (
 	maxConnections = 256
 )
 
+// A Monitor is asked once for each request.
+type Monitor interface {
+	Report() status.Report
+	Timeline(status.Report) status.Timeline
+}
+
 // A Server answers HTTP requests in the background.
 type Server struct {
 	http    *http.Server
 	address net.Addr
+	gate    atomic.Pointer[Gate]
 	done    chan struct{}
 }
 
-// Start listens on address. report is called once for each request.
-func Start(address string, report func() status.Report) (*Server, error) {
+// Start listens on address.
+func Start(address string, gate *Gate, monitor Monitor) (*Server, error) {
 	socket, err := net.Listen("tcp", address)
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{address: socket.Addr(), done: make(chan struct{}), http: &http.Server{
-		Handler:        newHandler(report),
+	s := &Server{address: socket.Addr(), done: make(chan struct{})}
+	s.SetGate(gate)
+	s.http = &http.Server{
+		Handler:        newHandler(monitor, s.gate.Load),
 		ReadTimeout:    10 * time.Second,
 		WriteTimeout:   30 * time.Second,
 		IdleTimeout:    2 * time.Minute,
 		MaxHeaderBytes: 64 << 10,
-	}}
+		// Anyone could fill the log with failed handshakes, and each client is told of its own.
+		ErrorLog: log.New(io.Discard, "", 0),
+	}
+	// Each connection takes a descriptor that a replica or the archive may need.
+	socket = netutil.LimitListener(socket, maxConnections)
+	if gate.certificate != nil {
+		socket = tls.NewListener(socket, &tls.Config{
+			GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return s.gate.Load().certificate, nil },
+		})
+	}
 	go func() {
 		defer close(s.done)
-		// Each connection takes a descriptor that a replica or the archive may need.
-		_ = s.http.Serve(netutil.LimitListener(socket, maxConnections)) // it retries what can be, so this is Close
+		_ = s.http.Serve(socket) // it retries what can be, so this is Close
 	}()
 	return s, nil
 }
+
+// SetGate applies to later requests and connections. It cannot turn TLS on or off.
+func (s *Server) SetGate(gate *Gate) { s.gate.Store(gate) }
 
 // Addr returns the address that the server listens on.
 func (s *Server) Addr() net.Addr { return s.address }
@@ -57,23 +82,31 @@ func (s *Server) Close() error {
 	return err
 }
 
-func newHandler(report func() status.Report) http.Handler {
+func newHandler(monitor Monitor, gate func() *Gate) http.Handler {
 	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", metricsHandler(report))
-	mux.HandleFunc("GET "+statusPath, func(w http.ResponseWriter, _ *http.Request) {
+	mux.Handle("GET /{$}", guard(gate, pageHandler(monitor)))
+	mux.Handle("GET /page/{file}", guard(gate, http.FileServerFS(assets)))
+	mux.Handle("GET /metrics", guard(gate, metricsHandler(monitor.Report)))
+	mux.Handle("GET "+statusPath, guard(gate, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
-		_ = json.NewEncoder(w).Encode(report()) // only the client can fail, by leaving
-	})
+		_ = json.NewEncoder(w).Encode(monitor.Report()) // only the client can fail, by leaving
+	})))
+	// Load balancers seldom have a password, so the probes need none and then tell no cause.
+	probe := func(passes func(status.Report, *http.Request) bool) http.HandlerFunc {
+		return func(w http.ResponseWriter, request *http.Request) {
+			r := monitor.Report()
+			if gate().password != "" {
+				r.Cause = ""
+			}
+			answerProbe(w, r, passes(r, request))
+		}
+	}
 	// A supervisor restarts what fails this check. That cures no bad verdict, and
 	// would cut the replicas off just when the primary is down.
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, request *http.Request) {
-		r := report()
-		answerProbe(w, r, r.Verdict == status.Healthy || !request.URL.Query().Has("strict"))
-	})
-	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		r := report()
-		answerProbe(w, r, r.Ready)
-	})
+	mux.Handle("GET /healthz", probe(func(r status.Report, request *http.Request) bool {
+		return r.Verdict == status.Healthy || !request.URL.Query().Has("strict")
+	}))
+	mux.Handle("GET /readyz", probe(func(r status.Report, _ *http.Request) bool { return r.Ready }))
 	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		w.Header().Set("Cache-Control", "no-store")
 		w.Header().Set("X-Content-Type-Options", "nosniff")
@@ -86,5 +119,5 @@ func answerProbe(w http.ResponseWriter, r status.Report, passed bool) {
 	if !passed {
 		w.WriteHeader(http.StatusServiceUnavailable)
 	}
-	_, _ = fmt.Fprintln(w, r.Headline()) // only the client can fail, by leaving
+	_, _ = fmt.Fprintln(w, strings.TrimSpace(r.Headline())) // only the client can fail, by leaving
 }

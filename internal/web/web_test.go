@@ -17,9 +17,14 @@ import (
 	"github.com/binlogd/binlogd/protocol/binlog"
 )
 
+type fixedMonitor status.Report
+
+func (m fixedMonitor) Report() status.Report                { return status.Report(m) }
+func (fixedMonitor) Timeline(status.Report) status.Timeline { return status.Timeline{} }
+
 func ask(r status.Report, method, path string) *httptest.ResponseRecorder {
 	answer := httptest.NewRecorder()
-	newHandler(func() status.Report { return r }).ServeHTTP(answer, httptest.NewRequest(method, path, nil))
+	newHandler(fixedMonitor(r), func() *Gate { return new(Gate) }).ServeHTTP(answer, httptest.NewRequest(method, path, nil))
 	return answer
 }
 
@@ -35,6 +40,9 @@ func TestProbesAndMethods(t *testing.T) {
 		{cutOff, "HEAD", "/readyz", 200},
 		{cutOff, "GET", "/healthz?strict", 503},
 		{cutOff, "GET", "/status.json", 200},
+		{empty, "GET", "/", 200},
+		{empty, "GET", "/page/page.css", 200},
+		{empty, "GET", "/page/page.html", 404},
 		{cutOff, "POST", "/status.json", 405},
 		{cutOff, "GET", "/debug/pprof/", 404},
 	} {
@@ -85,18 +93,18 @@ func TestMetricsAreWellFormedBoundedAndDocumented(t *testing.T) {
 }
 
 func TestFetch(t *testing.T) {
-	s, err := Start("127.0.0.1:0", func() status.Report { return status.Report{Verdict: status.Failed, Cause: "why"} })
+	s, err := Start("127.0.0.1:0", new(Gate), fixedMonitor{Verdict: status.Failed, Cause: "why"})
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer s.Close()
-	if got, _, err := Fetch(t.Context(), s.Addr().String()); err != nil || got.Headline() != "FAILED  why" {
+	if got, _, err := (Remote{Address: s.Addr().String()}).Fetch(t.Context()); err != nil || got.Headline() != "FAILED  why" {
 		t.Errorf("got %q, %v", got.Headline(), err)
 	}
 
 	other := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprint(w, "{}") }))
 	defer other.Close()
-	if _, _, err := Fetch(t.Context(), other.Listener.Addr().String()); err == nil || !strings.Contains(err.Error(), "is not binlogd") {
+	if _, _, err := (Remote{Address: other.Listener.Addr().String()}).Fetch(t.Context()); err == nil || !strings.Contains(err.Error(), "is not binlogd") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -4,12 +4,11 @@ package certs
 import (
 	"crypto/rsa"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
-	"strings"
+
+	"github.com/binlogd/binlogd/internal/pemfile"
 )
 
 // Options mirrors the fields of server.TLS that shape a handshake.
@@ -35,8 +34,8 @@ func Load(options Options) (*tls.Config, error) {
 	}
 	if options.ClientCAFile != "" {
 		config.ClientAuth = tls.RequireAndVerifyClientCert
-		if config.ClientCAs, err = authorities(options.ClientCAFile); err != nil {
-			return nil, err
+		if config.ClientCAs, err = pemfile.Authorities(options.ClientCAFile); err != nil {
+			return nil, fmt.Errorf("TLS client authorities: %w", err)
 		}
 	}
 	if options.Legacy {
@@ -47,49 +46,13 @@ func Load(options Options) (*tls.Config, error) {
 
 func certificate(options Options) (tls.Certificate, error) {
 	switch {
-	case (options.CertFile == "") != (options.KeyFile == ""):
-		return tls.Certificate{}, errors.New("a TLS certificate and its key go together; name both files or neither")
-	case options.CertFile != "":
-		return loadKeyPair(options.CertFile, options.KeyFile)
+	case options.CertFile != "" || options.KeyFile != "":
+		return pemfile.KeyPair(options.CertFile, options.KeyFile)
 	case options.Legacy:
 		return selfSignedRSA()
 	default:
 		return selfSignedECDSA()
 	}
-}
-
-func loadKeyPair(certFile, keyFile string) (tls.Certificate, error) {
-	chain, err := readPEM(certFile)
-	if err != nil {
-		return tls.Certificate{}, fmt.Errorf("TLS certificate: %w", err)
-	}
-	key, err := readPEM(keyFile)
-	if err != nil {
-		return tls.Certificate{}, fmt.Errorf("TLS key: %w", err)
-	}
-	pair, err := tls.X509KeyPair(chain, key)
-	if err != nil {
-		return pair, fmt.Errorf("TLS certificate %s and key %s: %w; both must be PEM, and the key unencrypted", certFile, keyFile, err)
-	}
-	return pair, nil
-}
-
-func authorities(file string) (*x509.CertPool, error) {
-	text, err := readPEM(file)
-	if err != nil {
-		return nil, fmt.Errorf("TLS client authorities: %w", err)
-	}
-	pool := x509.NewCertPool()
-	if !pool.AppendCertsFromPEM(text) {
-		return nil, fmt.Errorf("TLS client authorities: %s holds no PEM certificate", file)
-	}
-	return pool, nil
-}
-
-// readPEM drops a byte order mark, which would hide the first block.
-func readPEM(file string) ([]byte, error) {
-	text, err := os.ReadFile(file)
-	return []byte(strings.TrimPrefix(string(text), "\ufeff")), err
 }
 
 // refuseLegacy puts the cure in the log. The client sees only a failed handshake:

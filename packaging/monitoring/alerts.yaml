@@ -1,0 +1,70 @@
+# Prometheus alert rules. They expect binlogd's scrape job to be named "binlogd".
+groups:
+  - name: binlogd
+    rules:
+      - alert: BinlogdDown
+        expr: up{job="binlogd"} == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} does not answer"
+      - alert: BinlogdFetchingStopped
+        expr: binlogd_source_state{state="stopped"} == 1
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} fetches nothing until an operator acts; binlogd status names the cure"
+      - alert: BinlogdNotFetching
+        expr: binlogd_source_state{state="streaming"} == 0 unless ignoring(state) binlogd_source_state{state="stopped"} == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} has not been streaming from its source for two minutes"
+      - alert: BinlogdHistoryBroken
+        expr: binlogd_archive_problems{kind=~"gap|damage"} > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "The archive of {{ $labels.instance }} has {{ $labels.kind }}; mend it with binlogd import while a good copy exists"
+      - alert: BinlogdDiskFilling
+        expr: >
+          predict_linear(binlogd_disk_free_bytes[1h], 6 * 3600) < 0
+          and binlogd_disk_free_bytes < 0.25 * binlogd_disk_size_bytes
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The disk of {{ $labels.instance }} will be full within six hours"
+      - alert: BinlogdDegraded
+        expr: binlogd_verdict{verdict="degraded"} == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} is degraded; binlogd status says why"
+      - alert: BinlogdBehindItsSource
+        expr: binlogd_source_lag_seconds > 60
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} is more than a minute behind its source"
+      - alert: BinlogdSourceFlapping
+        expr: increase(binlogd_source_reconnects_total[15m]) > 5
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} keeps losing its source"
+      - alert: BinlogdReaderBehind
+        # An account with a delay or a pace lags by design.
+        expr: >
+          binlogd_reader_max_lag_seconds > 300
+          unless ignoring(state) max_over_time(binlogd_readers{state="held"}[10m]) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "A reader of {{ $labels.instance }} with the account {{ $labels.account }} is more than five minutes behind"
+      - alert: BinlogdReplicaRefused
+        expr: increase(binlogd_incidents_total{kind="refused"}[10m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has refused a replica; binlogd status says which, and why"
+      - alert: BinlogdPurgedWhatAReplicaNeeds
+        expr: increase(binlogd_retention_overruns_total[1h]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "--max-size on {{ $labels.instance }} has purged files that a replica still needs"

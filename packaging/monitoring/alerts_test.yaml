@@ -1,0 +1,118 @@
+# For `promtool test rules`: each alert fires for the instance "bad", and for no other.
+rule_files: [alerts.yaml]
+tests:
+  - interval: 1m
+    input_series:
+      - {series: 'up{job="binlogd",instance="bad"}', values: 0x30}
+      - {series: 'up{job="binlogd",instance="good"}', values: 1x30}
+    alert_rule_test:
+      - alertname: BinlogdDown
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {instance: bad, severity: critical, job: binlogd}
+            exp_annotations: {summary: "bad does not answer"}
+  - interval: 1m
+    input_series:
+      - {series: 'binlogd_source_state{instance="bad",state="stopped"}', values: 1x30}
+      - {series: 'binlogd_source_state{instance="good",state="stopped"}', values: 0x30}
+    alert_rule_test:
+      - alertname: BinlogdFetchingStopped
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {instance: bad, severity: critical, state: stopped}
+            exp_annotations: {summary: "bad fetches nothing until an operator acts; binlogd status names the cure"}
+  - interval: 1m
+    input_series:
+      - {series: 'binlogd_source_state{instance="bad",state="streaming"}', values: 0x30}
+      - {series: 'binlogd_source_state{instance="bad",state="stopped"}', values: 0x30}
+      - {series: 'binlogd_source_state{instance="stopped",state="streaming"}', values: 0x30}
+      - {series: 'binlogd_source_state{instance="stopped",state="stopped"}', values: 1x30}
+    alert_rule_test:
+      - alertname: BinlogdNotFetching
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {instance: bad, severity: critical, state: streaming}
+            exp_annotations: {summary: "bad has not been streaming from its source for two minutes"}
+  - interval: 1m
+    input_series:
+      - {series: 'binlogd_archive_problems{instance="bad",kind="gap"}', values: 1x30}
+      - {series: 'binlogd_archive_problems{instance="good",kind="accepted_gap"}', values: 1x30}
+    alert_rule_test:
+      - alertname: BinlogdHistoryBroken
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {instance: bad, severity: critical, kind: gap}
+            exp_annotations: {summary: "The archive of bad has gap; mend it with binlogd import while a good copy exists"}
+  - interval: 1m
+    input_series:
+      - {series: 'binlogd_disk_free_bytes{instance="bad"}', values: 200-1x30}
+      - {series: 'binlogd_disk_size_bytes{instance="bad"}', values: 1000x30}
+      - {series: 'binlogd_disk_free_bytes{instance="good"}', values: 200x30}
+      - {series: 'binlogd_disk_size_bytes{instance="good"}', values: 1000x30}
+    alert_rule_test:
+      - alertname: BinlogdDiskFilling
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {instance: bad, severity: warning}
+            exp_annotations: {summary: "The disk of bad will be full within six hours"}
+  - interval: 1m
+    input_series:
+      - {series: 'binlogd_verdict{instance="bad",verdict="degraded"}', values: 1x30}
+      - {series: 'binlogd_verdict{instance="good",verdict="healthy"}', values: 1x30}
+    alert_rule_test:
+      - alertname: BinlogdDegraded
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {instance: bad, severity: warning, verdict: degraded}
+            exp_annotations: {summary: "bad is degraded; binlogd status says why"}
+  - interval: 1m
+    input_series:
+      - {series: 'binlogd_source_lag_seconds{instance="bad"}', values: 90x30}
+      - {series: 'binlogd_source_lag_seconds{instance="good"}', values: 2x30}
+    alert_rule_test:
+      - alertname: BinlogdBehindItsSource
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {instance: bad, severity: warning}
+            exp_annotations: {summary: "bad is more than a minute behind its source"}
+  - interval: 1m
+    input_series:
+      - {series: 'binlogd_source_reconnects_total{instance="bad"}', values: 0+1x30}
+      - {series: 'binlogd_source_reconnects_total{instance="good"}', values: 9x30}
+    alert_rule_test:
+      - alertname: BinlogdSourceFlapping
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {instance: bad, severity: warning}
+            exp_annotations: {summary: "bad keeps losing its source"}
+  - interval: 1m
+    input_series:
+      - {series: 'binlogd_reader_max_lag_seconds{instance="bad",account="repl"}', values: 600x30}
+      - {series: 'binlogd_reader_max_lag_seconds{instance="bad",account="delayed"}', values: 3600x30}
+      - {series: 'binlogd_readers{instance="bad",account="delayed",state="held"}', values: 1x30}
+    alert_rule_test:
+      - alertname: BinlogdReaderBehind
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {instance: bad, severity: warning, account: repl}
+            exp_annotations: {summary: "A reader of bad with the account repl is more than five minutes behind"}
+  - interval: 1m
+    input_series:
+      - {series: 'binlogd_incidents_total{instance="bad",kind="refused"}', values: 0x24 1x5}
+      - {series: 'binlogd_incidents_total{instance="good",kind="dropped"}', values: 0+1x30}
+    alert_rule_test:
+      - alertname: BinlogdReplicaRefused
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {instance: bad, severity: warning, kind: refused}
+            exp_annotations: {summary: "bad has refused a replica; binlogd status says which, and why"}
+  - interval: 1m
+    input_series:
+      - {series: 'binlogd_retention_overruns_total{instance="bad"}', values: 0x24 1x5}
+      - {series: 'binlogd_retention_overruns_total{instance="good"}', values: 0x30}
+    alert_rule_test:
+      - alertname: BinlogdPurgedWhatAReplicaNeeds
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {instance: bad, severity: critical}
+            exp_annotations: {summary: "--max-size on bad has purged files that a replica still needs"}
