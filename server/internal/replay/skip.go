@@ -138,12 +138,13 @@ func (s *Skips) survey(ctx context.Context, archive *binlogstore.Archive) error 
 		}
 		err := walk(ctx, archive, next.start, nil, func(cursor *binlogstore.Cursor, span *binlogstore.Span) error {
 			skipped := s.Touch(span.Position, span.End)
-			switch {
-			case span.Kind == binlogstore.SpanHead:
+			switch span.Kind {
+			case binlogstore.SpanHead:
 				pairs.format = span.Head.Format
-			case span.Kind == binlogstore.SpanRun:
+			case binlogstore.SpanRun:
 				return errSplit
-			case span.Kind == binlogstore.SpanTransaction:
+			case binlogstore.SpanEvent:
+			case binlogstore.SpanTransaction:
 				if err := pairs.read(ctx, cursor, span, skipped); err != nil {
 					return err
 				}

@@ -51,7 +51,7 @@ func (r resolver) stop(ctx context.Context) error {
 	}
 	p, err := point.Parse(text, r.now)
 	if err != nil {
-		return point.WithWindow(ctx, namesNothing{err}, r.archive, zone)
+		return point.WithWindow(ctx, namesNothingError{err}, r.archive, zone)
 	}
 	s := &Stop{Stop: point.Stop{Point: p, After: rules.StopAfter != ""}, archive: r.archive}
 	// The end comes first: whatever arrives during the search has yet to be looked at.
@@ -73,11 +73,11 @@ func (r resolver) stop(ctx context.Context) error {
 	return nil
 }
 
-// namesNothing marks the error of a point that cannot be read, such as a local time that
+// namesNothingError marks the error of a point that cannot be read, such as a local time that
 // the clocks skipped, as one that calls for the archive's window.
-type namesNothing struct{ error }
+type namesNothingError struct{ error }
 
-func (namesNothing) Is(target error) bool { return target == binlogstore.ErrNotFound }
+func (namesNothingError) Is(target error) bool { return target == binlogstore.ErrNotFound }
 
 var noLimit Limit
 

@@ -45,6 +45,26 @@ func (c *reader) takeBlank(server binlogtest.Server, tx binlogtest.Transaction) 
 	c.received = slices.Delete(c.received, first, last+1)
 }
 
+// randomSkips returns skips of every kind, one of them twice, and the starts of their transactions.
+func randomSkips(random *rand.Rand, all []binlogtest.Transaction) (items []string, chosen map[string]bool) {
+	var gtids []string
+	chosen, share := map[string]bool{}, random.Float64()
+	for _, tx := range all {
+		if random.Float64() >= share*share {
+			continue
+		}
+		if chosen[startOf(tx)] = true; !tx.GTID.IsZero() && random.IntN(2) == 0 {
+			gtids = append(gtids, tx.GTID.String())
+		} else {
+			items = append(items, fmt.Sprint(tx.File, ":", tx.End-1))
+		}
+	}
+	if len(gtids) > 0 {
+		items = append(items, strings.Join(gtids, ",\n"), gtids[0])
+	}
+	return items, chosen
+}
+
 func TestSkippedTransactionsAreSentEmpty(t *testing.T) {
 	for seed, server := range binlogtest.Servers {
 		t.Run(server.String(), func(t *testing.T) {
@@ -55,29 +75,14 @@ func TestSkippedTransactionsAreSentEmpty(t *testing.T) {
 			})
 			source, random := serve(t, log.Dir(t), false), rand.New(rand.NewPCG(8, uint64(seed)))
 			for range 10 {
-				var items, gtids []string
-				var skipped, kept []binlogtest.Transaction
-				has, share := random.IntN(40), random.Float64()
-				for i, tx := range log.Transactions {
-					skip := random.Float64() < share*share
-					if skip && !tx.GTID.IsZero() && random.IntN(2) == 0 {
-						gtids = append(gtids, tx.GTID.String())
-					} else if skip {
-						items = append(items, fmt.Sprint(tx.File, ":", tx.End-1))
-					}
-					if i >= has && skip {
-						skipped = append(skipped, tx)
-					} else if i >= has {
-						kept = append(kept, tx)
-					}
-				}
-				count := len(items) + len(gtids)
-				if len(gtids) > 0 {
-					items = append(items, strings.Join(gtids, ",\n"), gtids[0])
-				}
+				has := random.IntN(40)
+				items, chosen := randomSkips(random, log.Transactions)
+				isChosen := func(tx binlogtest.Transaction) bool { return chosen[startOf(tx)] }
+				kept := slices.DeleteFunc(slices.Clone(log.Transactions[has:]), isChosen)
+				skipped := slices.DeleteFunc(slices.Clone(log.Transactions[has:]), func(tx binlogtest.Transaction) bool { return !isChosen(tx) })
 				policy := under(t, source, replay.Rules{Skip: items})
-				if got := policy.Load().Skips.Count; got != count {
-					t.Fatalf("%d transactions are counted, want %d", got, count)
+				if got := policy.Load().Skips.Count; got != len(chosen) {
+					t.Fatalf("%d transactions are counted, want %d", got, len(chosen))
 				}
 				for _, request := range requestsAfter(server, log, has) {
 					r := dump(t, source, request.asReplica().under(policy)).wantEnd("EOF")

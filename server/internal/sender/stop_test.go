@@ -86,23 +86,29 @@ func TestAStopGivesAPrefixOrARefusal(t *testing.T) {
 				if n == 0 {
 					continue // an empty range is refused
 				}
-				policy := under(t, source, rules)
-				for _, has := range []int{max(0, n-random.IntN(30)), n} {
-					for _, r := range requestsAfter(server, log, has) {
-						dump(t, source, r.under(policy)).wantEnd("EOF").wantTransactions(log.Transactions[has:n])
-					}
-				}
-				if n == len(log.Transactions) {
-					continue
-				}
-				if last := policy.Load().Stop.Known().Last; last.Position.String() != startOf(log.Transactions[n-1]) {
-					t.Fatalf("%+v: the last is %+v, want %s", rules, last, startOf(log.Transactions[n-1]))
-				}
-				for _, r := range requestsAfter(server, log, n+1) {
-					dump(t, source, r.under(policy)).wantEnd("1236", "past its account's stop point").wantTransactions(nil)
-				}
+				checkStop(t, server, log, source, rules, n, max(0, n-random.IntN(30)))
 			}
 		})
+	}
+}
+
+// checkStop tries a stop after n transactions on readers that have fewer, just those, and one more.
+func checkStop(t *testing.T, server binlogtest.Server, log binlogtest.Log, source sender.Source, rules replay.Rules, n, fewer int) {
+	t.Helper()
+	policy := under(t, source, rules)
+	for _, has := range []int{fewer, n} {
+		for _, r := range requestsAfter(server, log, has) {
+			dump(t, source, r.under(policy)).wantEnd("EOF").wantTransactions(log.Transactions[has:n])
+		}
+	}
+	if n == len(log.Transactions) {
+		return
+	}
+	if last := policy.Load().Stop.Known().Last; last.Position.String() != startOf(log.Transactions[n-1]) {
+		t.Fatalf("%+v: the last is %+v, want %s", rules, last, startOf(log.Transactions[n-1]))
+	}
+	for _, r := range requestsAfter(server, log, n+1) {
+		dump(t, source, r.under(policy)).wantEnd("1236", "past its account's stop point").wantTransactions(nil)
 	}
 }
 
