@@ -35,6 +35,10 @@ type reader struct {
 	tables  tables
 	entry   entry
 	session describe.Status
+	// The events of nearly every transaction are decoded here, to allocate nothing.
+	gtid   describe.GTID
+	query  describe.Query
+	commit describe.Commit
 }
 
 func (r *reader) read(raw *walk.Event) (_ *entry, err error) {
@@ -74,11 +78,11 @@ func (r *reader) readChanges() (err error) {
 
 func (r *reader) readOther() (err error) {
 	e := &r.entry
-	if e.decoded, err = describe.Decode(e.Format, e.Data); err != nil {
+	if e.decoded, err = r.decode(e.Format, e.Data); err != nil {
 		return err
 	}
 	switch decoded := e.decoded.(type) {
-	case describe.Query:
+	case *describe.Query:
 		return r.readQuery(decoded)
 	case describe.Annotation:
 		e.setText(decoded.Statement, nil)
@@ -88,7 +92,24 @@ func (r *reader) readOther() (err error) {
 	return nil
 }
 
-func (r *reader) readQuery(q describe.Query) (err error) {
+// decode is describe.Decode, but gives a GTID, Query or Commit as a pointer.
+func (r *reader) decode(f binlog.Format, e binlog.Event) (_ describe.Event, err error) {
+	switch kind := e.Type(); {
+	case kind.IsGTID():
+		r.gtid, err = describe.ParseGTID(f, e)
+		return &r.gtid, err
+	case kind == binlog.TypeQuery || kind == binlog.TypeQueryCompressed || kind == binlog.TypeExecuteLoadQuery:
+		r.query, err = describe.ParseQuery(f, e)
+		return &r.query, err
+	case kind == binlog.TypeXid:
+		r.commit, err = describe.ParseCommit(f, e)
+		return &r.commit, err
+	default:
+		return describe.Decode(f, e)
+	}
+}
+
+func (r *reader) readQuery(q *describe.Query) (err error) {
 	e := &r.entry
 	if sql := q.Statement; string(sql) == "BEGIN" || string(sql) == "COMMIT" || string(sql) == "ROLLBACK" {
 		e.setText(sql, nil)

@@ -14,7 +14,8 @@ import (
 type jsonForm struct {
 	withColumns bool
 	zone        *time.Location
-	gtid        string
+	gtid        []byte
+	gtids       gtidSpeller
 	// stamp is the header time stampSeconds, as text.
 	stamp        []byte
 	stampSeconds uint32
@@ -49,12 +50,12 @@ func (f *jsonForm) appendBegin(dst []byte, t *transaction) []byte {
 		f.touchedAt = map[statement.Table]int{}
 	}
 	clear(f.touchedAt)
-	f.gtid, f.touched = t.GTID.String(), f.touched[:0]
+	f.gtid, f.touched = f.gtids.append(f.gtid[:0], t.GTID), f.touched[:0]
 	return dst
 }
 
 func (f *jsonForm) appendEnd(dst []byte, t *transaction) []byte {
-	o := object(dst).raw(`{"type":"transaction"`).str("gtid", f.gtid).position(t.Position).time("time", t.Time)
+	o := object(dst).raw(`{"type":"transaction"`).bytes("gtid", f.gtid).position(t.Position).time("time", t.Time)
 	o = o.int("bytes", t.end-t.Position.Offset).flag("unfinished", !t.finished).raw(`,"tables":[`)
 	for _, table := range f.touched {
 		o = o.next().raw("{").str("database", table.Database).str("table", table.Name)
@@ -79,7 +80,7 @@ func (f *jsonForm) setPlace(e *entry) {
 		f.stamp, f.stampSeconds = time.Unix(int64(seconds), 0).In(f.zone).AppendFormat(f.stamp[:0], time.RFC3339), seconds
 	}
 	if f.place = f.place[:0]; e.Step != binlog.Outside {
-		f.place = f.place.raw(`,"gtid":"`).raw(f.gtid).raw(`"`)
+		f.place = append(f.place.raw(`,"gtid":"`), f.gtid...).raw(`"`)
 	}
 	f.place = append(f.place.raw(`,"time":"`), f.stamp...).raw(`"`).position(e.Position)
 }

@@ -12,13 +12,13 @@ import (
 // appendDetails appends the members of an event that holds no rows.
 func (f *jsonForm) appendDetails(o object, e *entry) object {
 	switch d := e.decoded.(type) {
-	case describe.GTID:
+	case *describe.GTID:
 		return f.appendGTID(o, d)
-	case describe.Query:
+	case *describe.Query:
 		return f.appendQuery(o, e, d)
 	case describe.Annotation:
 		return o.key("statement").text(e.text, e.isText)
-	case describe.Commit:
+	case *describe.Commit:
 		return o.uint("xid", d.XID)
 	case describe.XAPrepare:
 		return o.str("xa", d.XID.String()).flag("one_phase", d.OnePhase)
@@ -42,7 +42,7 @@ func (f *jsonForm) appendDetails(o object, e *entry) object {
 	return o.str("info", e.decoded.Info())
 }
 
-func (f *jsonForm) appendGTID(o object, g describe.GTID) object {
+func (f *jsonForm) appendGTID(o object, g *describe.GTID) object {
 	if g.Sequence != 0 {
 		o = o.int("last_committed", g.LastCommitted).int("sequence_number", g.Sequence)
 	}
@@ -63,7 +63,7 @@ func (f *jsonForm) appendGTID(o object, g describe.GTID) object {
 	return o
 }
 
-func (f *jsonForm) appendQuery(o object, e *entry, q describe.Query) object {
+func (f *jsonForm) appendQuery(o object, e *entry, q *describe.Query) object {
 	o = o.key("statement").text(e.text, e.isText).bytes("database", q.Database)
 	o = o.uint("thread", uint64(q.Thread)).uint("seconds", uint64(q.Seconds)).uint("error_code", uint64(q.ErrorCode))
 	if q.Loads {

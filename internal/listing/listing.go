@@ -103,10 +103,10 @@ func (p *printer) take(e *walk.Event) error {
 		return err
 	}
 	if inside {
-		p.current.Time, p.current.end = p.walker.Transaction().Time.In(p.Zone), e.End
+		p.current.end = e.End
 	}
 	if e.Step&binlog.Ends != 0 {
-		p.current.finished = true
+		p.current.Time, p.current.finished = p.walker.Transaction().Time.In(p.Zone), true
 		p.endTransaction()
 	}
 	return p.flushIfFull()

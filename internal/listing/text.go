@@ -10,15 +10,12 @@ import (
 	"github.com/binlogd/binlogd/internal/point"
 	"github.com/binlogd/binlogd/internal/printable"
 	"github.com/binlogd/binlogd/protocol/binlog"
+	"github.com/binlogd/binlogd/protocol/gtid"
 )
 
-const (
-	// timeLayout keeps trailing zeros, so that lines align.
-	timeLayout = "2006-01-02T15:04:05.000000Z07:00"
-	// margin comes before all that continues an event. A statement's own line
-	// breaks can therefore not pass for an event or a transaction.
-	margin = "      "
-)
+// margin comes before all that continues an event. A statement's own line
+// breaks can therefore not pass for an event or a transaction.
+const margin = "      "
 
 // textForm gives a transaction a heading, and each event a line.
 type textForm struct {
@@ -29,6 +26,9 @@ type textForm struct {
 	headingTime    time.Time
 	// shown is the session that was last printed.
 	shown, scratch settings
+
+	gtids gtidSpeller
+	times timeSpeller
 }
 
 func (f *textForm) appendBegin(dst []byte, t *transaction) []byte {
@@ -36,10 +36,13 @@ func (f *textForm) appendBegin(dst []byte, t *transaction) []byte {
 		dst = append(dst, '\n')
 	}
 	f.started, f.apart, f.headingTime = true, false, t.Time
-	if dst = append(t.Time.AppendFormat(dst, timeLayout), "  "...); t.GTID.IsZero() {
-		dst = append(dst, '-')
-	} else {
+	switch dst = append(f.times.append(dst, t.Time), "  "...); t.GTID.Flavor {
+	case gtid.MySQL:
+		dst = f.gtids.append(dst, t.GTID)
+	case gtid.MariaDB: // which may look like a date
 		dst = append(dst, point.Point{GTID: t.GTID}.String()...)
+	default:
+		dst = append(dst, '-')
 	}
 	return append(appendPosition(append(dst, "  "...), t.Position), '\n')
 }
@@ -49,7 +52,7 @@ func (f *textForm) appendEnd(dst []byte, t *transaction) []byte {
 	case !t.finished:
 		return append(dst, "  unfinished: the end of this transaction has not been read\n"...)
 	case !t.Time.Equal(f.headingTime):
-		return append(t.Time.AppendFormat(append(dst, "  committed "...), timeLayout), '\n')
+		return append(f.times.append(append(dst, "  committed "...), t.Time), '\n')
 	default:
 		return dst
 	}
@@ -64,7 +67,7 @@ func appendLine(dst []byte, text string) []byte { return printable.AppendLine(ds
 // appendLines keeps the line breaks and tabs of a statement.
 func appendLines(dst, text []byte) []byte {
 	for {
-		at := bytes.IndexAny(text, "\n\t")
+		at := slices.IndexFunc(text, func(b byte) bool { return b == '\n' || b == '\t' })
 		if at < 0 {
 			return printable.AppendLine(dst, text)
 		}
@@ -104,13 +107,13 @@ func (f *textForm) appendDetails(dst []byte, e *entry) []byte {
 			return f.appendTable(dst, e.table)
 		}
 		return appendChanges(dst, e)
-	case describe.GTID:
+	case *describe.GTID:
 		return appendOrigin(dst, e, decoded)
-	case describe.Query:
+	case *describe.Query:
 		return f.appendQuery(dst, e, decoded)
 	case describe.Annotation:
 		return appendLines(dst, e.text)
-	case describe.Commit:
+	case *describe.Commit:
 		return strconv.AppendUint(append(dst, "COMMIT  xid="...), decoded.XID, 10)
 	case describe.UserVar:
 		if decoded.Kind == describe.String && e.isText {
@@ -122,7 +125,7 @@ func (f *textForm) appendDetails(dst []byte, e *entry) []byte {
 }
 
 // appendOrigin words a Gtid event, whose GTID is in the heading.
-func appendOrigin(dst []byte, e *entry, g describe.GTID) []byte {
+func appendOrigin(dst []byte, e *entry, g *describe.GTID) []byte {
 	dst = strconv.AppendUint(append(dst, "server_id="...), uint64(e.Data.ServerID()), 10)
 	if g.PreparesXA || g.AlterPhase != "" {
 		dst = append(append(dst, "  "...), g.Info()...)
@@ -130,7 +133,7 @@ func appendOrigin(dst []byte, e *entry, g describe.GTID) []byte {
 	return dst
 }
 
-func (f *textForm) appendQuery(dst []byte, e *entry, q describe.Query) []byte {
+func (f *textForm) appendQuery(dst []byte, e *entry, q *describe.Query) []byte {
 	if dst = appendLines(dst, e.text); e.session == nil {
 		dst = append(dst, "  "...)
 	} else if dst = append(dst, "\n"+margin...); len(q.Database) > 0 && !q.NoUse {

@@ -99,14 +99,16 @@ func (f *textForm) appendRow(dst []byte, e *entry, row *rows.Row) (_ []byte, err
 
 // appendImage stars the values that are not as in the image before, if there is one.
 func appendImage(dst []byte, t *table, values, before []rows.Value) (_ []byte, err error) {
-	labels, separator := t.textLabels(), " "
+	labels, start := t.textLabels(), len(dst)
 	for i := range values {
 		v := &values[i]
 		if v.State == rows.Absent {
 			continue
 		}
-		dst, separator = append(dst, separator...), ", "
-		if len(before) > 0 && (v.State != before[i].State || !bytes.Equal(v.Raw, before[i].Raw)) {
+		if len(dst) > start {
+			dst = append(dst, ',')
+		}
+		if dst = append(dst, ' '); len(before) > 0 && (v.State != before[i].State || !bytes.Equal(v.Raw, before[i].Raw)) {
 			dst = append(dst, '*')
 		}
 		if dst, err = v.AppendText(append(append(dst, labels[i]...), '=')); err != nil {

@@ -11,16 +11,23 @@ import (
 // and so needs no escape in any form.
 func IsPlain(text []byte) bool { return plainPrefix(text) == len(text) }
 
-// plainPrefix looks at eight bytes at a time. Subtracting from each sets the high
-// bit of one that is too small, and XOR makes a wanted byte the smallest.
-func plainPrefix(text []byte) (n int) {
+// arePlain looks at eight bytes at once. Subtracting from each sets the high bit
+// of one that is too small, and XOR makes a wanted byte the smallest.
+func arePlain(eight []byte) bool {
 	const ones, highs = 0x0101010101010101, 0x8080808080808080
-	for ; n+8 <= len(text); n += 8 {
-		w := binary.LittleEndian.Uint64(text[n:])
-		if (w|(w+ones)|(w-' '*ones)|((w^'"'*ones)-ones)|((w^'\''*ones)-ones)|((w^'\\'*ones)-ones))&highs != 0 {
-			break
-		}
+	w := binary.LittleEndian.Uint64(eight)
+	return (w|(w+ones)|(w-' '*ones)|((w^'"'*ones)-ones)|((w^'\''*ones)-ones)|((w^'\\'*ones)-ones))&highs == 0
+}
+
+func plainPrefix(text []byte) int {
+	rest := text
+	for len(rest) >= 8 && arePlain(rest) {
+		rest = rest[8:]
 	}
+	if len(rest) < 8 && len(text) >= 8 && arePlain(text[len(text)-8:]) {
+		return len(text)
+	}
+	n := len(text) - len(rest)
 	for n < len(text) && text[n] >= ' ' && text[n] <= '~' && text[n] != '"' && text[n] != '\'' && text[n] != '\\' {
 		n++
 	}

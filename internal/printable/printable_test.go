@@ -1,6 +1,9 @@
 package printable
 
-import "testing"
+import (
+	"bytes"
+	"testing"
+)
 
 func TestOnlyWhatATerminalWouldObeyIsEscaped(t *testing.T) {
 	for _, c := range []struct{ in, text, line string }{
@@ -10,6 +13,20 @@ func TestOnlyWhatATerminalWouldObeyIsEscaped(t *testing.T) {
 	} {
 		if text, line := Text(c.in), Line(c.in); text != c.text || line != c.line {
 			t.Errorf("%q gave %q and %q, want %q and %q", c.in, text, line, c.text, c.line)
+		}
+	}
+}
+
+func TestIsPlainSeesEveryByteInEveryPlace(t *testing.T) {
+	for size := range 26 {
+		for at := range size {
+			for b := range 256 {
+				text := bytes.Repeat([]byte{'a'}, size)
+				text[at] = byte(b)
+				if want := b >= ' ' && b <= '~' && b != '"' && b != '\'' && b != '\\'; IsPlain(text) != want {
+					t.Fatalf("IsPlain(%q) is not %t", text, want)
+				}
+			}
 		}
 	}
 }

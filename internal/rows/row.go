@@ -207,8 +207,8 @@ func (c *Column) end(data []byte, at int) int {
 }
 
 func littleEndian(b []byte) (n uint64) {
-	for i, digit := range b {
-		n |= uint64(digit) << (8 * i)
+	for i := len(b) - 1; i >= 0; i-- {
+		n = n<<8 | uint64(b[i])
 	}
 	return n
 }

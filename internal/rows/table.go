@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"math/bits"
 
 	"github.com/binlogd/binlogd/internal/codec"
 	"github.com/binlogd/binlogd/protocol/binlog"
@@ -107,13 +108,12 @@ type Bitmap []byte
 // Has reports whether bit i is there and set.
 func (b Bitmap) Has(i int) bool { return i>>3 < len(b) && b[i>>3]&(1<<(i&7)) != 0 }
 
-func (b Bitmap) count(bits int) (set int) {
-	for i := range bits {
-		if b.Has(i) {
-			set++
-		}
+// count returns how many of the first n bits are set.
+func (b Bitmap) count(n int) (set int) {
+	for i, eight := range b[:min(len(b), bitmapSize(n))] {
+		set += bits.OnesCount8(eight << max(0, 8*(i+1)-n))
 	}
 	return set
 }
 
-func bitmapSize(bits int) int { return (bits + 7) / 8 }
+func bitmapSize(n int) int { return (n + 7) / 8 }

@@ -22,6 +22,8 @@ func (v *Value) appendText(dst []byte) (_ []byte, err error) {
 	switch {
 	case v.State < Present || c.Type == TypeNull:
 		return append(dst, "NULL"...), nil
+	case c.isInteger() && v.Raw[len(v.Raw)-1] < 0x80: // the commonest value, and the same with either sign
+		return strconv.AppendUint(dst, littleEndian(v.Raw), 10), nil
 	case v.isString():
 		return v.appendStringText(dst)
 	case c.Type == TypeBit:
