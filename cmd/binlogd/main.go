@@ -66,7 +66,7 @@ func newRootCommand() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(newServeCommand(), newStatusCommand(), newLsCommand(), newVerifyCommand(), newEventsCommand(), newFindCommand(), newVersionCommand())
+	root.AddCommand(newServeCommand(), newStatusCommand(), newLsCommand(), newVerifyCommand(), newEventsCommand(), newFindCommand(), newFlashbackCommand(), newVersionCommand())
 	root.AddCommand(newImportCommand(), newPurgeCommand())
 	root.AddCommand(newRestoreCommand())
 	root.SetGlobalNormalizationFunc(normalizeName)

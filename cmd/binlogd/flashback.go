@@ -1,0 +1,139 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/google/renameio/v2"
+	"github.com/spf13/cobra"
+
+	"github.com/binlogd/binlogd/binlogstore"
+	"github.com/binlogd/binlogd/internal/flashback"
+	"github.com/binlogd/binlogd/internal/point"
+	"github.com/binlogd/binlogd/internal/printable"
+	"github.com/binlogd/binlogd/protocol/binlog"
+)
+
+type flashbackFlags struct {
+	rangeFlags
+	options                    flashback.Options
+	format, onConflict, output string
+}
+
+func newFlashbackCommand() *cobra.Command {
+	f := flashbackFlags{format: string(flashback.Binlog), onConflict: string(flashback.Fail)}
+	cmd := &cobra.Command{
+		Use:   "flashback DIR",
+		Short: "Write the script that undoes a range of row changes",
+		Long: "Write the script that takes back a range of transactions on a live server, or refuse if that\n" +
+			"cannot be done exactly. Apply it with the mysql or mariadb client; binlogd never does.",
+		Example: "  binlogd flashback /backup/binlogs --gtids 3e11fa47-71ca-11e1-9e33-c80aa9429562:30226 -o undo.sql\n" +
+			"  binlogd flashback /backup/binlogs --from '10m ago' --table shop.orders --format sql",
+		Args: oneFolder,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if f.IsZero() {
+				return errors.New("say what to undo, with --gtids, or with --from and --stop-after; `binlogd find` shows the transactions")
+			}
+			f.options.Format, f.options.OnConflict = flashback.Format(f.format), flashback.Policy(f.onConflict)
+			return readArchive(cmd, args[0], func(archive *binlogstore.Archive) error { return f.run(cmd, archive) })
+		},
+	}
+	f.bind(cmd)
+	flags := cmd.Flags()
+	flags.Var(&f.options.Tables, "table", "undo only the changes to this table; * and ? are wildcards; may be repeated")
+	flags.Var(choiceValue(&f.format, string(flashback.Binlog), string(flashback.SQL)), "format",
+		"`kind` of statements: binlog, which is exact, or sql, which a person can review")
+	flags.Var(choiceValue(&f.onConflict, string(flashback.Fail), string(flashback.Skip), string(flashback.Overwrite)), "on-conflict",
+		"`policy` for rows that were changed again later: fail, skip or overwrite")
+	flags.Var(&f.options.Keys, "key", "a primary key that the log does not name, as in shop.orders=1; may be repeated")
+	flags.Var(&f.options.Generated, "generated", "generated columns for --format sql to leave out, as in shop.orders=total; may be repeated")
+	flags.StringVarP(&f.output, "output", "o", "", "write the script to this `file`, in place of standard output")
+	new(archiveSettings).bind(flags)
+	return cmd
+}
+
+func (f *flashbackFlags) run(cmd *cobra.Command, archive *binlogstore.Archive) error {
+	if holdsBinlog(f.output) {
+		return fmt.Errorf("%s is a binlog; choose another file for the script", f.output)
+	}
+	plan, err := f.prepare(cmd, archive)
+	if plan != nil {
+		defer plan.Close()
+	}
+	if err == nil {
+		err = writeOutput(cmd.OutOrStdout(), f.output, func(out io.Writer) error { return plan.WriteScript(cmd.Context(), out) })
+	}
+	if err == nil {
+		_, err = io.WriteString(cmd.ErrOrStderr(), printable.Text(plan.Summary()))
+	} else if isRegular(f.output) {
+		err = fmt.Errorf("%w\n%s is from before, and was left as it is", err, f.output)
+	}
+	return err
+}
+
+func (f *flashbackFlags) prepare(cmd *cobra.Command, archive *binlogstore.Archive) (*flashback.Plan, error) {
+	bounds, err := f.resolve(cmd, archive)
+	if err != nil {
+		return nil, err
+	}
+	bar, err := rangeProgress(cmd, archive, &point.Bounds{Start: bounds.Start, End: archive.State().End})
+	if err != nil {
+		return nil, err
+	}
+	f.options.Reached = bar.reach
+	plan, err := flashback.Prepare(cmd.Context(), archive, bounds, f.options)
+	bar.remove()
+	for _, line := range plan.Findings() {
+		_, unprinted := fmt.Fprintln(cmd.ErrOrStderr(), printable.Line(line))
+		err = cmp.Or(err, unprinted)
+	}
+	return plan, err
+}
+
+// writeOutput gives a file its name only once it is whole. A device, a pipe or a link is
+// written through, since a new file would take its place.
+func writeOutput(stdout io.Writer, path string, write func(io.Writer) error) error {
+	const private = 0o600
+	if path == "" || path == "-" {
+		return write(stdout)
+	}
+	if _, err := os.Lstat(path); err == nil && !isRegular(path) {
+		file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, private)
+		if err != nil {
+			return err
+		}
+		return errors.Join(write(file), file.Close())
+	}
+	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithPermissions(private))
+	if err != nil {
+		return fmt.Errorf("cannot write %s: %w", path, cmp.Or(errors.Unwrap(err), err))
+	}
+	defer func() { _ = file.Cleanup() }() // at worst a hidden file stays
+	if err := write(file); err != nil {
+		return err
+	}
+	return file.CloseAtomicallyReplace()
+}
+
+func isRegular(path string) bool {
+	info, err := os.Lstat(path)
+	return err == nil && info.Mode().IsRegular()
+}
+
+func holdsBinlog(path string) bool {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return false
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	var magic [len(binlog.Magic)]byte
+	_, err = io.ReadFull(file, magic[:])
+	return err == nil && string(magic[:]) == binlog.Magic
+}

@@ -1,0 +1,190 @@
+package integration
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/binlogd/binlogd/integration/harness"
+)
+
+const toRestore = "`binlogd restore`"
+
+func TestFlashbackRefuses(t *testing.T) {
+	eachUndoServer(t, func(r undoRig) {
+		r.run("what the log has no rows for", refuseStatements)
+		r.run("an ALTER in the range", refuseAlterInRange)
+		r.run("columns that were reordered afterwards", refuseLaterDDL)
+		r.run("minimal images", refuseMinimalImages)
+		r.run("partial JSON", refusePartialJSON)
+		r.run("a gap", refuseGaps)
+		r.run("a range with nothing in it, and SQL without names", refuseTheImpossible)
+	})
+}
+
+func refuseStatements(r undoRig) {
+	for statement, words := range map[string]string{
+		"DROP TABLE orders": "DROP TABLE on shop.orders",
+		"TRUNCATE orders":   "TRUNCATE TABLE on shop.orders",
+		"SET binlog_format = 'STATEMENT'; DELETE FROM orders WHERE id = 1": "DELETE on shop.orders in statement format",
+		"SET binlog_format = 'MIXED'; UPDATE orders SET a = 'x'":           "UPDATE on shop.orders in statement format",
+		"CREATE USER someone": "CREATE USER",
+	} {
+		r.exec("DROP TABLE IF EXISTS orders", createOrders, fillOrders)
+		accident := r.commit(strings.Split(statement, "; ")...)
+		r.refused(accident, at(accident), words, toRestore)
+	}
+}
+
+func refuseAlterInRange(r undoRig) {
+	r.exec(createOrders, fillOrders, "CREATE TABLE other (id INT PRIMARY KEY)")
+	first, alter := r.commit("UPDATE orders SET a = 'x'"), r.commit("ALTER TABLE orders ADD b INT AFTER a")
+	r.exec("DELETE FROM orders", "INSERT INTO other VALUES (1)", "ANALYZE TABLE other")
+	r.refused(first[:2], at(alter), "ALTER TABLE on shop.orders", toRestore)
+	r.refused(append(first[:2:2], "--table", "orders"), at(alter))
+	r.undo(first[:2], "--table", "other")
+	r.requireRows("SELECT * FROM shop.other", "")
+}
+
+func refuseLaterDDL(r undoRig) {
+	r.exec(createOrders, fillOrders)
+	accident := r.commit("DELETE FROM orders")
+	r.exec("CREATE TABLE other (id INT)", "DROP TABLE other", "CREATE TABLE IF NOT EXISTS orders (id INT)", "OPTIMIZE TABLE orders", "CREATE USER someone")
+	r.script(accident)
+	r.exec("FLUSH BINARY LOGS", "INSERT INTO orders VALUES (8, '', '')")
+	alter := r.commit("ALTER TABLE orders MODIFY c VARCHAR(20) AFTER id")
+	for _, policy := range []string{"fail", "skip", "overwrite"} {
+		r.refused(append(accident, "--on-conflict", policy), "the later", at(alter), "ALTER TABLE on shop.orders", toRestore)
+	}
+
+	accident = r.commit("DELETE FROM orders")
+	r.exec("SET sql_log_bin = 0", "ALTER TABLE orders ADD b INT FIRST")
+	later := r.commit("INSERT INTO orders (id) VALUES (9)")
+	r.refused(accident, at(later), "altered outside the log")
+}
+
+func refuseMinimalImages(r undoRig) {
+	r.exec("CREATE TABLE t (id INT PRIMARY KEY, n INT, b BLOB)", "INSERT INTO t VALUES (1, 1, 'a'), (2, 2, 'b')")
+	for _, change := range [][]string{
+		{"SET binlog_row_image = 'MINIMAL'", "DELETE FROM t WHERE id = 1"},
+		{"SET binlog_row_image = 'MINIMAL'", "UPDATE t SET n = 5"},
+		{"SET binlog_row_image = 'NOBLOB'", "UPDATE t SET n = 6"},
+	} {
+		accident := r.commit(change...)
+		r.refused(accident, at(accident), "shop.t with minimal row images", toRestore)
+	}
+}
+
+func refusePartialJSON(r undoRig) {
+	r.onlyOn(harness.MySQL80, harness.MySQL84, harness.MySQL96)
+	r.exec("CREATE TABLE t (id INT PRIMARY KEY, j JSON)")
+	insert := r.commit("INSERT INTO t VALUES (1, JSON_OBJECT('a', 1, 'pad', REPEAT('x', 99)))")
+	accident := r.commit("SET binlog_row_value_options = 'PARTIAL_JSON'", "UPDATE t SET j = JSON_SET(j, '$.a', 2)")
+	r.refused(accident, at(accident), "partial JSON", toRestore)
+	r.requireSaid(r.refused(insert, "1 later change"), at(accident))
+}
+
+func refuseGaps(r undoRig) {
+	r.exec(createOrders, fillOrders)
+	first := r.commit("DELETE FROM orders WHERE id = 1")
+	r.exec("FLUSH BINARY LOGS", "DELETE FROM orders WHERE id = 2", "FLUSH BINARY LOGS", "DELETE FROM orders WHERE id = 3")
+	broken := *r.server
+	broken.DataDir = r.TempDir()
+	missing := harness.CopyBinlogs(r, r.server.DataDir, broken.DataDir)[1]
+	harness.Check(r, os.Remove(filepath.Join(broken.DataDir, missing)))
+	r.server = &broken
+	r.refused(first[:2], "a range that is not all there", missing, toRestore)
+	r.refused(first, "after the range", missing, toRestore)
+}
+
+func refuseTheImpossible(r undoRig) {
+	r.exec(createOrders, fillOrders)
+	accident := r.commit("DELETE FROM orders")
+	r.refused(append(accident, "--table", "shop.order"), "nothing to undo", "no rows of shop.order;")
+	r.refused(append(accident, "--key", "shop.order=1"), "check its spelling")
+	r.refused(append(accident, "--key", "shop.orders=4"), "from 1 to 3")
+	r.format = "sql"
+	r.refused(accident, at(accident), "binlog_row_metadata=FULL", "--format binlog")
+}
+
+func TestFlashbackConflicts(t *testing.T) {
+	eachUndoServer(t, func(r undoRig) {
+		r.runBoth("a colleague's change to another column", conflictInAnotherColumn)
+		r.runBoth("a key that was inserted again", conflictOverKey)
+		r.runBoth("a later minimal image", conflictWithMinimalImage)
+		r.run("a later statement", conflictWithStatement)
+		r.run("a transaction that the set leaves out", conflictInsideTheRange)
+	})
+}
+
+func conflictInAnotherColumn(r undoRig) {
+	for policy, want := range map[string]string{"skip": "1 a1 c1, 2 x mine, 3 a3 c3, 4 new new", "overwrite": firstOrders + ", 4 new new"} {
+		r.exec("DROP TABLE IF EXISTS orders", createOrders, fillOrders)
+		accident := r.commit("UPDATE orders SET a = 'x'")
+		harmless := r.commit("INSERT INTO orders VALUES (4, 'new', 'new')")
+		r.requireSaid(r.flashback(accident).Stderr, "Looked ahead to the archive's end at "+r.server.End(r).String())
+		r.exec("FLUSH BINARY LOGS", "UPDATE orders SET a = 'newer' WHERE id = 4", "UPDATE orders SET a = 'new' WHERE id = 4")
+		colleague := r.commit("UPDATE orders SET c = 'mine' WHERE id = 2")
+		report := r.refused(accident, "1 later change", "--on-conflict skip")
+		if r.requireSaid(report, "Conflict: ", at(colleague), "updates 1 row of shop.orders", "=2"); strings.Contains(report, at(harmless)) {
+			r.Errorf("a change to another row is listed:\n%s", report)
+		}
+		r.requireSaid(r.undo(accident, "--on-conflict", policy), at(colleague))
+		r.requireRows(allOrders, want)
+	}
+}
+
+func conflictOverKey(r undoRig) {
+	for policy, want := range map[string]string{"skip": "1 a1 c1, 2 used again, 3 a3 c3", "overwrite": firstOrders} {
+		r.exec("DROP TABLE IF EXISTS orders", createOrders, fillOrders)
+		accident := r.commit("DELETE FROM orders")
+		later := r.commit("INSERT INTO orders VALUES (2, 'used', 'again')")
+		if r.format == "binlog" { // where the log names no key
+			script, report := r.script(accident)
+			r.requireSaid(report, "error 1062", "--key")
+			r.requireSaid(r.tryApply(script).Stderr, "ERROR 1062")
+			accident = append(accident, "--key", "shop.orders=1")
+		}
+		r.requireSaid(r.refused(accident, "--on-conflict skip"), at(later), "inserts 1 row of shop.orders")
+		script, _ := r.script(accident, "--on-conflict", policy)
+		if r.apply(script); policy == "skip" {
+			r.requireSaid(script, "-- Skipped: the delete of shop.orders (")
+		}
+		r.requireRows(allOrders, want)
+	}
+}
+
+func conflictWithMinimalImage(r undoRig) {
+	r.exec(createOrders, fillOrders)
+	accident := r.commit("UPDATE orders SET a = 'x'")
+	later := r.commit("SET binlog_row_image = 'MINIMAL'", "UPDATE orders SET c = 'mine' WHERE id = 2")
+	r.requireSaid(r.refused(accident, "1 later change"), at(later))
+	r.refused(append(accident, "--on-conflict", "overwrite"), "cannot overwrite", at(later))
+	r.undo(accident, "--on-conflict", "skip")
+	r.requireRows(allOrders, "1 a1 c1, 2 x mine, 3 a3 c3")
+}
+
+func conflictWithStatement(r undoRig) {
+	r.exec(createOrders, fillOrders)
+	accident := r.commit("UPDATE orders SET a = 'x'")
+	later := r.commit("SET binlog_format = 'STATEMENT'", "UPDATE orders SET c = 'mine' WHERE id = 2")
+	r.refused(append(accident, "--on-conflict", "skip"), at(later), "statement format", "--on-conflict overwrite")
+	r.requireSaid(r.undo(accident, "--on-conflict", "overwrite"), "1 later statement may have changed the same rows", at(later))
+	r.requireRows(allOrders, firstOrders)
+}
+
+func conflictInsideTheRange(r undoRig) {
+	r.exec(createOrders, fillOrders)
+	all := r.commit("UPDATE orders SET a = 'x'", "UPDATE orders SET c = 'mine' WHERE id = 2", "DELETE FROM orders WHERE id > 1")
+	var gtids []string
+	for _, found := range findTransactions(r.T, r.server.DataDir, all...) {
+		gtids = append(gtids, found.GTID)
+	}
+	colleague := gtids[1]
+	accident := []string{"--gtids", strings.Join(slices.Delete(gtids, 1, 2), ",")}
+	r.requireSaid(r.refused(accident, "1 later change"), "Conflict: transaction "+colleague)
+	r.undo(accident, "--on-conflict", "skip")
+	r.requireRows(allOrders, "1 a1 c1, 2 x mine, 3 a3 c3")
+}

@@ -1,0 +1,381 @@
+package integration
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/binlogd/binlogd/integration/harness"
+)
+
+func TestFlashbackRestoresEveryColumnType(t *testing.T) {
+	eachUndoServer(t, func(r undoRig) { r.runBoth("random changes", undoRandomChanges) })
+}
+
+func undoRandomChanges(r undoRig) {
+	const initialRows = 12
+	random := seeded(r.T)
+	tables := harness.RandomTables(random, r.server.Version, "shop")
+	var setUp []string
+	for _, table := range tables {
+		setUp = append(setUp, table.Create(), table.Insert(random, 1, initialRows))
+	}
+	r.exec(setUp...)
+	// Equal JSON can be stored in several ways, which SQL does not choose among, and 5.7 gives
+	// the very same JSON another checksum each time. The exact values are compared in any case.
+	jsonVaries := r.format == "sql" || r.server.Version == harness.MySQL57
+	state := func() (state []string) {
+		checksums := r.server.Checksums(r)
+		for _, table := range tables {
+			if jsonVaries && slices.ContainsFunc(table.Columns, func(c harness.RandomColumn) bool { return c.Kind == "JSON" }) {
+				delete(checksums, table.Name)
+			}
+			state = append(state, checksums[table.Name]+" "+r.rows(table.SelectExact()))
+		}
+		return state
+	}
+	before := state()
+	accident := r.commit(randomChanges(random, r.server.Version, tables, initialRows)...)
+	if slices.Equal(state(), before) {
+		r.Fatal("the changes changed nothing")
+	}
+	r.undo(accident)
+	for i, got := range state() {
+		if got != before[i] {
+			r.Errorf("%s\n got %.3000s\nwant %.3000s", tables[i].Create(), got, before[i])
+		}
+	}
+}
+
+// randomChanges returns transactions that hit the same rows again and again, over several files.
+func randomChanges(random *rand.Rand, v harness.Version, tables []harness.RandomTable, last int) (statements []string) {
+	for round := range 6 {
+		if v != harness.MySQL57 && v != harness.MariaDB {
+			statements = append(statements, fmt.Sprint("SET binlog_transaction_compression = ", round%2))
+		}
+		statements = append(statements, "BEGIN")
+		for _, table := range tables {
+			from, gone, moved := 1+random.IntN(last), 1+random.IntN(last), 1+random.IntN(last)
+			changes := []string{
+				table.Insert(random, last+1, last+3), table.Update(random, from, from+5), table.Delete(gone, gone+2),
+				fmt.Sprintf("UPDATE %s SET id = -id WHERE id = %d", table.Name, moved),
+			}
+			random.Shuffle(len(changes), func(i, j int) { changes[i], changes[j] = changes[j], changes[i] })
+			statements = append(statements, changes...)
+		}
+		if statements, last = append(statements, "COMMIT"), last+3; round == 2 {
+			statements = append(statements, "FLUSH BINARY LOGS")
+		}
+	}
+	return statements
+}
+
+const (
+	createOrders = "CREATE TABLE orders (id INT PRIMARY KEY, a VARCHAR(20), c VARCHAR(20))"
+	fillOrders   = "INSERT INTO orders VALUES (1, 'a1', 'c1'), (2, 'a2', 'c2'), (3, 'a3', 'c3')"
+	allOrders    = "SELECT * FROM shop.orders ORDER BY id"
+	firstOrders  = "1 a1 c1, 2 a2 c2, 3 a3 c3"
+)
+
+func TestFlashbackRestores(t *testing.T) {
+	eachUndoServer(t, func(r undoRig) {
+		r.runBoth("keys that change and generated columns", undoKeyChanges)
+		r.runBoth("one table of a join", undoOneTableOfAJoin)
+		r.runBoth("columns that set themselves", undoAutomaticColumns)
+		r.runBoth("twins in a table without a key", undoTwins)
+		r.runBoth("cascades", undoCascades)
+		r.runBoth("partitions", undoAcrossPartitions)
+		r.runBoth("hostile names and values", undoHostileText)
+		r.runBoth("compressed events", undoCompressedEvents)
+		r.runBoth("MariaDB's own types", undoMariaDBTypes)
+		r.runBoth("MySQL's hidden columns", undoHiddenColumns)
+		r.run("rows of version 1", undoVersion1)
+		r.run("without GTIDs, across a change of checksums", undoWithoutGTIDs)
+		r.run("rows that were rolled back", undoAroundRollbacks)
+		r.run("XA transactions", undoXA)
+	})
+}
+
+func undoKeyChanges(r undoRig) {
+	r.exec("CREATE TABLE t (id INT PRIMARY KEY, u INT UNIQUE, twice INT AS (u * 2) STORED, next INT AS (u + 1) VIRTUAL, KEY (next))",
+		"INSERT INTO t (id, u) VALUES (1, 1), (2, 2), (3, 3), (4, 4)")
+	requireRestored := r.snapshot()
+	// Each row takes the place that the one before it has left.
+	accident := r.commit("UPDATE t SET id = id + 1, u = u + 1 ORDER BY id DESC", "REPLACE INTO t (id, u) VALUES (2, 4)",
+		"BEGIN", "DELETE FROM t WHERE id = 3", "INSERT INTO t (id, u) VALUES (3, 9), (5, 0) ON DUPLICATE KEY UPDATE u = 7", "COMMIT")
+	r.undo(accident, "--generated", "shop.t=3,4")
+	requireRestored()
+	r.requireRows("SELECT id, twice FROM shop.t WHERE next = 4", "3 6")
+}
+
+func undoOneTableOfAJoin(r undoRig) {
+	names := []string{"a", "b", "c"}
+	for _, name := range names {
+		r.exec("CREATE TABLE "+name+" (id INT PRIMARY KEY, n INT)", "INSERT INTO "+name+" VALUES (1, 1), (2, 2), (3, 3)")
+	}
+	const join = "a JOIN b ON b.id = a.id JOIN c ON c.id = a.id"
+	accident := r.commit("UPDATE "+join+" SET a.n = 0, b.n = 0, c.n = 0", "DELETE a, b, c FROM "+join+" WHERE a.id > 1")
+	for i, name := range names {
+		r.undo(accident, "--table", "shop."+name)
+		for j, name := range names {
+			r.requireRows("SELECT * FROM shop."+name, map[bool]string{true: "1 1, 2 2, 3 3", false: "1 0"}[j <= i])
+		}
+	}
+}
+
+func undoAutomaticColumns(r undoRig) {
+	r.exec("CREATE TABLE t (id INT AUTO_INCREMENT PRIMARY KEY, n INT, d DATE, at TIMESTAMP DEFAULT CURRENT_TIMESTAMP ON UPDATE CURRENT_TIMESTAMP)",
+		"SET sql_mode = 'NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES', timestamp = 1000000000",
+		"INSERT INTO t (id, n, d) VALUES (0, 0, '2026-02-31'), (1, 1, '2026-02-30')")
+	requireRestored := r.snapshot()
+	r.undo(r.commit("SET timestamp = 1000000000", "UPDATE t SET n = 5", "DELETE FROM t WHERE id = 0"))
+	requireRestored()
+}
+
+func undoTwins(r undoRig) {
+	const all = "SELECT n, HEX(s) FROM shop.t ORDER BY 1, 2"
+	r.exec("CREATE TABLE t (n INT, s VARCHAR(9))", "INSERT INTO t VALUES (1, 'a'), (1, 'a'), (2, 'a'), (NULL, NULL), (7, 'x')")
+	want := r.rows(all)
+	accident := r.commit("UPDATE t SET n = n + 1 WHERE n < 7", "INSERT INTO t VALUES (2, 'a'), (NULL, NULL)", "DELETE FROM t WHERE n = 2 LIMIT 2")
+	r.requireSaid(r.undo(accident), "applying the script twice would double rows", "shop.t")
+	r.requireRows(all, want)
+	r.refused(accident, "later change") // the first flashback is in the log by now
+	if r.format == "sql" {
+		r.undo(r.commit("INSERT INTO t VALUES (7, 'X'), (7, 'x ')"))
+		r.requireRows(all, want)
+	}
+}
+
+func undoCascades(r undoRig) {
+	r.exec(createOrders, fillOrders,
+		"CREATE TABLE items (o INT, id INT, PRIMARY KEY (o, id), FOREIGN KEY (o) REFERENCES orders (id) ON DELETE CASCADE ON UPDATE CASCADE)",
+		"INSERT INTO items VALUES (1, 1), (3, 1)")
+	requireRestored := r.snapshot()
+	r.undo(r.commit("UPDATE orders SET id = id + 1 ORDER BY id DESC", "DELETE FROM items WHERE o = 2", "DELETE FROM orders WHERE id = 2"))
+	requireRestored()
+	r.undo(r.commit("SET foreign_key_checks = 0", "DELETE FROM orders WHERE id = 1", "DELETE FROM items WHERE o = 1"))
+	requireRestored()
+	r.requireSaid(r.undo(r.commit("DELETE FROM orders")), "Warning: ", "ON DELETE CASCADE", "stay lost")
+	r.requireRows(allOrders, firstOrders)
+	// MySQL logs cascades since 9.6.
+	r.requireRows("SELECT COUNT(*) FROM shop.items", map[bool]string{true: "2", false: "0"}[r.server.Version == harness.MySQL96])
+}
+
+func undoAcrossPartitions(r undoRig) {
+	r.exec(createOrders+" PARTITION BY HASH (id) PARTITIONS 3", fillOrders)
+	r.undo(r.commit("UPDATE orders SET id = id + 10", "DELETE FROM orders WHERE id = 12"))
+	r.requireRows(allOrders, firstOrders)
+}
+
+func undoHostileText(r undoRig) {
+	const table, column = "`o'``\"; -- \n/* #é\\`", "`c``'\n; DROP TABLE orders; \\g*/`"
+	const value = `CONCAT('x''); DROP TABLE orders; -- ', CHAR(10), 'DELIMITER $', CHAR(10, 92), 'q /*!', CHAR(96, 0, 27, 13, 10, 92))`
+	r.exec(createOrders, "CREATE TABLE "+table+" ("+column+" VARCHAR(99) PRIMARY KEY, t TEXT)",
+		"INSERT INTO "+table+" VALUES ("+value+", "+value+"), ('-- /*', '*/ #\"'), ('`', ';')")
+	requireRestored := r.snapshot()
+	accident := r.commit("UPDATE "+table+" SET t = "+column, "DELETE FROM "+table)
+	r.exec("INSERT INTO " + table + " VALUES (" + value + ", " + value + ")")
+	report := r.undo(accident, "--on-conflict", "skip")
+	requireRestored()
+	if strings.ContainsAny(report, "\x00\x1b\r") || strings.Contains(report, "\n/*") || strings.Contains(report, "\nDELIMITER") {
+		r.Errorf("the report has raw text: %q", report)
+	}
+}
+
+func undoCompressedEvents(r undoRig) {
+	r.onlyOn(harness.MySQL80, harness.MySQL84, harness.MySQL96, harness.MariaDB)
+	r.exec("CREATE TABLE t (id INT PRIMARY KEY, s TEXT)", "INSERT INTO t VALUES (1, REPEAT('a', 999)), (2, REPEAT('b', 999))")
+	requireRestored := r.snapshot()
+	setting, event := "binlog_transaction_compression", "Transaction_payload"
+	if r.server.Version == harness.MariaDB {
+		setting, event = "log_bin_compress", "Update_rows_compressed"
+	}
+	r.server.SetGlobal(r, setting, 1)
+	accident := r.commit("UPDATE t SET s = REPEAT('c', 999)", "DELETE FROM t WHERE id = 1", "INSERT INTO t VALUES (3, REPEAT('d', 999))")
+	later := r.commit("UPDATE t SET s = REPEAT('e', 999) WHERE id = 2")
+	r.requireSaid(r.rows("SHOW BINLOG EVENTS"), event)
+	r.requireSaid(r.undo(accident, "--on-conflict", "overwrite"), at(later))
+	requireRestored()
+}
+
+func undoMariaDBTypes(r undoRig) {
+	r.onlyOn(harness.MariaDB)
+	r.exec("CREATE TABLE t (id UUID PRIMARY KEY, six INET6, four INET4, hidden INT INVISIBLE, s TEXT UNIQUE)",
+		"INSERT INTO t (id, six, four, hidden, s) VALUES "+
+			"('123e4567-e89b-12d3-a456-426655440000', '2001:db8::', '10.0.0.0', 1, 'a'), (UUID(), '::1', '1.2.3.4', 2, 'b')",
+		createOrders+" WITH SYSTEM VERSIONING", fillOrders, "CREATE SEQUENCE numbers NOCACHE")
+	requireRestored := r.snapshot()
+	r.undo(r.commit("UPDATE t SET six = 'ff::', hidden = 3, s = UPPER(s)", "DELETE FROM t"))
+	requireRestored()
+	versioned := r.commit("UPDATE orders SET a = 'x'", "DELETE FROM orders WHERE id = 1")
+	if r.format == "sql" {
+		r.refused(versioned, "system versioning", "--format binlog")
+		r.format = "binlog"
+	}
+	r.undo(versioned)
+	requireRestored()
+	r.logNames()
+	r.undo(r.commit("INSERT INTO t (id, hidden) VALUES (UUID(), NEXTVAL(numbers))"))
+	r.requireRows("SELECT COUNT(*), NEXTVAL(shop.numbers) FROM shop.t", "2 2")
+}
+
+func undoHiddenColumns(r undoRig) {
+	r.onlyOn(harness.MySQL80, harness.MySQL84, harness.MySQL96)
+	r.exec("CREATE TABLE t (n INT PRIMARY KEY, j JSON, KEY ((n + 1)), KEY ((CAST(j AS UNSIGNED ARRAY))))", "INSERT INTO t VALUES (1, '[1]'), (2, '[2, 3]')",
+		"SET sql_generate_invisible_primary_key = 1", "CREATE TABLE u (n INT)", "INSERT INTO u VALUES (7)")
+	r.undo(r.commit("UPDATE t SET n = 5, j = '[9]' WHERE n = 1", "DELETE FROM t WHERE n = 2", "DELETE FROM u"))
+	r.requireRows("SELECT * FROM shop.t WHERE n + 1 = 2", "1 [1]")
+	r.requireRows("SELECT * FROM shop.t WHERE JSON_OVERLAPS(j, '[1, 3, 9]') ORDER BY n", "1 [1], 2 [2, 3]")
+	r.requireRows("SELECT my_row_id, n FROM shop.u", "1 7")
+}
+
+func undoVersion1(r undoRig) {
+	r.onlyOn(harness.MySQL57, harness.MySQL80)
+	r.server.SetGlobal(r, "log_bin_use_v1_row_events", 1)
+	r.exec(createOrders, fillOrders)
+	accident := r.commit("UPDATE orders SET a = 'x'", "DELETE FROM orders WHERE id = 1", "INSERT INTO orders VALUES (4, '', '')")
+	r.requireSaid(r.rows("SHOW BINLOG EVENTS"), "Update_rows_v1")
+	r.undo(accident)
+	r.requireRows(allOrders, firstOrders)
+}
+
+func undoWithoutGTIDs(r undoRig) {
+	r.server.SetGTIDMode(r, false)
+	r.exec(createOrders, fillOrders)
+	first := r.commit("UPDATE orders SET a = 'x'")
+	r.server.SetGlobal(r, "binlog_checksum", "NONE")
+	second := r.commit("DELETE FROM orders")
+	r.undo(append(first[:2], second[2:]...))
+	r.requireRows(allOrders, firstOrders)
+}
+
+func undoAroundRollbacks(r undoRig) {
+	r.server.SetGTIDMode(r, false)
+	r.exec(createOrders, fillOrders, "CREATE TABLE hits (n INT) ENGINE=MyISAM")
+	requireRestored := r.snapshot()
+	// A change that cannot be rolled back makes MariaDB log those that are.
+	accident := r.commit("BEGIN", "UPDATE orders SET a = 'kept'", "SAVEPOINT One", "DELETE FROM orders", "INSERT INTO hits VALUES (1)",
+		"ROLLBACK TO one", "INSERT INTO orders VALUES (4, '', '')", "ROLLBACK TO one", "DELETE FROM orders WHERE id = 2", "COMMIT")
+	if r.server.Version == harness.MariaDB {
+		r.requireSaid(r.rows("SHOW BINLOG EVENTS"), "ROLLBACK TO")
+	}
+	r.exec("BEGIN", "INSERT INTO orders VALUES (4, '', '')", "SAVEPOINT two", "UPDATE orders SET c = 'never'", "INSERT INTO hits VALUES (2)",
+		"ROLLBACK TO two", "DELETE FROM orders WHERE id = 4", "COMMIT", "DELETE FROM hits WHERE n = 2")
+	r.requireSaid(r.undo(accident), "shop.hits cannot be rolled back")
+	requireRestored()
+}
+
+func undoXA(r undoRig) {
+	r.exec(createOrders, fillOrders)
+	prepare := func(xid, change string) []string {
+		return r.commit("XA START "+xid, change, "XA END "+xid, "XA PREPARE "+xid)
+	}
+	// The session that prepared it has to be gone first.
+	decide := func(statement string) {
+		harness.Eventually(r, func() error { return r.server.TryExec(statement) })
+	}
+	kept, dropped := prepare("'kept'", "DELETE FROM orders WHERE id = 1"), prepare("'dropped'", "DELETE FROM orders WHERE id = 2")
+	r.refused(kept, at(kept), "does not hold its outcome")
+	outcome := r.server.End(r).String()
+	decide("XA COMMIT 'kept'")
+	r.exec("FLUSH BINARY LOGS")
+	decide("XA ROLLBACK 'dropped'")
+	r.refused([]string{"--from", outcome}, "XA PREPARE, outside the range")
+	r.refused(dropped, "nothing to undo")
+	r.undo(kept[:2])
+	r.requireRows(allOrders, firstOrders)
+}
+
+func TestFlashbackScripts(t *testing.T) {
+	eachUndoServer(t, func(r undoRig) {
+		r.runBoth("apply whole or not at all", applyWholeOrNotAtAll)
+		r.runBoth("need only the documented grants", applyWithLeastGrants)
+		r.run("fit the default packet", applyWithinDefaultPacket)
+		r.run("are logged as a new transaction, and fire no trigger", applyAsNewTransaction)
+		r.format = "sql"
+		r.run("stop at a row that has changed unseen", stopAtUnexpectedRow)
+	})
+}
+
+func applyWholeOrNotAtAll(r undoRig) {
+	r.exec(createOrders, fillOrders)
+	script, _ := r.script(r.commit("DELETE FROM orders WHERE id = 1", "DELETE FROM orders WHERE id = 2", "DELETE FROM orders WHERE id = 3"))
+	r.exec("INSERT INTO orders VALUES (2, 'in the', 'way')")
+	for _, args := range [][]string{nil, {"--force"}} {
+		r.requireSaid(r.tryApply(script, args...).Stderr, "ERROR 1062")
+		r.requireRows(allOrders, "2 in the way")
+	}
+	r.requireSaid(r.tryApply(script, "--force").Stderr, "the script was rolled back")
+	r.exec("DELETE FROM orders")
+	r.apply(script[:strings.LastIndex(script, "COMMIT;")])
+	r.requireRows(allOrders, "")
+
+	const session = "SELECT @@autocommit, @@sql_mode, @@time_zone, @@foreign_key_checks, @@character_set_client, @@collation_connection;\n"
+	result := r.tryApply(session + script + session)
+	if half := len(result.Stdout) / 2; result.ExitCode != 0 || half == 0 || result.Stdout[:half] != result.Stdout[half:] {
+		r.Errorf("the session is left changed: %+v", result)
+	}
+	r.requireRows(allOrders, firstOrders)
+}
+
+func applyWithLeastGrants(r undoRig) {
+	r.exec(createOrders, fillOrders, "CREATE USER fixer IDENTIFIED BY '"+harness.Password+"'", "GRANT SELECT, INSERT, UPDATE, DELETE ON shop.* TO fixer")
+	if r.format == "binlog" {
+		privilege := map[harness.Version]string{harness.MySQL57: "SUPER", harness.MariaDB: "BINLOG REPLAY"}[r.server.Version]
+		r.exec("GRANT " + map[bool]string{true: "REPLICATION_APPLIER", false: privilege}[privilege == ""] + " ON *.* TO fixer")
+	}
+	script, _ := r.script(r.commit("UPDATE orders SET a = 'x'", "DELETE FROM orders WHERE id = 1", "INSERT INTO orders VALUES (4, '', '')"))
+	if result := r.tryApply(script, "--user=fixer"); result.ExitCode != 0 {
+		r.Fatal(result.Stderr)
+	}
+	r.requireRows(allOrders, firstOrders)
+}
+
+func applyWithinDefaultPacket(r undoRig) {
+	// One statement changes far more than a packet holds, and one row nearly as much.
+	packet, largeRow := 4<<20, 1<<20
+	if r.server.Version == harness.MariaDB {
+		packet, largeRow = 16<<20, 7<<20
+	}
+	r.exec("CREATE TABLE t (id INT AUTO_INCREMENT PRIMARY KEY, b LONGBLOB)", "INSERT INTO t (b) VALUES (REPEAT('a', 3000))")
+	r.exec(slices.Repeat([]string{"INSERT INTO t (b) SELECT b FROM t"}, 11)...)
+	r.exec(fmt.Sprintf("INSERT INTO t (b) VALUES (REPEAT('b', %d))", largeRow))
+	requireRestored := r.snapshot()
+	script, report := r.script(r.commit("UPDATE t SET b = UPPER(CONVERT(b USING latin1))"))
+	r.server.SetGlobal(r, "max_allowed_packet", packet)
+	r.apply(script)
+	requireRestored()
+	if strings.Contains(report, "max_allowed_packet") {
+		r.Errorf("a needless warning:\n%s", report)
+	}
+}
+
+func applyAsNewTransaction(r undoRig) {
+	r.exec(createOrders, fillOrders, "CREATE TABLE audit (id INT)",
+		"CREATE TRIGGER noted AFTER INSERT ON orders FOR EACH ROW INSERT INTO audit VALUES (NEW.id)")
+	statements := []string{"SET timestamp = 1000000000", "DELETE FROM orders WHERE id = 1", "DELETE FROM orders"}
+	accident, from, began := r.commit(statements...), r.server.End(r), time.Now().Add(-time.Minute)
+	r.undo(accident)
+	r.requireRows(allOrders, firstOrders)
+	r.requireRows("SELECT * FROM shop.audit", "")
+	logged := findTransactions(r.T, r.server.DataDir, "--from", from.String())
+	if len(logged) != 1 || logged[0].GTID == "" || logged[0].Tables[0].Inserted != 3 {
+		r.Fatalf("the server logged %+v", logged)
+	}
+	if committed, err := time.Parse(time.RFC3339, logged[0].Time); err != nil || committed.Before(began) {
+		r.Errorf("the flashback is logged at %s", logged[0].Time)
+	}
+}
+
+func stopAtUnexpectedRow(r undoRig) {
+	r.exec(createOrders, fillOrders)
+	script, _ := r.script(r.commit("UPDATE orders SET a = 'x'"))
+	r.exec("UPDATE orders SET c = 'C2' WHERE id = 2")
+	for _, args := range [][]string{nil, {"--force"}} {
+		r.requireSaid(r.tryApply(script, args...).Stderr, "a row is not as expected")
+		r.requireRows(allOrders, "1 x c1, 2 x C2, 3 x c3")
+	}
+}

@@ -1,0 +1,107 @@
+package flashback
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/binlogd/binlogd/internal/rows"
+)
+
+// touchedRows are the rows that some changes have touched.
+type touchedRows struct {
+	hashSet
+	identifier
+}
+
+// resolveConflicts finds the later changes to the range's rows, and applies the policy.
+func (p *Plan) resolveConflicts(ctx context.Context, touched *touchedRows) error {
+	touched.clear()
+	err := p.spool.forward(ctx, mark{}, p.tables, func(r *record, event *rows.Event) error {
+		return p.spreadForward(touched, r, event)
+	})
+	switch {
+	case err != nil || p.conflicts.rows == 0 || p.OnConflict == Overwrite:
+		return err
+	case p.OnConflict != Skip:
+		return fmt.Errorf("%s to the same rows would be lost or stop the script; --on-conflict skip leaves those rows as "+
+			"they are, and --on-conflict overwrite undoes the later changes too", counted(p.conflicts.rows, "later change"))
+	}
+	touched.clear()
+	err = p.spool.backward(ctx, p.tables, func(r *record, event *rows.Event) error {
+		return p.spreadBackward(touched, r, event)
+	})
+	if err == nil && p.pending == 0 {
+		return errors.New("nothing to undo: every row of the range was changed again later")
+	}
+	return err
+}
+
+func (p *Plan) spreadForward(touched *touchedRows, r *record, event *rows.Event) error {
+	n := r.first - 1
+	for change, err := range event.Rows() {
+		if n++; err != nil {
+			return err
+		}
+		hashes := touched.touchedBy(r.table, change)
+		if p.void.has(n) || r.later && !touched.hasAny(hashes) {
+			continue
+		}
+		if touched.add(hashes); !r.later {
+			continue
+		}
+		p.conflicting.add(n)
+		p.conflicts.add(r, event.Kind, change)
+		if p.OnConflict == Overwrite && incomplete(event) != "" {
+			return fmt.Errorf("cannot overwrite %s: it changes %s with %s; use --on-conflict skip, or %s",
+				name(r.transaction.unpack()), r.table, incomplete(event), useRestore)
+		}
+	}
+	return nil
+}
+
+func (p *Plan) spreadBackward(touched *touchedRows, r *record, event *rows.Event) error {
+	changes := make([][]uint64, 0, r.count)
+	all := make([]uint64, 0, 2*r.count)
+	for change, err := range event.Rows() {
+		if err != nil {
+			return err
+		}
+		start := len(all)
+		all = append(all, touched.touchedBy(r.table, change)...)
+		changes = append(changes, all[start:])
+	}
+	for i, hashes := range slices.Backward(changes) {
+		switch n := r.first + int64(i); {
+		case r.later && p.conflicting.has(n):
+			touched.add(hashes)
+		case !r.later && !p.void.has(n) && touched.hasAny(hashes):
+			touched.add(hashes)
+			p.conflicting.add(n)
+			p.pending--
+		}
+	}
+	return nil
+}
+
+// A fate is what the script does with one change in the spool.
+type fate uint8
+
+const (
+	ignored fate = iota
+	undone
+	skipped
+)
+
+func (p *Plan) fateOf(r *record, row int) fate {
+	n := r.first + int64(row)
+	switch conflicts := p.conflicting.has(n); {
+	case p.void.has(n) || r.later && (!conflicts || p.OnConflict != Overwrite):
+		return ignored
+	case conflicts && !r.later:
+		return skipped
+	default:
+		return undone
+	}
+}

@@ -1,0 +1,158 @@
+package flashback
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/binlogd/binlogd/internal/rows"
+	"github.com/binlogd/binlogd/internal/statement"
+	"github.com/binlogd/binlogd/internal/walk"
+	"github.com/binlogd/binlogd/protocol/binlog"
+)
+
+func (s *scanner) readTableMap(e *walk.Event) error {
+	_, err := s.decoder.Map(e.Format, e.Data)
+	if err == nil {
+		return nil
+	}
+	database, name, unnamed := e.Format.ParseTableName(e.Data)
+	key := statement.Table{Database: string(database), Name: string(name)}
+	if unnamed != nil || s.affected[key] != nil || s.selected && s.chooses(key) {
+		return s.unreadable(e, err)
+	}
+	s.unmapped = true
+	return nil
+}
+
+func (s *scanner) unreadable(e *walk.Event, err error) error {
+	return s.refuse("has an event that cannot be read (%v)", e.Errorf("%w", err))
+}
+
+func (s *scanner) readRows(ctx context.Context, e *walk.Event) error {
+	event, err := s.decoder.Open(e.Format, e.Data)
+	switch {
+	case errors.Is(err, rows.ErrUnmapped) && s.unmapped:
+		return nil
+	case err != nil:
+		return s.unreadable(e, err)
+	case len(event.Data) == 0:
+		return nil
+	}
+	t, err := s.tableOf(e, event.Table)
+	if t == nil || err != nil {
+		return err
+	}
+	count, err := event.Count()
+	if err != nil {
+		return s.unreadable(e, err)
+	}
+	if s.selected {
+		if lack := incomplete(event); lack != "" {
+			return s.refuse("changes %s with %s", t, lack)
+		}
+		s.pending += int64(count)
+	} else if conflicts, err := s.mayConflict(ctx, t, event); err != nil || !conflicts {
+		return err
+	}
+	if !slices.Contains(s.changed, t) {
+		s.changed = append(s.changed, t)
+	}
+	if s.unhashed += count; event.Kind == rows.Update && t.key == nil {
+		s.unhashed += count
+	}
+	s.noteCascade(event)
+	s.spooledLater = s.spooledLater || !s.selected
+	return s.spool.add(s.transaction(), !s.selected, t, e.Data, *event, count)
+}
+
+// incomplete says why an event cannot be turned around, or nothing if it can.
+func incomplete(event *rows.Event) string {
+	switch {
+	case event.Type == binlog.TypePartialUpdateRows:
+		return "partial JSON updates, which hold edits in place of values (binlog_row_value_options=PARTIAL_JSON)"
+	case !event.Full():
+		return "minimal row images, which lack some columns (binlog_row_image is not FULL)"
+	default:
+		return ""
+	}
+}
+
+// tableOf returns nil for a table that does not matter.
+func (s *scanner) tableOf(e *walk.Event, mapped *rows.Table) (*table, error) {
+	key := statement.Table{Database: mapped.Database, Name: mapped.Name}
+	t := s.affected[key]
+	switch {
+	case t == nil && (!s.selected || !s.chooses(key) || isSequence(mapped)):
+		return nil, nil
+	case len(s.tables) > 0 && e.Format.Flavor() != s.flavor:
+		return nil, s.refuse("was logged by %s, and what came before it by %s", e.Format.Flavor(), s.flavor)
+	case t == nil:
+		s.flavor = e.Format.Flavor()
+		return s.affect(key, mapped)
+	case t.met == mapped:
+		return t, nil
+	case !t.fits(mapped):
+		return nil, s.refuse("shows %s with other columns than before, so the table was altered outside the log", t)
+	}
+	if t.met = mapped; t.learnKey(mapped) {
+		s.forgetHashes()
+	}
+	return t, nil
+}
+
+func (s *scanner) affect(key statement.Table, mapped *rows.Table) (*table, error) {
+	t, err := newTable(mapped, len(s.tables), &s.Options)
+	if err != nil {
+		return nil, err
+	}
+	if s.Format == SQL {
+		if err := t.prepareForSQL(s.flavor); err != nil {
+			return nil, fmt.Errorf("cannot write SQL for %s: %w; --format binlog can undo it", name(s.transaction()), err)
+		}
+	}
+	s.tables, s.affected[key] = append(s.tables, t), t
+	s.folded[fold(key)], s.folded[fold(statement.Table{Database: key.Database})] = t, t
+	return t, nil
+}
+
+// mayConflict reports whether a later event touches a row that the spool does. It errs
+// towards yes, since it does not know yet what will be rolled back.
+func (s *scanner) mayConflict(ctx context.Context, t *table, event *rows.Event) (bool, error) {
+	if event.Kind != rows.Insert && t.narrow(event.Before) {
+		s.forgetHashes()
+	}
+	if err := s.hashSpool(ctx); err != nil {
+		return false, err
+	}
+	for change, err := range event.Rows() {
+		if err != nil || s.touched.hasAny(s.touched.touchedBy(t, change)) {
+			return true, err
+		}
+	}
+	return false, nil
+}
+
+func (s *scanner) forgetHashes() {
+	s.touched.clear()
+	s.hashed, s.unhashed = mark{}, int(s.spool.rows)
+}
+
+func (s *scanner) hashSpool(ctx context.Context) error {
+	if s.unhashed == 0 {
+		return nil
+	}
+	s.touched.reserve(s.touched.used + s.unhashed)
+	from := s.hashed
+	s.hashed, s.unhashed = s.spool.end(), 0
+	return s.spool.forward(ctx, from, s.tables, func(r *record, event *rows.Event) error {
+		for change, err := range event.Rows() {
+			if err != nil {
+				return err
+			}
+			s.touched.add(s.touched.touchedBy(r.table, change))
+		}
+		return nil
+	})
+}

@@ -1,0 +1,119 @@
+package flashback
+
+import (
+	"fmt"
+
+	"github.com/binlogd/binlogd/internal/charset"
+	"github.com/binlogd/binlogd/internal/describe"
+	"github.com/binlogd/binlogd/internal/printable"
+	"github.com/binlogd/binlogd/internal/statement"
+	"github.com/binlogd/binlogd/internal/tablematch"
+	"github.com/binlogd/binlogd/internal/walk"
+	"github.com/binlogd/binlogd/protocol/gtid"
+)
+
+func (s *scanner) readQuery(e *walk.Event) error {
+	query, err := describe.ParseQuery(e.Format, e.Data)
+	if err != nil {
+		return s.unreadable(e, err)
+	}
+	if controls, err := s.control(e, query.Statement); controls {
+		return err
+	}
+	status, err := query.Status()
+	if err != nil {
+		return s.unreadable(e, err)
+	}
+	s.scratch, _ = charset.OfCollation(uint32(status.ClientCharset)).Decode(append(s.scratch[:0], query.Statement...), 0)
+	session := statement.Session{Database: string(query.Database), SQLMode: status.SQLMode.Bits, MariaDB: e.Format.Flavor() == gtid.MariaDB}
+	effect := statement.Analyze(s.scratch, session)
+	if changesNothing(effect) {
+		return nil
+	}
+	return s.judge(effect, session.MariaDB)
+}
+
+func changesNothing(effect statement.Effect) bool {
+	switch effect.Verb {
+	case "ANALYZE TABLE", "OPTIMIZE TABLE", "FLUSH":
+		return true
+	default:
+		return effect.Kind == statement.Control || effect.Temporary
+	}
+}
+
+func (s *scanner) readOther(e *walk.Event) error {
+	decoded, err := describe.Decode(e.Format, e.Data)
+	if err != nil {
+		return s.unreadable(e, err)
+	}
+	lost := ""
+	switch decoded := decoded.(type) {
+	case describe.XAPrepare:
+		if !decoded.OnePhase && (s.selected || s.first < s.spool.rows) {
+			s.prepared[decoded.XID.String()] = preparedXA{s.transaction(), s.selected, s.first, s.spool.rows}
+		}
+	case describe.OldLoad:
+		loaded := statement.Table{Database: string(decoded.Database), Name: string(decoded.Table)}
+		return s.judge(statement.Effect{Kind: statement.Insert, Verb: "LOAD DATA", Tables: []statement.Table{loaded}}, false)
+	case describe.Incident:
+		lost = "is an incident: the server could not log a change"
+	case describe.Unknown:
+		if !decoded.Ignorable {
+			lost = fmt.Sprintf("has an event of the unknown type %d", uint8(decoded.Type))
+		}
+	}
+	if lost != "" && (s.selected || len(s.tables) > 0) {
+		return s.refuse("%s", lost)
+	}
+	return nil
+}
+
+// judge refuses a statement that is to be undone, or that may have changed a table since
+// the range did.
+func (s *scanner) judge(effect statement.Effect, mariaDB bool) error {
+	if effect.Kind == statement.Unknown {
+		if s.selected || len(s.tables) > 0 {
+			return s.unseenChange("runs a statement that may change any table")
+		}
+		return nil
+	}
+	target := s.target(effect)
+	switch {
+	case target == "" && s.selected && len(s.Tables) == 0:
+		return s.refuse("runs %s, which is not a change to rows (--table leaves it alone)", effect.Verb)
+	case target == "" || effect.Kind == statement.Admin && (len(s.Tables) > 0 || !s.selected):
+		s.otherStatements = s.otherStatements || effect.Kind.Has(statement.DML) && (s.selected || len(s.tables) > 0)
+		return nil
+	case !s.selected && effect.Kind == statement.DDL && effect.Verb == "CREATE TABLE" && !mariaDB:
+		return nil // The table is there, so this is IF NOT EXISTS. MariaDB's may be OR REPLACE.
+	case effect.Kind.Has(statement.DDL | statement.Admin):
+		return s.refuse("runs %s on %s", effect.Verb, target)
+	default:
+		return s.unseenChange(fmt.Sprintf("runs %s on %s in statement format, so the log does not hold its rows", effect.Verb, target))
+	}
+}
+
+// target names a table of the statement's that matters, if there is one.
+func (s *scanner) target(effect statement.Effect) string {
+	for _, t := range effect.Tables {
+		if s.folded[fold(t)] != nil || s.selected && s.chooses(t) {
+			return printable.Line(tablematch.Spell(t.Database, t.Name))
+		}
+	}
+	return ""
+}
+
+// unseenChange deals with a statement that may have changed any row.
+func (s *scanner) unseenChange(does string) error {
+	switch {
+	case s.selected:
+		return s.refuse("%s", does)
+	case s.OnConflict != Overwrite:
+		return s.refuse("%s; --on-conflict overwrite goes on regardless", does)
+	}
+	if s.unseen++; s.unseen == 1 {
+		s.firstUnseen = s.transaction()
+	}
+	return nil
+}
