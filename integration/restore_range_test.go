@@ -183,6 +183,24 @@ func TestRestoreOfMariaDBDomains(t *testing.T) {
 	r.requireRestored(t)
 }
 
+// Where each server has a domain of its own, the new primary's changes depend on the old one's.
+func TestRestoreKeepsOrderAcrossMariaDBDomains(t *testing.T) {
+	harness.Parallel(t)
+	r := smallRestoreRig(t, harness.Borrow(t, harness.MariaDB))
+	r.origin.Exec(t, "CREATE TABLE d.gate (n INT)")
+	r.restore(t)
+	r.origin.Exec(t, "INSERT INTO d.gate VALUES (1)", "UPDATE d.t SET v = 'old primary'", "SET gtid_domain_id=1", "UPDATE d.t SET v = 'new primary'")
+	r.target.SetGlobal(t, "replica_parallel_workers", 4)
+
+	unlock := r.lockTable(t, "d.gate")
+	process := harness.Background(t, r.command(t))
+	r.awaitThread(t, waitsForLock)
+	r.awaitReceived(t, r.origin.End(t).String())
+	unlock()
+	requireExit(t, process.Wait(t), 0)
+	r.requireRestored(t)
+}
+
 func TestRestoreOfChosenGTIDs(t *testing.T) {
 	t.Parallel()
 	harness.TheseVersions(t, bothFlavors, func(t *testing.T, v harness.Version) {

@@ -4,9 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/binlogd/binlogd/integration/harness"
 )
@@ -208,4 +210,31 @@ func (s *restoreStory) applierError(t *testing.T) {
 	want := s.origin.Checksums(t)
 	want["d.t"] = s.good["d.t"]
 	s.requireTables(t, want)
+}
+
+// Each run is interrupted at a random moment, from before it logs in until it clears up.
+func TestRestoreInterruptedAgainAndAgain(t *testing.T) {
+	t.Parallel()
+	harness.Long(t)
+	harness.EachVersion(t, func(t *testing.T, v harness.Version) {
+		r, random := borrowRestoreRig(t, v, v == harness.MariaDB || v == harness.MySQL96), seeded(t)
+		r.origin.Exec(t, "CREATE TABLE d.visits (n INT)")
+		r.backUp(t, "d")
+		r.origin.Exec(t, slices.Repeat([]string{"INSERT INTO d.visits VALUES (1)"}, 5000)...)
+		r.load(t)
+		setUp := r.setUp(t)
+		for done, patience := false, 100*time.Millisecond; !done; patience += patience / 8 {
+			process := harness.Background(t, r.command(t, r.start()...))
+			time.Sleep(time.Duration(random.Int64N(int64(patience))))
+			process.Signal(t, os.Interrupt)
+			result := process.Wait(t)
+			// A signal that comes before the program has started ends it outright.
+			if done = result.ExitCode == 0; result.ExitCode > 0 {
+				requireMentions(t, result.Stderr, "binlogd: interrupted")
+			}
+			t.Log("the target has", r.target.Value(t, "SELECT COUNT(*) FROM d.visits"))
+			r.requireSetUp(t, setUp)
+		}
+		r.requireRestored(t)
+	})
 }

@@ -14,10 +14,8 @@ func (r *Restore) checkServer() Check {
 		return refused(name, "the target is %s; a restore needs MySQL 5.7 or MariaDB 10.2, or later", t.release)
 	case t.variables.number("server_id") == 0:
 		return refused(name, "the target has server_id 0; %s", needsServerID)
-	case !t.keepsCommitOrder():
-		return warning(name, "one applier thread only: this version keeps commit order among several only with log_bin and log_slave_updates")
 	}
-	return passed(name, "can apply with parallel workers, in commit order")
+	return passed(name, "can replicate on a channel of its own")
 }
 
 func (r *Restore) checkPrivileges() Check {

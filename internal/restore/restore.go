@@ -115,6 +115,7 @@ func (r *Restore) prepare(ctx context.Context) error {
 	}
 	if r.contents.Count > 0 {
 		r.Plan.Settings = r.settings()
+		r.Plan.add(r.checkWorkers())
 		r.Plan.add(r.checkFeed())
 	}
 	return ctx.Err()

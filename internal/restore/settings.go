@@ -52,10 +52,10 @@ func (r *Restore) settings() []Setting {
 			want(limit, max(have.number(limit), largestPacket))
 		}
 	}
-	if r.target.keepsCommitOrder() {
+	if r.whyOneThread() == "" {
 		want("replica_parallel_type", "LOGICAL_CLOCK")
 		want("replica_preserve_commit_order", "ON")
-		want("replica_parallel_workers", max(have.number("replica_parallel_workers"), leastWorkers))
+		want("replica_parallel_workers", r.target.workers())
 	} else {
 		want("replica_parallel_workers", 0)
 	}
@@ -80,10 +80,29 @@ func (r *Restore) unusedServerID(taken ...uint32) uint32 {
 	return id
 }
 
-// keepsCommitOrder reports whether parallel workers can commit in the log's order.
-// Without that, an interrupted restore would not stand at one point of history.
-func (t *target) keepsCommitOrder() bool {
-	return t.release.MariaDB || t.release.MySQLSince(8, 0, 19) || t.variables.on("log_bin") && t.variables.on("log_replica_updates")
+// whyOneThread returns "" if parallel workers would commit in the log's order. Otherwise
+// a change could overtake one that it depends on, and an interrupted restore would not
+// stand at one point of history.
+func (r *Restore) whyOneThread() string {
+	switch t := r.target; {
+	case t.release.MariaDB && len(r.contents.GTIDs.Position().Tips()) > 1:
+		return "the range has several GTID domains, which MariaDB's workers would apply out of order"
+	case !t.release.MariaDB && !t.release.MySQLSince(8, 0, 19) && (!t.variables.on("log_bin") || !t.variables.on("log_replica_updates")):
+		return "this version keeps commit order among several only with log_bin and log_slave_updates"
+	}
+	return ""
+}
+
+func (r *Restore) checkWorkers() Check {
+	const name = "workers"
+	if why := r.whyOneThread(); why != "" {
+		return warning(name, "one applier thread only: %s", why)
+	}
+	return passed(name, "%d, which commit in the log's order", r.target.workers())
+}
+
+func (t *target) workers() uint64 {
+	return max(t.variables.number("replica_parallel_workers"), leastWorkers)
 }
 
 // startingPosition returns MariaDB's gtid_slave_pos for the start. Domains that the
