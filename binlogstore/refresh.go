@@ -32,6 +32,10 @@ func (a *Archive) refresh(ctx context.Context) error {
 		return err
 	}
 	if !slices.Equal(old.files, next.files) {
+		if len(next.files) > 0 {
+			// It says what is purged from now on. The indexer reports a file that cannot be read.
+			_, _ = next.files[0].head(ctx)
+		}
 		a.adopt(old, next)
 	}
 	return nil
