@@ -152,6 +152,11 @@ func (r recording) replica(t *testing.T) *harness.Server {
 func (r recording) requireReplayed(t *testing.T, replica *harness.Server, primary harness.Endpoint) {
 	t.Helper()
 	replica.WaitApplied(t, primary.End(t))
+	r.requireHeldBy(t, replica)
+}
+
+func (r recording) requireHeldBy(t *testing.T, replica *harness.Server) {
+	t.Helper()
 	got := replica.Checksums(t)
 	for _, row := range r.expected(t, "checksums.tsv") {
 		if table, want := row[0], row[1]; got[table] != want {

@@ -124,6 +124,9 @@ func TestRestoreWithoutGTIDsNeedsAStart(t *testing.T) {
 func TestRestoreOntoAnEmptyServer(t *testing.T) {
 	t.Parallel()
 	harness.EachVersion(t, func(t *testing.T, v harness.Version) {
+		if v == harness.MySQL80 || v == harness.MySQL96 {
+			harness.Long(t)
+		}
 		r := borrowRestoreRig(t, v, true)
 		var prepared string
 		for _, kind := range transactionKinds(v) {
@@ -135,6 +138,18 @@ func TestRestoreOntoAnEmptyServer(t *testing.T) {
 		requireMentions(t, r.restore(t, "--stop-after", prepared), "at the archive's beginning", "XA RECOVER lists 1")
 		r.restore(t)
 		r.requireRestored(t)
+	})
+}
+
+func TestRestoreOfRecordings(t *testing.T) {
+	eachRecording(t, recordings, func(t *testing.T, recorded recording) {
+		if recorded.name != recorded84.name && recorded.name != recordedMariaDB.name {
+			harness.Long(t)
+		}
+		target := recorded.replica(t)
+		r := &restoreRig{target: target, login: target.Endpoint, archive: recorded.logs(), stateDir: t.TempDir()}
+		r.restore(t)
+		recorded.requireHeldBy(t, target)
 	})
 }
 
@@ -337,4 +352,22 @@ func TestRestoreOfARangeLongerThanItsLead(t *testing.T) {
 	requireExit(t, process.Wait(t), 0)
 	link.RequireConnections(t, 1)
 	r.requireRestored(t)
+}
+
+func TestRestoreRefusesBadUsageBeforeLoggingIn(t *testing.T) {
+	t.Parallel()
+	link := harness.NewProxy(t, harness.Serve(t, recorded84.logs()).Endpoint)
+	r := &restoreRig{login: link.Endpoint, archive: recorded84.logs(), stateDir: t.TempDir()}
+	for cause, args := range map[string][]string{
+		"give one --target":                 {"--target", link.URL()},
+		"a time may hold many transactions": {"--skip", "2h ago"},
+		"stop-after":                        {"--stop-before", "0-1-5", "--stop-after", "0-1-6"},
+		"reading a password":                {"--target-password-file", filepath.Join(r.stateDir, "absent")},
+	} {
+		result := harness.Run(t, r.command(t, args...))
+		requireExit(t, result, 2)
+		requireMentions(t, result.Stderr, cause)
+	}
+	link.RequireConnections(t, 0)
+	requireMentions(t, harness.Run(t, r.command(t)).Stderr, "the target is a binlogd")
 }
