@@ -32,15 +32,7 @@ func TestStatementsComeWithTheirSessionAndVariables(t *testing.T) {
 		}
 		s.Exec(t, append(statements, "DELETE FROM t WHERE id > 99 + HOUR(NOW()) /* caf\xe9 */")...)
 
-		var logged []string
-		var last map[string]any
-		for _, object := range eventObjects(t, s.DataDir) {
-			if object["event"] == "User var" {
-				logged = append(logged, strings.Replace(fmt.Sprint(object["value"]), "<nil>", "NULL", 1))
-			} else if object["session"] != nil {
-				last = object
-			}
-		}
+		logged, last := variablesAndLastStatement(t, s)
 		if got, want := fmt.Sprint(logged), strings.NewReplacer("[", "", "]", "").Replace(fmt.Sprint(s.Query(t, "SELECT value FROM shop.t ORDER BY id"))); got != "["+want+"]" {
 			t.Errorf("the variables are logged as %s, but were stored as %s", got, want)
 		}
@@ -54,4 +46,15 @@ func TestStatementsComeWithTheirSessionAndVariables(t *testing.T) {
 			}
 		}
 	})
+}
+
+func variablesAndLastStatement(t *testing.T, s *harness.Server) (logged []string, last map[string]any) {
+	for _, object := range eventObjects(t, s.DataDir) {
+		if object["event"] == "User var" {
+			logged = append(logged, strings.Replace(fmt.Sprint(object["value"]), "<nil>", "NULL", 1))
+		} else if object["session"] != nil {
+			last = object
+		}
+	}
+	return logged, last
 }

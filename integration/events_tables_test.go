@@ -2,6 +2,7 @@ package integration
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 	"testing"
 
@@ -29,7 +30,7 @@ func TestRowsOfUnusualTables(t *testing.T) {
 		},
 	}
 	harness.TheseVersions(t, []harness.Version{harness.MySQL84, harness.MariaDB}, func(t *testing.T, v harness.Version) {
-		s, tables := harness.Borrow(t, v), append(own[v], shared...)
+		s, tables := harness.Borrow(t, v), slices.Concat(own[v], shared)
 		s.SetGlobal(t, "binlog_row_metadata", "FULL")
 		statements := []string{"SET NAMES utf8mb4", "CREATE DATABASE shop CHARACTER SET utf8mb4"}
 		for _, table := range tables {

@@ -195,7 +195,7 @@ func FuzzDecode(f *testing.F) {
 			f.Add(byte(at.event.Type()), at.format.Body(at.event), at.format.AtLeast(10, 0, 0))
 		}
 	}
-	f.Fuzz(func(t *testing.T, kind byte, body []byte, mariaDB bool) {
+	f.Fuzz(func(_ *testing.T, kind byte, body []byte, mariaDB bool) {
 		format := binlog.Format{ServerVersion: map[bool]string{false: "8.4.2", true: "10.11.19-MariaDB"}[mariaDB]}
 		if decoded, err := Decode(format, binlogtest.Event(kind, 0, body)); err == nil {
 			decoded.Info()
@@ -205,7 +205,7 @@ func FuzzDecode(f *testing.F) {
 
 func FuzzStatus(f *testing.F) {
 	f.Add([]byte("\x00\x00\x00\x00\x00\x06\x03std\x0c\x01shop\x00\x83\x01\x2d\x00\x00\x09"))
-	f.Fuzz(func(t *testing.T, variables []byte) {
+	f.Fuzz(func(_ *testing.T, variables []byte) {
 		status, _ := Query{status: variables}.Status()
 		_ = status.SQLMode.String() + status.ClientCharset.Name(binlog.Format{ServerVersion: "11.8.5-MariaDB"})
 	})

@@ -60,7 +60,7 @@ func Reader(ctx context.Context, name string, r io.Reader) *Walker {
 		}
 		chunk, err := chunks()
 		if err != nil && !errors.Is(err, io.EOF) {
-			err = fmt.Errorf("cannot read %s past %d: %w", name, w.at.Offset, err)
+			err = damaged(fmt.Errorf("cannot read %s past %d: %w", name, w.at.Offset, err))
 		}
 		return chunk, err
 	}
@@ -70,7 +70,7 @@ func Reader(ctx context.Context, name string, r io.Reader) *Walker {
 	case string(magic) == encryptedMagic:
 		w.err = fmt.Errorf("%s: %w", name, errEncrypted)
 	case string(magic) != binlog.Magic:
-		w.err = fmt.Errorf("%s does not begin like a binlog", name)
+		w.err = fmt.Errorf("%s does not begin like a binlog; name a binlog or their folder, and let a compressed one end in .gz or .zst", name)
 	}
 	return w
 }

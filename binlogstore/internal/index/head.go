@@ -16,7 +16,8 @@ var (
 	ErrVersion3 = errors.New("it is in the binlog format of MySQL 4.1 or older, which no current replica can replay; " +
 		"apply it with the mysqlbinlog of MySQL 5.7 and a client")
 	ErrRelayLog = errors.New("it is a relay log, whose positions are those of another server's files; " +
-		"serve that server's binlogs, or this replica's own (log_replica_updates)")
+		"serve that server's binlogs, or this replica's own (log_replica_updates). " +
+		"`binlogd events FILE`, with no range, reads a relay log")
 	ErrExcerpt = errors.New("it is a copy that starts in mid-file (mysqlbinlog --raw --start-position), " +
 		"so its offsets are not the server's and its earlier GTIDs are unknown; fetch the file again from its start")
 )
