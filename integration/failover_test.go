@@ -60,7 +60,7 @@ func testFailover(t *testing.T, v harness.Version) {
 	writing := load(a)
 	awaitFiles(near, a, 3)
 	linkToA.Allow(150 << 10)
-	a.Exec(t, "INSERT INTO d.t SELECT x.id * 1000 + y.id, MD5(x.c) FROM sbtest.sbtest1 x JOIN sbtest.sbtest1 y WHERE x.id <= 100 AND y.id <= 100")
+	a.Exec(t, "INSERT INTO d.t SELECT x.id * 1000 + y.id, LEFT(x.c, 32) FROM sbtest.sbtest1 x JOIN sbtest.sbtest1 y WHERE x.id <= 100 AND y.id <= 100")
 	awaitRows(t, b, 1)
 	a.Kill()
 	writing.Kill()
