@@ -30,6 +30,9 @@ type State struct {
 	// Fetching is whether the archive is open for writing, so that what lies past
 	// End may yet arrive.
 	Fetching bool
+	// Rewritten is whether the newest file came through a Rewriter, so that its
+	// name and offsets are no other server's.
+	Rewritten bool
 }
 
 // State returns the archive's present state, without reading the disk.
@@ -43,6 +46,7 @@ func (a *Archive) State() State {
 		}
 		if s.Flavor == 0 {
 			s = State{Flavor: v.Format.Flavor(), ServerVersion: v.Format.ServerVersion, Checksum: v.Format.Checksum, End: f.at(v.End)}
+			s.Rewritten = a.manifest.Load().originOf(f.number).File != ""
 		}
 		if !executedKnown && v.HeadRead {
 			s.Executed, executedKnown = v.After(), true

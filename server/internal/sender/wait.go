@@ -102,7 +102,7 @@ func (s *Sender) openOrWait(ctx context.Context) error {
 		policy := s.currentPolicy()
 		stopped := s.waitUntil(ctx, policy, func() bool {
 			s.at.File = ""
-			if err = s.open(ctx); !errors.Is(err, binlogstore.ErrAhead) {
+			if err = s.reopen(ctx); !errors.Is(err, binlogstore.ErrAhead) {
 				return true
 			}
 			if policy.Stop.Known().Final {
@@ -116,6 +116,21 @@ func (s *Sender) openOrWait(ctx context.Context) error {
 			return cmp.Or(stopped, err)
 		}
 	}
+}
+
+// reopen is open for a reader that was ahead. Its position is another server's, and
+// in a rewritten file may well be the start of some other transaction. That is asked
+// after opening, since the file may arrive in between.
+func (s *Sender) reopen(ctx context.Context) error {
+	err := s.open(ctx)
+	if _, positional := s.selector.(byPosition); !positional || !s.source.Archive.State().Rewritten {
+		return err
+	}
+	if err == nil {
+		s.cursor.Close()
+	}
+	return refuse("%s lay past the archive's end, and since a change of source binlogd's files and positions are no other server's; "+
+		"do not ask for it again: go on by GTID", s.dump.Position)
 }
 
 func (s *Sender) setAhead(ahead bool) {
