@@ -5,10 +5,11 @@ SERVERS   := mysql-5.7 mysql-8.0 mysql-8.4 mysql-9.6 mariadb sysbench strace con
 LINTER    := golangci-lint-2.12.2
 INSTALL   := scripts/install-tools.sh "$(BINLOGD_TEST_CACHE)"
 FUZZTIME  ?= 10s
+SOAKTIME  ?= 30m
 BENCH     ?= .
 TESTFLAGS ?=
 
-.PHONY: build test test-long lint fuzz bench servers
+.PHONY: build test test-long soak lint fuzz bench servers
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/binlogd ./cmd/binlogd
@@ -19,6 +20,9 @@ test: servers
 
 test-long: servers
 	BINLOGD_TEST_LONG=1 go test -count=1 -timeout 2h $(TESTFLAGS) ./...
+
+soak: servers
+	go test -count=1 -timeout 0 -v -run '^TestSoak$$' $(TESTFLAGS) ./integration -soak $(SOAKTIME)
 
 lint:
 	@unformatted=$$(gofmt -l .) && [ -z "$$unformatted" ] || { echo "gofmt would change: $$unformatted"; exit 1; }
