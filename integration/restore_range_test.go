@@ -251,6 +251,10 @@ func TestRestoreSkipsEveryKindOfWrite(t *testing.T) {
 		if got, want := r.target.GTIDs(t), r.origin.GTIDs(t); got != want {
 			t.Fatalf("the target has %s, want %s", got, want)
 		}
+
+		r.origin.Exec(t, "CREATE DATABASE later")
+		r.target.Exec(t, "SET sql_log_bin=0", insertRow(9))
+		requireMentions(t, r.restore(t, skips...), "if a newer backup has been loaded since")
 	})
 }
 

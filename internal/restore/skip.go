@@ -71,10 +71,13 @@ func (r *Restore) checkSkips() Check {
 	const name = "skips"
 	check := passed(name, "%d in the range; the target gets each as an empty transaction", r.contents.Skipped)
 	for _, skip := range r.skips {
-		switch first := skip.bounds.First; {
-		case (before(first.Position, r.start.at) || skip.inBackup) && !r.skippedEarlier(skip):
+		first := skip.bounds.First
+		switch behind := before(first.Position, r.start.at) || skip.inBackup; {
+		case behind && !r.skippedEarlier(skip):
 			return refused(name, "the target has some of %.300s already, and a skip undoes nothing; load an older backup, "+
 				"or leave this --skip out if an earlier run has made it", skip.text)
+		case behind && !r.canCarryOn():
+			check = warning(name, "an earlier run has skipped %.300s; but if a newer backup has been loaded since, the target holds it", skip.text)
 		case r.start.bounds.Past(first.Position):
 			check = warning(name, "%.300s comes after the stop", skip.text)
 		}
