@@ -109,6 +109,9 @@ func (a *Archive) FindGTID(ctx context.Context, g gtid.GTID) (Transaction, error
 // that ends among transactions without GTIDs, of which it cannot tell.
 func (a *Archive) FindAfter(ctx context.Context, history gtid.Set) (Transaction, error) {
 	name, err := a.LastFileWhere(ctx, history.Covers)
+	if err == nil {
+		err = a.CheckHistory(ctx, name, history)
+	}
 	state := a.State()
 	if missing := state.Purged.Subtract(history); !missing.IsEmpty() {
 		return Transaction{}, notFound("the archive cannot continue that GTID set: it lacks %s too", describeMissing(missing))

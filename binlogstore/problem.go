@@ -163,7 +163,10 @@ func jointOf(prev, next *file, p, n *view) (gap *Problem, unlogged gtid.Set) {
 }
 
 func describeGap(prev, next *file, p, n *view, missing gtid.Set) (what, cure string) {
-	const restoreMissing = "restore what is missing from the source or a backup"
+	const (
+		restoreMissing = "restore what is missing from the source or a backup"
+		restoreNames   = "give the files the names that their server gave them"
+	)
 	// A server that recovers cuts off a torn tail before it clears the flag, and
 	// one that has not restarted has written a Rotate. With GTIDs, the next head
 	// says better whether anything is lost.
@@ -174,16 +177,17 @@ func describeGap(prev, next *file, p, n *view, missing gtid.Set) (what, cure str
 	case next.number != prev.number+1:
 		return prev.withNumber(prev.number+1) + " to " + next.withNumber(next.number-1) + " are missing", restoreMissing
 	case p.Next != "" && p.Next != next.name:
-		return fmt.Sprintf("the first ends with a Rotate to %q", p.Next), "give the files the names that their server gave them"
+		return fmt.Sprintf("the first ends with a Rotate to %q", p.Next), restoreNames
 	case !missing.IsEmpty() && next.archive.manifest.Load().acceptsGapBefore(next.name):
 		return "the source had lost what lay between", restoreMissing
 	case !p.usable() || len(p.Damage) > 0:
 		return "", "" // the damage is the problem
 	case !p.Closed && (!missing.IsEmpty() || cutCopy):
 		return fmt.Sprintf("the first is cut short at %d", p.End), "copy it again from the source or a backup"
-	case n.HasPrevious && n.Format.Flavor() == p.Format.Flavor() && !n.Previous.Covers(p.GTIDs):
-		return fmt.Sprintf("the second belongs to another history, which lacks %.200s", p.GTIDs.Subtract(n.Previous)),
-			"keep each server's files, and those from before a reset, in a folder of their own"
+	case !forgotten(p, n).IsEmpty():
+		return fmt.Sprintf("the second belongs to another history, which lacks %.200s", forgotten(p, n)), separateHistories
+	case n.GTIDs.IsEmpty() && next.wasRenumbered(n):
+		return fmt.Sprintf("the second had another number, since it ends with a Rotate to %q", n.Next), restoreNames
 	default:
 		return "", ""
 	}

@@ -92,6 +92,8 @@ func (g *byGTIDState) start(ctx context.Context) (binlog.Position, error) {
 	}
 	if errors.Is(err, binlogstore.ErrNotFound) {
 		err = g.errPurged(state.Purged)
+	} else if err == nil {
+		err = archive.CheckHistory(ctx, name, g.has)
 	}
 	return binlog.Position{File: name, Offset: int64(len(binlog.Magic))}, err
 }

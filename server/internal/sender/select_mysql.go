@@ -37,6 +37,9 @@ func (g *byGTIDSet) start(ctx context.Context) (binlog.Position, error) {
 	if g.s.dump.Position.File != "" {
 		return g.s.dump.Position, nil
 	}
+	if err == nil {
+		err = archive.CheckHistory(ctx, name, g.has)
+	}
 	if refusal := cmp.Or(g.checkAhead(state), g.checkPurged(state.Purged)); refusal != nil {
 		return binlog.Position{}, refusal
 	}

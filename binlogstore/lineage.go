@@ -1,0 +1,79 @@
+package binlogstore
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/binlogd/binlogd/protocol/gtid"
+)
+
+const separateHistories = "keep each server's files, and those from before a reset, in a folder of their own"
+
+// forgotten returns the history up to the end of p that the head of n, a later file, lacks.
+func forgotten(p, n *view) gtid.Set {
+	switch {
+	case !n.HasPrevious || n.Format.Flavor() != p.Format.Flavor():
+		return gtid.Set{}
+	case p.Format.Flavor() == gtid.MariaDB && p.Next != "":
+		// FLUSH BINARY LOGS DELETE_DOMAIN_ID drops a domain that the server's files no longer use.
+		return p.GTIDs.Subtract(n.Previous)
+	default:
+		return p.After().Subtract(n.Previous)
+	}
+}
+
+// wasRenumbered reports whether v, a view of f, ends with a Rotate that a file of this
+// number cannot have. Without GTIDs nothing else shows that files are missing or repeated.
+// In a folder that binlogd fills, the names are known to be the source's.
+func (f *file) wasRenumbered(v *view) bool {
+	following, numbered := parseFileName(v.Next)
+	return numbered && following.base == f.base && following.number != f.number+1 && f.archive.manifest.Load() == nil
+}
+
+// CheckHistory returns a *Problem if a reader that has the given GTIDs would, by starting in
+// the named file, pass from one history to another unawares. Heads alone cannot choose a
+// start there: after a reset an empty one suits every reader, and old GTIDs name new
+// transactions. Only a GTID that the earlier history never had places a reader in the later.
+func (a *Archive) CheckHistory(ctx context.Context, start string, has gtid.Set) error {
+	if a.manifest.Load() != nil {
+		return nil // the Writer admits one history
+	}
+	l := a.listing.Load()
+	first, _ := parseFileName(start)
+	var prev *file
+	for _, next := range l.files[:l.after(first.number)] {
+		// A file that cannot be read stops only those who need it.
+		n, err := next.head(ctx)
+		if err != nil || !n.HeadRead {
+			continue
+		}
+		if prev != nil {
+			// What is not indexed yet is worth the wait only where a reset or a restore is likely.
+			suspect := next.name == start && (n.Format.AtStartup || n.Previous.IsEmpty())
+			if problem := a.checkCrossing(ctx, prev, next, suspect, has); problem != nil {
+				return problem
+			}
+		}
+		prev = next
+	}
+	return context.Cause(ctx)
+}
+
+func (a *Archive) checkCrossing(ctx context.Context, prev, next *file, suspect bool, has gtid.Set) *Problem {
+	p, n := prev.view.Load(), next.view.Load()
+	if !suspect && forgotten(p, n).IsEmpty() {
+		return nil
+	}
+	if whole, err := prev.whole(ctx); err == nil {
+		p = whole
+	}
+	lacking, known := forgotten(p, n), has.Subtract(has.Subtract(a.State().Executed))
+	if lacking.IsEmpty() || !p.After().Covers(known) {
+		return nil
+	}
+	return &Problem{
+		Kind: Gap, Position: prev.at(p.End), Resume: next.at(firstEvent), cure: separateHistories,
+		what: fmt.Sprintf("%s begins another history than that of %s, and these GTIDs do not tell which is meant; the later one lacks %.200s",
+			next.name, prev.name, lacking),
+	}
+}
