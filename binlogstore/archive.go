@@ -166,6 +166,9 @@ func (a *Archive) start(ctx context.Context) error {
 		return err
 	}
 	a.warnOfStrays()
+	if err := a.checkNewestCopy(); err != nil {
+		return err
+	}
 	if err := a.checkUsable(ctx); err != nil {
 		return err
 	}

@@ -30,6 +30,22 @@ func TestFilesThatAreLeftOutAreNamed(t *testing.T) {
 	}
 }
 
+func TestAHalfUnpackedNewestFileIsRefused(t *testing.T) {
+	t.Parallel()
+	log := binlogtest.Generate(binlogtest.Options{Files: 2})
+	newest := log.Files[1]
+	for _, suffix := range []string{".gz", ".zst"} {
+		dir := log.Dir(t)
+		newest.Write(t, dir, suffix)
+		readAll(t, openFolder(t, dir, binlogstore.Options{}), start).wantExactly(t, log.Files...)
+		for _, size := range []int{0, int(newest.Boundaries[4]), len(newest.Data) - 1} {
+			put(dir, newest.Name, newest.Data[:size])
+			_, err := binlogstore.Open(dir, binlogstore.Options{StateDir: t.TempDir()})
+			wantError(t, err, "is shorter than", newest.Name+suffix)
+		}
+	}
+}
+
 func TestRemovalOfTheFileBeingWrittenIsAProblem(t *testing.T) {
 	t.Parallel()
 	dir, f := t.TempDir(), binlogtest.Generate(binlogtest.Options{}).Files[0]

@@ -1,6 +1,7 @@
 package binlogstore
 
 import (
+	"fmt"
 	"regexp"
 
 	"github.com/sirupsen/logrus"
@@ -46,4 +47,35 @@ func (a *Archive) isStray(stored string) bool {
 		// In binlogd's own folder, a plain file may be one that is just being begun.
 		return name.base == a.folder.base && (hasSuffix || a.manifest.Load() == nil)
 	}
+}
+
+// checkNewestCopy refuses a plain newest file that is shorter than a compressed copy beside
+// it, as an interrupted gunzip leaves. No later file would show that its end is missing.
+func (a *Archive) checkNewestCopy() error {
+	f := a.listing.Load().newest()
+	if f == nil || a.folder.only != "" || a.manifest.Load() != nil {
+		return nil
+	}
+	plain := f.view.Load().stored
+	for suffix := range unpackers {
+		if a.holdsByte(plain.path+suffix, plain.size) {
+			return fmt.Errorf("%s is shorter than what %s holds, as if its unpacking was interrupted; move one of the two away",
+				plain.path, f.name+suffix)
+		}
+	}
+	return nil
+}
+
+// holdsByte reports whether a stored file exists and can be read as far as offset.
+func (a *Archive) holdsByte(path string, offset int64) bool {
+	if _, err := statStored(a.fs, path); err != nil {
+		return false
+	}
+	stored, err := openContent(a.fs, path)
+	if err != nil {
+		return false
+	}
+	defer stored.Close()
+	n, _ := stored.ReadAt(make([]byte, 1), offset)
+	return n > 0
 }
