@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/binlogd/binlogd/integration/harness"
@@ -30,4 +31,21 @@ func TestAReplicaIsNotTakenFromOneHistoryToAnother(t *testing.T) {
 		replica.Replicate(t, binlogd.Endpoint, harness.AutoPosition)
 		requireMentions(t, replica.WaitRefused(t), "1236", "binlog.000003", "another history")
 	})
+}
+
+func TestPrintedStatementReplaysWhatCameBeforeGTIDs(t *testing.T) {
+	binlogdOnly(t)
+	harness.Parallel(t)
+	origin, replica := harness.Borrow(t, harness.MySQL84), harness.Borrow(t, harness.MySQL84)
+	origin.SetGTIDMode(t, false)
+	origin.Exec(t, append(createTable, insertRow(1))...)
+	origin.Exec(t, "SET GLOBAL enforce_gtid_consistency=ON", "SET GLOBAL gtid_mode=OFF_PERMISSIVE",
+		"SET GLOBAL gtid_mode=ON_PERMISSIVE", "SET GLOBAL gtid_mode=ON", insertRow(2))
+	binlogd := harness.Serve(t, origin.DataDir)
+	binlogd.WaitLog(t, "gtid_mode=ON_PERMISSIVE")
+
+	replica.Exec(t, "SET GLOBAL gtid_mode=ON_PERMISSIVE")
+	defer replica.Exec(t, "STOP REPLICA", "SET GLOBAL gtid_mode=ON")
+	replica.Exec(t, strings.Replace(binlogd.Stdout(), "<password>", harness.Password, 1), "START REPLICA")
+	requireCatchesUp(t, replica, origin)
 }

@@ -43,7 +43,16 @@ func (n *Node) Invitation(ctx context.Context) (Invitation, error) {
 	}
 	// Against a caching_sha2_password hash, a replica sends its password only over TLS.
 	inv.TLS = cfg.TLS.Require || cfg.TLS.ClientCAFile != "" || len(account.Hashes) > 0 && inv.Release.MySQLSince(8, 0, 0)
-	if inv.Release.MariaDB && inv.Release.Major >= 10 || strings.EqualFold(cmp.Or(cfg.GTIDMode, state.GTIDMode), "ON") {
+	hasGTIDs := inv.Release.MariaDB && inv.Release.Major >= 10 || strings.EqualFold(cmp.Or(cfg.GTIDMode, state.GTIDMode), "ON")
+	if hasGTIDs {
+		// Whatever keeps the first transaction from being read is told to the replica that asks for it.
+		first, err := n.archive.FindPosition(ctx, binlog.Position{Offset: 4})
+		if err != nil || !first.GTID.IsZero() {
+			return inv, ctx.Err()
+		}
+		n.log.Warn("the archive begins with transactions without GTIDs, which a replica by GTID is not sent, so the statement goes by position; " +
+			"a MySQL replica needs gtid_mode=ON_PERMISSIVE to take both kinds")
+		inv.Start = binlog.Position{File: first.Position.File, Offset: 4}
 		return inv, nil
 	}
 	ends, err := n.archive.FileEnds(ctx)
