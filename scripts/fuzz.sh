@@ -10,6 +10,7 @@ for package in $packages; do
 	tests=$(go test -list '^Fuzz' "$package")
 	for target in $(grep '^Fuzz' <<<"$tests" || true); do
 		echo "== $package $target"
-		go test -run '^$' -fuzz "^$target\$" -fuzztime "$fuzztime" "$package"
+		# By default each new input is minimised for up to a minute, which leaves large ones no time for fuzzing.
+		go test -run '^$' -fuzz "^$target\$" -fuzztime "$fuzztime" -fuzzminimizetime 1x "$package"
 	done
 done
