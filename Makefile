@@ -1,18 +1,28 @@
 # Real servers and linters are installed here, outside the checkout. See docs/testing.md.
 export BINLOGD_TEST_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/binlogd-test
 
-SERVERS   := mysql-5.7 mysql-8.0 mysql-8.4 mysql-9.6 mariadb sysbench strace connector-j mysqld-exporter zongji chromium promtool
+SERVERS   := mysql-5.7 mysql-8.0 mysql-8.4 mysql-9.6 mariadb sysbench strace connector-j mysqld-exporter zongji chromium promtool docker-compose
 LINTER    := golangci-lint-2.12.2
 INSTALL   := scripts/install-tools.sh "$(BINLOGD_TEST_CACHE)"
 FUZZTIME  ?= 10s
 SOAKTIME  ?= 30m
 BENCH     ?= .
 TESTFLAGS ?=
+PREFIX    ?= /usr/local
+DIST      ?= dist
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
-.PHONY: build test test-long soak lint fuzz bench servers
+.PHONY: build install dist test test-long soak lint fuzz bench servers
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/binlogd ./cmd/binlogd
+
+install: build
+	install -d "$(DESTDIR)$(PREFIX)/bin"
+	install -m 0755 bin/binlogd "$(DESTDIR)$(PREFIX)/bin/binlogd"
+
+dist:
+	packaging/dist.sh "$(DIST)" $(PLATFORMS)
 
 # The integration tests build binlogd in a subprocess, which Go's test cache cannot see: hence -count=1.
 test: servers

@@ -122,6 +122,7 @@ install_tool() {
 	mysql-8.0) from_conda "$prefix" mysql-server=8.0.33 mysql-client=8.0.33 ;;
 	mysql-8.4) from_conda "$prefix" mysql-server=8.4.2 mysql-client=8.4.2 ;;
 	mysql-9.6) from_conda "$prefix" mysql-server=9.6.0 mysql-client=9.6.0 ;;
+	docker-compose) from_conda "$prefix" docker-compose=5.5.1 ;;
 	mariadb) install_mariadb "$prefix" ;;
 	sysbench) install_sysbench "$prefix" ;;
 	strace) install_strace "$prefix" ;;

@@ -1,0 +1,6 @@
+# For the binlogd of docker-compose.yml, which gives the passwords as variables.
+source: mysql://binlogd@primary:3306?tls=required
+listen: :3307
+http: :9307
+require-tls: true
+max-size: 1GB

@@ -1,0 +1,46 @@
+#!/usr/bin/env bash
+# Packs one binary as a .deb, for packaging/dist.sh. NATIVE is a build that runs on this machine.
+#
+#   build.sh BINARY NATIVE VERSION ARCH RELEASE_FOLDER
+set -euo pipefail
+
+binary=$1 native=$2 version=$3 arch=$4 release=$5
+here=packaging/deb
+root=$(mktemp -d)
+trap 'rm -rf "$root"' EXIT
+chmod 0755 "$root"
+
+# put MODE FOLDER FILE...
+put() {
+	mkdir -p "$root/$2"
+	install -m "$1" "${@:3}" "$root/$2"
+}
+
+# completion SHELL PATH
+completion() {
+	mkdir -p "$root/${2%/*}"
+	"$native" completion "$1" >"$root/$2"
+}
+
+put 0755 usr/bin "$binary"
+put 0644 etc/binlogd $here/binlogd.yaml $here/environment
+put 0644 usr/lib/systemd/system $here/binlogd.service
+put 0644 usr/lib/sysusers.d $here/binlogd.conf
+completion bash usr/share/bash-completion/completions/binlogd
+completion zsh usr/share/zsh/vendor-completions/_binlogd
+completion fish usr/share/fish/vendor_completions.d/binlogd.fish
+
+# The manual keeps the checkout's layout, so that the links between its pages hold.
+doc=usr/share/doc/binlogd
+put 0644 $doc README.md "$release/third-party-licenses.txt"
+put 0644 $doc/examples examples/binlogd.yaml
+put 0644 $doc/packaging/monitoring packaging/monitoring/{alerts.yaml,dashboard.json}
+find docs -type f | while read -r page; do put 0644 "$doc/${page%/*}" "$page"; done
+
+kibibytes=$((($(find "$root" -type f -exec cat {} + | wc -c) + 1023) / 1024))
+put 0755 DEBIAN $here/{postinst,prerm,postrm}
+sed "s/@VERSION@/$version/; s/@ARCH@/$arch/; s/@SIZE@/$kibibytes/" $here/control >"$root/DEBIAN/control"
+(cd "$root" && find etc -type f | sort | sed 's|^|/|' >DEBIAN/conffiles)
+(cd "$root" && find usr -type f -exec md5sum {} + | sort -k 2 >DEBIAN/md5sums)
+
+dpkg-deb --root-owner-group -Zgzip -z6 --build "$root" "$release/binlogd_${version}_$arch.deb" >/dev/null
