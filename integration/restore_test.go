@@ -140,7 +140,7 @@ func (s *restoreStory) interrupted(t *testing.T) {
 	s.requireTables(t, s.good)
 }
 
-// hungUp leaves the target with half a transaction, for whose rest MySQL waits a minute.
+// hungUp leaves the target with half a transaction, for whose rest MySQL may wait a minute.
 func (s *restoreStory) hungUp(t *testing.T) {
 	harness.Long(t)
 	setUp := s.setUp(t)
