@@ -58,7 +58,18 @@ func (a *attempt) run() *Cause {
 		return nil
 	}
 	a.silent = errors.Is(err, upstream.ErrSilent)
-	return explain(err, a.url)
+	cause := explain(err, a.url)
+	if cause.Kind == Corrupt && a.hasOtherFiles() {
+		return because(Corrupt, rebuildCure, "%s", cause.What)
+	}
+	return cause
+}
+
+// hasOtherFiles reports whether the names of the archive's files mean nothing on the
+// server, so that none of them can say where a gap is to end.
+func (a *attempt) hasOtherFiles() bool {
+	_, rewritten := a.writer.Origin()
+	return rewritten || a.writer.Checkpoint().File != "" || a.server.ServerID != 0 && !a.server.is(a.writer.Source())
 }
 
 func (a *attempt) close() {
@@ -78,7 +89,7 @@ func (a *attempt) follow() error {
 	end := a.writer.End()
 	a.skipping = a.past.skipsNext(a.config, a.fetchedTo())
 	origin, rewritten := a.writer.Origin()
-	if _, corrupt := errors.AsType[*binlogstore.Problem](err); err != nil && (!corrupt || !a.skipping || rewritten) {
+	if _, corrupt := errors.AsType[*binlogstore.Problem](err); err != nil && (!corrupt || !a.skipping) {
 		return archiveCause(err, end.File)
 	}
 	if err := a.connect(); err != nil {

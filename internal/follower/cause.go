@@ -84,6 +84,9 @@ func acceptGapCure(file string) string {
 	return "to go on without it, and record the gap, run with --accept-gap " + file
 }
 
+const rebuildCure = "the source has other files: import a good copy of this one from a backup of the archive or a binlogd downstream, " +
+	"or import the earlier files into a new folder, fetch into that, and move the replicas to it by GTID"
+
 // unsoundCure is for bad bytes in the named file of the source, or before any.
 func unsoundCure(file string) string {
 	if file == "" {

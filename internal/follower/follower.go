@@ -179,8 +179,10 @@ func (h history) after(a *attempt, cause *Cause) history {
 	}
 	switch {
 	case cause == nil:
-	case cause.Kind == Gap, cause.Kind == Corrupt:
+	case cause.Kind == Gap:
 		next.blocked = true
+	case cause.Kind == Corrupt:
+		next.blocked = !a.hasOtherFiles()
 	case cause.Kind == Unsound:
 		// Once could be the link's doing, which is no reason to leave a gap.
 		next.blocked = a.compared && h.cause != nil && *h.cause == *cause && h.end == next.end
