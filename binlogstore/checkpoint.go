@@ -23,6 +23,8 @@ type checkpoint struct {
 	Hash uint32 `json:"hash"`
 	// Archive is where the archive ended then.
 	Archive binlog.Position `json:"archive"`
+	// Level is novelty's, and stands in for the file's head, which is not sent again.
+	Level string `json:"level,omitempty"`
 }
 
 // Checkpoint returns where, in the files of the server that SetSource has named, a

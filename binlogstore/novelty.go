@@ -116,6 +116,11 @@ func (n *novelty) enter(previous, missing gtid.Set) {
 	}
 }
 
+// levelTips returns the last GTID of each author that is level.
+func (n *novelty) levelTips() gtid.Set {
+	return gtid.SetOf(slices.DeleteFunc(n.history.Tips(), func(g gtid.GTID) bool { return !n.level[authorOf(g)] })...)
+}
+
 func (n *novelty) lacks(g gtid.GTID) bool {
 	return g.Flavor == gtid.MariaDB && n.level[authorOf(g)] || !n.history.Reached(g)
 }

@@ -209,6 +209,13 @@ func (r *Rewriter) endTransaction() error {
 		r.last = checkpoint{}
 		return r.checkExpectedCame()
 	}
+	if r.expected.Level != "" { // only now, or the checkpoint's own transaction would count as new
+		level, err := gtid.ParseSet(r.expected.Level)
+		if err != nil {
+			return fmt.Errorf("the checkpoint: %w", err)
+		}
+		r.enter(level, gtid.Set{})
+	}
 	r.expected = checkpoint{}
 	r.passed(r.scanner.GTID(), r.keep)
 	return nil
@@ -337,6 +344,7 @@ func (r *Rewriter) Sync() error {
 	}
 	r.synced = r.whole
 	if r.last.Start.File != "" {
+		r.last.Level = r.levelTips().String()
 		r.w.writeCheckpoint(r.last)
 		r.last = checkpoint{}
 	}

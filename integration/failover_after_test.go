@@ -1,9 +1,14 @@
 package integration
 
 import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/binlogd/binlogd/integration/harness"
+	"github.com/binlogd/binlogd/internal/follower"
 )
 
 // The replica has a row that the archive lacks. The file that it waits for then comes from
@@ -32,4 +37,61 @@ func TestReplicaAheadByPositionIsRefusedAtAFailover(t *testing.T) {
 		replica.Replicate(t, relay, harness.At(harness.Position{File: "binlog.000009", Offset: 4}))
 		requireMentions(t, replica.WaitRefused(t), "binlog.000009:4", "change of source")
 	})
+}
+
+// The source's files have the archive's names and other contents, so going on at the name after
+// the damaged one would pass over files that it can still send.
+func TestDamagedEndOfARewrittenArchiveIsNeverSkippedByName(t *testing.T) {
+	harness.Parallel(t)
+	h := newHandover(t, harness.Borrow(t, harness.MariaDB), harness.Borrow(t, harness.MariaDB))
+	h.takeOver(t)
+	h.stop()
+	names := harness.BinlogNames(t, h.dir)
+	newest := filepath.Join(h.dir, names[len(names)-1])
+	content, err := os.ReadFile(newest)
+	harness.Check(t, err)
+	content[len(content)-1] ^= 1
+	harness.Check(t, os.WriteFile(newest, content, 0o600))
+	for id := range 2 {
+		rotate(t, h.candidate)
+		h.candidate.Exec(t, insertRow(10+id))
+	}
+	h.config.AcceptGap = h.candidate.End(t).File
+	h.start(t).awaitCause(t, follower.Corrupt, "import the earlier files into a new folder")
+
+	rebuilt := newFetcher(t, h.candidate.Endpoint)
+	harness.MustRun(t, harness.BinlogdCommand(t, "import", rebuilt.dir, filepath.Join(h.dir, names[0])))
+	rebuilt.start(t).requireRebuilds(t, h.candidate)
+}
+
+// Piping mariadb-binlog into the new primary logs the old one's GTIDs a second time.
+func TestReplayedMariaDBTransactionIsKeptAfterAReconnect(t *testing.T) {
+	harness.Parallel(t)
+	h := newHandover(t, harness.Borrow(t, harness.MariaDB), harness.Borrow(t, harness.MariaDB))
+	h.takeOver(t)
+	h.stop()
+	h.start(t).awaitHistory(t, h.candidate)
+	h.candidate.Exec(t, fmt.Sprintf("SET server_id = %d, gtid_seq_no = 1", h.primary.ServerID), insertRow(2))
+	h.candidate.Exec(t, insertRow(3))
+
+	replica := harness.Borrow(t, harness.MariaDB)
+	follow(t, replica, h.serve(t), harness.At(firstPosition))
+	harness.Eventually(t, func() error {
+		if rows, _ := replica.TryQuery("SELECT id FROM d.t WHERE id = 3"); len(rows.Rows) == 0 {
+			return errors.New("the last row has not arrived")
+		}
+		return nil
+	})
+	if ids := replica.Value(t, "SELECT GROUP_CONCAT(id ORDER BY id) FROM d.t"); ids != "1,2,3" {
+		t.Errorf("the replica has the rows %s, want 1,2,3", ids)
+	}
+}
+
+// takeOver returns with the archive fetching from the candidate, and its row 1 in a rewritten file.
+func (h handover) takeOver(t *testing.T) {
+	t.Helper()
+	promote(t, h.candidate)
+	h.candidate.Exec(t, insertRow(1))
+	h.list(t, h.candidate.Endpoint)
+	h.start(t).awaitHistory(t, h.candidate)
 }
