@@ -167,3 +167,42 @@ func TestFindSeesTheSameTablesInStatementsAsInRows(t *testing.T) {
 		}
 	})
 }
+
+func TestFindMatchesValuesAsTheServerShowsThem(t *testing.T) {
+	harness.TheseVersions(t, []harness.Version{harness.MySQL84, harness.MariaDB}, func(t *testing.T, v harness.Version) {
+		primary := harness.Borrow(t, v)
+		primary.Exec(t, "CREATE DATABASE shop")
+		for i, c := range []struct{ column, value, shown string }{
+			{"DOUBLE", "1234567890123456.8", "a"},
+			{"FLOAT", "1e15", "a"},
+			{"FLOAT", "123456789", "a"},
+			{"INT UNSIGNED", "4294967295", "a"},
+			{"VARCHAR(9) CHARACTER SET latin1", "_latin1 X'426af6726e'", "CONVERT(a USING utf8mb4)"},
+			{"BINARY(4)", "X'11e100ff'", "CONCAT('0x', LOWER(HEX(a)))"},
+		} {
+			table := fmt.Sprint("shop.t", i)
+			primary.Exec(t, "SET binlog_format = ROW", "CREATE TABLE "+table+" (a "+c.column+")", "INSERT INTO "+table+" VALUES ("+c.value+")")
+			shown := primary.Query(t, "SELECT CONCAT("+c.shown+") FROM "+table)[0][0]
+			if found := findTransactions(t, primary.DataDir, "--table", table, "--grep", "^"+regexp.QuoteMeta(shown)+"$"); len(found) != 1 {
+				t.Errorf("%s, which the server shows as %s: found %+v", c.column, shown, found)
+			}
+		}
+	})
+}
+
+func TestFindDropsNoChangeThatIsLoggedOddly(t *testing.T) {
+	primary := harness.Borrow(t, harness.MySQL84)
+	primary.Exec(t, "CREATE DATABASE shop", "CREATE TABLE shop.defaults (a INT DEFAULT 5)", "CREATE TABLE shop.订单 (a BLOB)")
+	primary.Exec(t, "SET binlog_row_image = MINIMAL", "INSERT INTO shop.defaults VALUES ()")
+	found := findTransactions(t, primary.DataDir, "--table", "defaults", "--type", "insert")
+	if len(found) != 1 || found[0].Tables[0].Inserted != 1 {
+		t.Fatalf("for a row of defaults, which takes no bytes, found %+v", found)
+	}
+	if said, _ := harness.BinlogdCommand(t, "flashback", primary.DataDir, "--gtids", found[0].GTID).CombinedOutput(); !strings.Contains(string(said), "minimal row images") {
+		t.Errorf("flashback must refuse that row, but said %s", said)
+	}
+	primary.Exec(t, "SET NAMES gbk", "SET binlog_format = STATEMENT", "INSERT INTO shop.\xb6\xa9\xb5\xa5 VALUES (_binary'\xff\xff')")
+	if found := findTransactions(t, primary.DataDir, "--table", "订单", "--type", "insert"); len(found) != 1 {
+		t.Errorf("for a name in GBK beside a binary string, found %+v", found)
+	}
+}

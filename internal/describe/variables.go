@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math"
 	"strconv"
-	"strings"
 
 	"github.com/binlogd/binlogd/internal/codec"
 	"github.com/binlogd/binlogd/internal/rows"
@@ -89,7 +88,7 @@ func ParseUserVar(f binlog.Format, e binlog.Event) (UserVar, error) {
 	case valueType == typeString:
 		v.Kind, v.Value, v.Collation = String, value.Rest(), collation
 	case valueType == typeReal:
-		v.Kind, v.Value = Real, []byte(realText(math.Float64frombits(value.Uint64())))
+		v.Kind, v.Value = Real, rows.AppendFloat(nil, math.Float64frombits(value.Uint64()), 64)
 	case valueType == typeInteger && unsigned:
 		v.Kind, v.Value = Integer, strconv.AppendUint(nil, value.Uint64(), 10)
 	case valueType == typeInteger:
@@ -127,22 +126,6 @@ func (v UserVar) Literal() string {
 	default:
 		return fmt.Sprintf("_%s 0x%X COLLATE %s", charset, v.Value, collation)
 	}
-}
-
-// realText prints a double as servers do: with the fewest digits that identify
-// it, and an exponent only where 15 zeros or more would be needed.
-func realText(x float64) string {
-	const mostZeros = 15
-	digits, power, found := strings.Cut(strconv.FormatFloat(x, 'e', -1, 64), "e")
-	if !found {
-		return digits // not finite, which no server logs
-	}
-	exponent, _ := strconv.Atoi(power)
-	_, fraction, _ := strings.Cut(digits, ".")
-	if exponent >= -mostZeros && (exponent < mostZeros || len(fraction) > exponent) {
-		return strconv.FormatFloat(x, 'f', -1, 64)
-	}
-	return digits + "e" + strconv.Itoa(exponent)
 }
 
 func readDecimal(r *codec.Reader) []byte {

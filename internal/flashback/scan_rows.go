@@ -37,7 +37,7 @@ func (s *scanner) readRows(ctx context.Context, e *walk.Event) error {
 		return nil
 	case err != nil:
 		return s.unreadable(e, err)
-	case len(event.Data) == 0:
+	case event.Empty():
 		return nil
 	}
 	t, err := s.tableOf(e, event.Table)

@@ -3,7 +3,6 @@ package flashback
 import (
 	"fmt"
 
-	"github.com/binlogd/binlogd/internal/charset"
 	"github.com/binlogd/binlogd/internal/describe"
 	"github.com/binlogd/binlogd/internal/printable"
 	"github.com/binlogd/binlogd/internal/statement"
@@ -24,13 +23,13 @@ func (s *scanner) readQuery(e *walk.Event) error {
 	if err != nil {
 		return s.unreadable(e, err)
 	}
-	s.scratch, _ = charset.OfCollation(uint32(status.ClientCharset)).Decode(append(s.scratch[:0], query.Statement...), 0)
-	session := statement.Session{Database: string(query.Database), SQLMode: status.SQLMode.Bits, MariaDB: e.Format.Flavor() == gtid.MariaDB}
-	effect := statement.Analyze(s.scratch, session)
+	var isText bool
+	s.scratch, isText = query.AppendText(s.scratch[:0], &status)
+	effect := query.Effect(s.scratch, isText, &status)
 	if changesNothing(effect) {
 		return nil
 	}
-	return s.judge(effect, session.MariaDB)
+	return s.judge(effect, e.Format.Flavor() == gtid.MariaDB)
 }
 
 func changesNothing(effect statement.Effect) bool {

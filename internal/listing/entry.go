@@ -116,12 +116,8 @@ func (r *reader) readQuery(q *describe.Query) (err error) {
 		return nil
 	}
 	r.session, err = q.Status()
-	set := charset.OfCollation(uint32(r.session.ClientCharset))
-	if set == charset.Binary { // as in a dump: the words are ASCII, and the strings may be anything
-		set = nil
-	}
 	e.session = &r.session
-	e.setText(q.Statement, set)
+	e.text, e.isText = q.AppendText(e.text, e.session)
 	return err
 }
 

@@ -5,8 +5,6 @@ import (
 
 	"github.com/binlogd/binlogd/internal/describe"
 	"github.com/binlogd/binlogd/internal/rows"
-	"github.com/binlogd/binlogd/internal/statement"
-	"github.com/binlogd/binlogd/protocol/gtid"
 )
 
 // appendDetails appends the members of an event that holds no rows.
@@ -72,8 +70,7 @@ func (f *jsonForm) appendQuery(o object, e *entry, q *describe.Query) object {
 	if e.session == nil {
 		return o
 	}
-	session := statement.Session{Database: string(q.Database), SQLMode: e.session.SQLMode.Bits, MariaDB: e.Format.Flavor() == gtid.MariaDB}
-	for _, table := range statement.Analyze(e.text, session).Tables {
+	for _, table := range q.Effect(e.text, e.isText, e.session).Tables {
 		f.tallyOf(table).statements++
 	}
 	o = o.stated("microseconds", uint64(e.session.Microseconds)).stated("xid", e.session.XID).raw(`,"session":{`)

@@ -191,7 +191,7 @@ func (w *documentWriter) appendDouble(dst []byte, f float64) []byte {
 		return appendDoubleLiteral(dst, f)
 	}
 	start := len(dst)
-	if dst = appendFloat(dst, f, 64); !bytes.ContainsAny(dst[start:], ".e") {
+	if dst = AppendFloat(dst, f, 64); !bytes.ContainsAny(dst[start:], ".e") {
 		dst = append(dst, ".0"...)
 	}
 	return dst

@@ -122,6 +122,15 @@ func (e *Event) Full() bool {
 	return (e.Kind == Insert || e.Before.count(e.width) == n) && (e.Kind == Delete || e.After.count(e.width) == n)
 }
 
+// Empty reports whether the event has no rows, as when it only ends a statement.
+func (e *Event) Empty() bool { return len(e.Data) == 0 && !e.insertsDefaults() }
+
+// insertsDefaults reports whether the event is one row that takes no bytes, as MySQL
+// logs INSERT … VALUES () with minimal images. It refuses to log several.
+func (e *Event) insertsDefaults() bool {
+	return e.Kind == Insert && len(e.Data) == 0 && e.Table != noTable && e.After.count(e.width) == 0
+}
+
 // PlainType returns the uncompressed type of e's version that does what Kind says.
 func (e *Event) PlainType() binlog.Type {
 	if e.Type == binlog.TypePartialUpdateRows && e.Kind == Update {

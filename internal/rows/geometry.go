@@ -98,7 +98,7 @@ func (s *shapeReader) appendPoint(dst []byte) []byte {
 	if !isFinite(x) || !isFinite(y) {
 		s.Fail(errBadShape)
 	}
-	return appendFloat(append(appendFloat(dst, x, 64), ' '), y, 64)
+	return AppendFloat(append(AppendFloat(dst, x, 64), ' '), y, 64)
 }
 
 // appendVector appends a VECTOR as a JSON array. It reports false, with dst as it
@@ -117,7 +117,7 @@ func appendVector(dst, stored []byte) (_ []byte, ok bool) {
 		if at > 0 {
 			text = append(text, ',')
 		}
-		text = appendFloat(text, f, 32)
+		text = AppendFloat(text, f, 32)
 	}
 	return append(text, ']'), true
 }

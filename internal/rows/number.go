@@ -26,24 +26,29 @@ func appendDigits(dst []byte, n uint64, width int) []byte {
 	return dst
 }
 
-// appendFloat appends the fewest digits that read back as f, with an exponent
-// where servers use one.
-func appendFloat(dst []byte, f float64, bits int) []byte {
-	if size := math.Abs(f); size == 0 || size >= 1e-15 && size < 1e15 || !isFinite(f) {
+// AppendFloat appends the fewest digits that read back as f. As servers do, it uses
+// an exponent below 1e-15, and for whole numbers from 1e15.
+func AppendFloat(dst []byte, f float64, bits int) []byte {
+	const mostZeros = 15
+	if size := math.Abs(f); size == 0 || size > 1e-14 && size < 1e14 || !isFinite(f) {
 		return strconv.AppendFloat(dst, f, 'f', -1, bits)
 	}
+	// Rounding to the fewest digits may cross a bound, so they decide and not f.
 	start := len(dst)
 	dst = strconv.AppendFloat(dst, f, 'e', -1, bits)
-	if plus := bytes.IndexByte(dst[start:], '+'); plus >= 0 {
-		dst = append(dst[:start+plus], dst[start+plus+1:]...)
+	digits, power, _ := bytes.Cut(dst[start:], []byte{'e'})
+	_, fraction, _ := bytes.Cut(digits, []byte{'.'})
+	exponent, _ := strconv.Atoi(string(power))
+	if exponent >= -mostZeros && (exponent < mostZeros || len(fraction) > exponent) {
+		return strconv.AppendFloat(dst[:start], f, 'f', -1, bits)
 	}
-	return dst
+	return strconv.AppendInt(dst[:start+len(digits)+1], int64(exponent), 10)
 }
 
 // appendDoubleLiteral always has an exponent, without which SQL reads a DECIMAL.
 func appendDoubleLiteral(dst []byte, f float64) []byte {
 	start := len(dst)
-	if dst = appendFloat(dst, f, 64); bytes.IndexByte(dst[start:], 'e') < 0 {
+	if dst = AppendFloat(dst, f, 64); bytes.IndexByte(dst[start:], 'e') < 0 {
 		dst = append(dst, "e0"...)
 	}
 	return dst

@@ -80,13 +80,16 @@ type splitter struct {
 	rest  []byte
 	// How many columns each image holds.
 	inBefore, inAfter int
-	err               error
+	// defaults is whether a row without bytes is still to come.
+	defaults bool
+	err      error
 }
 
 func (e *Event) split() splitter {
 	s := splitter{event: e, rest: e.Data, inBefore: e.Before.count(e.width), inAfter: e.After.count(e.width)}
 	switch {
 	case len(e.Data) == 0:
+		s.defaults = e.insertsDefaults()
 	case e.Version() == 0 || e.Table.bare:
 		s.err = ErrNoLayout
 	case s.inBefore+s.inAfter == 0:
@@ -95,7 +98,7 @@ func (e *Event) split() splitter {
 	return s
 }
 
-func (s *splitter) more() bool { return len(s.rest) > 0 && s.err == nil }
+func (s *splitter) more() bool { return (len(s.rest) > 0 || s.defaults) && s.err == nil }
 
 func (s *splitter) explain(row int) error {
 	e := s.event
@@ -117,7 +120,7 @@ func mayHideFraction(c Column) bool {
 // row passes one row, and fills in its values unless they are nil.
 func (s *splitter) row(before, after []Value) (rawBefore, rawAfter []byte) {
 	e, start := s.event, s.rest
-	if e.Kind != Insert {
+	if s.defaults = false; e.Kind != Insert {
 		s.image(e.Before, s.inBefore, before)
 		rawBefore, start = start[:len(start)-len(s.rest)], s.rest
 	}

@@ -6,6 +6,9 @@ import (
 	"math"
 	"math/bits"
 	"strconv"
+	"unicode/utf8"
+
+	"github.com/binlogd/binlogd/internal/charset"
 )
 
 // A State says what an image holds for a column.
@@ -49,6 +52,26 @@ func (v *Value) AppendPlain(dst []byte) ([]byte, error) {
 	return v.result(dst, plain, err)
 }
 
+var latin1 = charset.OfCollation(8) // latin1_swedish_ci
+
+// AppendAlternative appends a second reading of a value that is not NULL, if it has
+// one: as unsigned or as latin1, the servers' old default, where the log omits the sign
+// or the character set, and for a FLOAT the six digits to which SELECT rounds it.
+func (v *Value) AppendAlternative(dst []byte) (_ []byte, exists bool) {
+	switch c, start := v.Column, len(dst); {
+	case v.isAmbiguous():
+		return strconv.AppendUint(dst, v.unsigned(), 10), true
+	case c.Type == TypeFloat:
+		rounded, _ := strconv.ParseFloat(strconv.FormatFloat(v.float(), 'e', 5, 64), 64)
+		return AppendFloat(dst, rounded, 64), true
+	case c.IsString() && c.Charset == nil:
+		if stored, err := v.appendStored(dst); err == nil && !utf8.Valid(stored[start:]) {
+			return latin1.Decode(stored, start)
+		}
+	}
+	return dst, false
+}
+
 func (v *Value) result(before, after []byte, err error) ([]byte, error) {
 	switch {
 	case err == nil:
@@ -79,7 +102,7 @@ func (v *Value) appendPlain(dst []byte) ([]byte, error) {
 	case TypeDecimal:
 		return appendDecimal(dst, data, c.Length, c.Scale)
 	case TypeFloat, TypeDouble:
-		return appendFloat(dst, v.float(), 8*len(data)), nil
+		return AppendFloat(dst, v.float(), 8*len(data)), nil
 	case TypeYear:
 		return appendDigits(dst, v.unsigned(), 4), nil
 	case TypeJSON:

@@ -1,9 +1,8 @@
 package search
 
 import (
-	"encoding/binary"
+	"encoding/hex"
 	"regexp"
-	"strconv"
 
 	"github.com/binlogd/binlogd/internal/rows"
 	"github.com/binlogd/binlogd/internal/statement"
@@ -119,20 +118,15 @@ func (s *scanner) grepValue(value *rows.Value) (found bool, err error) {
 	if s.scratch, err = value.AppendPlain(s.scratch[:0]); err != nil {
 		return false, err
 	}
-	if found = s.filter.Grep.Match(s.scratch); found || !mayBeUnsigned(value.Column) || s.scratch[0] != '-' {
-		return found, nil
+	if s.filter.Grep.Match(s.scratch) {
+		return true, nil
 	}
-	var wide [8]byte
-	copy(wide[:], value.Raw)
-	return s.filter.Grep.Match(strconv.AppendUint(s.scratch[:0], binary.LittleEndian.Uint64(wide[:]), 10)), nil
-}
-
-// mayBeUnsigned reports whether a column holds integers of which the log omits the sign.
-func mayBeUnsigned(column *rows.Column) bool {
-	switch column.Type {
-	case rows.TypeTinyInt, rows.TypeSmallInt, rows.TypeMediumInt, rows.TypeInt, rows.TypeBigInt:
-		return column.Sign == rows.SignUnknown
-	default:
-		return false
+	if column := value.Column; s.grepsHex && column.IsString() && (column.IsBinary() || column.Charset == nil) {
+		plain := len(s.scratch)
+		if s.scratch = hex.AppendEncode(append(s.scratch, "0x"...), s.scratch[:plain]); s.filter.Grep.Match(s.scratch[plain:]) {
+			return true, nil
+		}
 	}
+	s.scratch, found = value.AppendAlternative(s.scratch[:0])
+	return found && s.filter.Grep.Match(s.scratch), nil
 }

@@ -8,7 +8,6 @@ import (
 	"github.com/binlogd/binlogd/internal/describe"
 	"github.com/binlogd/binlogd/internal/statement"
 	"github.com/binlogd/binlogd/internal/walk"
-	"github.com/binlogd/binlogd/protocol/gtid"
 )
 
 func (s *scanner) readQuery(e *walk.Event) error {
@@ -26,10 +25,10 @@ func (s *scanner) readQuery(e *walk.Event) error {
 	if err != nil {
 		return err
 	}
-	s.scratch, _ = charset.OfCollation(uint32(status.ClientCharset)).Decode(append(s.scratch[:0], query.Statement...), 0)
-	session := statement.Session{Database: string(query.Database), SQLMode: status.SQLMode.Bits, MariaDB: e.Format.Flavor() == gtid.MariaDB}
+	var isText bool
+	s.scratch, isText = query.AppendText(s.scratch[:0], &status)
 	// Unless its text is asked for, a savepoint would only hide the statements that matter.
-	if effect := statement.Analyze(s.scratch, session); effect.Verb != "SAVEPOINT" || s.filter.Grep != nil {
+	if effect := query.Effect(s.scratch, isText, &status); effect.Verb != "SAVEPOINT" || s.filter.Grep != nil {
 		s.judge(s.scratch, effect, len(e.Data))
 	}
 	return nil

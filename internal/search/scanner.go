@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/binlogd/binlogd/binlogstore"
 	"github.com/binlogd/binlogd/internal/describe"
@@ -20,9 +21,12 @@ const maxKnownTables = 1 << 14
 
 // A scanner puts a filter to the events of one transaction after another.
 type scanner struct {
-	filter  Filter
-	decoder rows.Decoder
-	known   map[statement.Table]*knownTable
+	filter Filter
+	// grepsHex is whether bytes are tried in hexadecimal too. Only a pattern that asks for
+	// it does so, or any short number would match most blobs.
+	grepsHex bool
+	decoder  rows.Decoder
+	known    map[statement.Table]*knownTable
 	// serial numbers the transaction under way.
 	serial uint64
 	tally
@@ -57,7 +61,8 @@ type tally struct {
 }
 
 func newScanner(filter Filter) *scanner {
-	return &scanner{filter: filter, known: map[statement.Table]*knownTable{}}
+	grepsHex := filter.Grep != nil && strings.Contains(filter.Grep.String(), "0x")
+	return &scanner{filter: filter, grepsHex: grepsHex, known: map[statement.Table]*knownTable{}}
 }
 
 func (s *scanner) lookUp(table statement.Table) *knownTable {

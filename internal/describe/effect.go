@@ -1,0 +1,37 @@
+package describe
+
+import (
+	"slices"
+
+	"github.com/binlogd/binlogd/internal/charset"
+	"github.com/binlogd/binlogd/internal/statement"
+)
+
+// AppendText appends the statement in UTF-8 or, if that would lose something, as it is
+// logged. The status must be q's.
+func (q Query) AppendText(dst []byte, status *Status) (_ []byte, isText bool) {
+	return clientCharset(status).Decode(append(dst, q.Statement...), len(dst))
+}
+
+func clientCharset(status *Status) *charset.Charset {
+	if set := charset.OfCollation(uint32(status.ClientCharset)); set != charset.Binary {
+		return set
+	}
+	return nil // as in a dump: the names are UTF-8, and the strings may be anything
+}
+
+// Effect tells what the statement does, from the results of AppendText.
+func (q Query) Effect(text []byte, isText bool, status *Status) statement.Effect {
+	database := string(q.Database)
+	effect := statement.Analyze(text, statement.Session{Database: database, SQLMode: status.SQLMode.Bits, MariaDB: q.mariaDB})
+	if set := clientCharset(status); isText || set == nil || set.IsUTF8() {
+		return effect
+	}
+	// A binary string has kept the text from being converted, and so the names in it.
+	if slices.ContainsFunc(effect.Tables, func(t statement.Table) bool {
+		return !charset.IsASCII([]byte(t.Name)) || t.Database != database && !charset.IsASCII([]byte(t.Database))
+	}) {
+		return statement.Effect{}
+	}
+	return effect
+}
