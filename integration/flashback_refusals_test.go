@@ -114,6 +114,7 @@ func TestFlashbackConflicts(t *testing.T) {
 		r.runBoth("a colleague's change to another column", conflictInAnotherColumn)
 		r.runBoth("a key that was inserted again", conflictOverKey)
 		r.runBoth("a later minimal image", conflictWithMinimalImage)
+		r.run("rows with virtual columns", conflictWithVirtualColumns)
 		r.run("a later statement", conflictWithStatement)
 		r.run("a transaction that the set leaves out", conflictInsideTheRange)
 	})
@@ -164,6 +165,16 @@ func conflictWithMinimalImage(r undoRig) {
 	r.refused(append(accident, "--on-conflict", "overwrite"), "cannot overwrite", at(later))
 	r.undo(accident, "--on-conflict", "skip")
 	r.requireRows(allOrders, "1 a1 c1, 2 x mine, 3 a3 c3")
+}
+
+func conflictWithVirtualColumns(r undoRig) {
+	r.exec("CREATE TABLE t (id INT PRIMARY KEY, n INT, s CHAR(9), v INT AS (n + 1) VIRTUAL, w TEXT AS (CONCAT(s, id)) VIRTUAL)")
+	previous := r.commit("INSERT INTO t (id, n, s) VALUES (1, 1, 'a'), (2, 2, 'b ')")
+	for _, change := range []string{"UPDATE t SET n = n + 5", "UPDATE t SET s = 'c'", "REPLACE INTO t (id, n) VALUES (1, 0), (2, 0)", "DELETE FROM t"} {
+		next := r.commit(change)
+		r.requireSaid(r.refused(previous, "later changes"), at(next), "2 rows of shop.t")
+		previous = next
+	}
 }
 
 func conflictWithStatement(r undoRig) {

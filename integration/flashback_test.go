@@ -42,7 +42,13 @@ func undoRandomChanges(r undoRig) {
 	if slices.Equal(state(), before) {
 		r.Fatal("the changes changed nothing")
 	}
-	r.undo(accident)
+	script, _ := r.script(accident)
+	r.apply(script)
+	if r.format == "binlog" {
+		// Each change that the script made is to a row of the range, which only its image shows.
+		_, undone, _ := strings.Cut(script, "undoes ")
+		r.refused(accident, strings.Fields(undone)[0]+" later changes")
+	}
 	for i, got := range state() {
 		if got != before[i] {
 			r.Errorf("%s\n got %.3000s\nwant %.3000s", tables[i].Create(), got, before[i])
@@ -106,6 +112,10 @@ func undoKeyChanges(r undoRig) {
 	// Each row takes the place that the one before it has left.
 	accident := r.commit("UPDATE t SET id = id + 1, u = u + 1 ORDER BY id DESC", "REPLACE INTO t (id, u) VALUES (2, 4)",
 		"BEGIN", "DELETE FROM t WHERE id = 3", "INSERT INTO t (id, u) VALUES (3, 9), (5, 0) ON DUPLICATE KEY UPDATE u = 7", "COMMIT")
+	if r.format == "sql" {
+		script, _ := r.script(accident)
+		r.requireSaid(r.tryApply(script).Stderr, map[bool]string{true: "ERROR 1906", false: "ERROR 3105"}[r.server.Version == harness.MariaDB])
+	}
 	r.undo(accident, "--generated", "shop.t=3,4")
 	requireRestored()
 	r.requireRows("SELECT id, twice FROM shop.t WHERE next = 4", "3 6")
@@ -314,18 +324,24 @@ func applyWholeOrNotAtAll(r undoRig) {
 	r.requireRows(allOrders, "")
 
 	const session = "SELECT @@autocommit, @@sql_mode, @@time_zone, @@foreign_key_checks, @@character_set_client, @@collation_connection;\n"
-	result := r.tryApply(session + script + session)
-	if half := len(result.Stdout) / 2; result.ExitCode != 0 || half == 0 || result.Stdout[:half] != result.Stdout[half:] {
+	result := r.tryApply(session+"an earlier typo;\n"+script+session, "--force")
+	if half := len(result.Stdout) / 2; half == 0 || result.Stdout[:half] != result.Stdout[half:] {
 		r.Errorf("the session is left changed: %+v", result)
 	}
 	r.requireRows(allOrders, firstOrders)
 }
 
 func applyWithLeastGrants(r undoRig) {
-	r.exec(createOrders, fillOrders, "CREATE USER fixer IDENTIFIED BY '"+harness.Password+"'", "GRANT SELECT, INSERT, UPDATE, DELETE ON shop.* TO fixer")
-	if r.format == "binlog" {
-		privilege := map[harness.Version]string{harness.MySQL57: "SUPER", harness.MariaDB: "BINLOG REPLAY"}[r.server.Version]
-		r.exec("GRANT " + map[bool]string{true: "REPLICATION_APPLIER", false: privilege}[privilege == ""] + " ON *.* TO fixer")
+	r.exec(createOrders, fillOrders, "CREATE USER fixer IDENTIFIED BY '"+harness.Password+"'")
+	switch {
+	case r.format == "sql":
+		r.exec("GRANT SELECT, INSERT, UPDATE, DELETE ON shop.* TO fixer")
+	case r.server.Version == harness.MySQL57:
+		r.exec("GRANT SUPER ON *.* TO fixer")
+	case r.server.Version == harness.MariaDB:
+		r.exec("GRANT BINLOG REPLAY ON *.* TO fixer")
+	default:
+		r.exec("GRANT REPLICATION_APPLIER ON *.* TO fixer", "GRANT INSERT, UPDATE, DELETE ON shop.* TO fixer")
 	}
 	script, _ := r.script(r.commit("UPDATE orders SET a = 'x'", "DELETE FROM orders WHERE id = 1", "INSERT INTO orders VALUES (4, '', '')"))
 	if result := r.tryApply(script, "--user=fixer"); result.ExitCode != 0 {
@@ -358,9 +374,16 @@ func applyAsNewTransaction(r undoRig) {
 		"CREATE TRIGGER noted AFTER INSERT ON orders FOR EACH ROW INSERT INTO audit VALUES (NEW.id)")
 	statements := []string{"SET timestamp = 1000000000", "DELETE FROM orders WHERE id = 1", "DELETE FROM orders"}
 	accident, from, began := r.commit(statements...), r.server.End(r), time.Now().Add(-time.Minute)
+	// As after a failover. The old primary would drop events that kept its server id.
+	r.server.SetGlobal(r, "server_id", 77)
 	r.undo(accident)
 	r.requireRows(allOrders, firstOrders)
 	r.requireRows("SELECT * FROM shop.audit", "")
+	for _, event := range r.server.Query(r, fmt.Sprint("SHOW BINLOG EVENTS FROM ", from.Offset)) {
+		if event[3] != "77" {
+			r.Errorf("the server logged %q", event)
+		}
+	}
 	logged := findTransactions(r.T, r.server.DataDir, "--from", from.String())
 	if len(logged) != 1 || logged[0].GTID == "" || logged[0].Tables[0].Inserted != 3 {
 		r.Fatalf("the server logged %+v", logged)

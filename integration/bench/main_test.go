@@ -38,6 +38,7 @@ var benchmarks = []struct {
 	{"restore", restoreOntoABackup},
 	{"find", findRareTable},
 	{"listing", showBinlogEvents},
+	{"flashback", flashbacks},
 }
 
 // BenchmarkBinlogd needs -benchtime 1x: each benchmark takes its own rounds.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/binlogd/binlogd/internal/rows"
 )
@@ -13,6 +12,18 @@ import (
 type touchedRows struct {
 	hashSet
 	identifier
+	// byChange holds the hashes of one event's changes, and ends says where each one's end.
+	byChange []uint64
+	ends     []int
+}
+
+// claim adds the rows of a change that later ones must keep away from. An old key is among
+// them, since the undo needs it back. An old image is not: no row has it any more.
+func (t *touchedRows) claim(of *table, hashes []uint64) {
+	if len(hashes) == 2 && of.key == nil && len(of.identity) == len(of.Columns) {
+		hashes = hashes[1:]
+	}
+	t.add(hashes)
 }
 
 // resolveConflicts finds the later changes to the range's rows, and applies the policy.
@@ -48,7 +59,7 @@ func (p *Plan) spreadForward(touched *touchedRows, r *record, event *rows.Event)
 		if p.void.has(n) || r.later && !touched.hasAny(hashes) {
 			continue
 		}
-		if touched.add(hashes); !r.later {
+		if touched.claim(r.table, hashes); !r.later {
 			continue
 		}
 		p.conflicting.add(n)
@@ -62,17 +73,16 @@ func (p *Plan) spreadForward(touched *touchedRows, r *record, event *rows.Event)
 }
 
 func (p *Plan) spreadBackward(touched *touchedRows, r *record, event *rows.Event) error {
-	changes := make([][]uint64, 0, r.count)
-	all := make([]uint64, 0, 2*r.count)
+	touched.byChange, touched.ends = touched.byChange[:0], append(touched.ends[:0], 0)
 	for change, err := range event.Rows() {
 		if err != nil {
 			return err
 		}
-		start := len(all)
-		all = append(all, touched.touchedBy(r.table, change)...)
-		changes = append(changes, all[start:])
+		touched.byChange = append(touched.byChange, touched.touchedBy(r.table, change)...)
+		touched.ends = append(touched.ends, len(touched.byChange))
 	}
-	for i, hashes := range slices.Backward(changes) {
+	for i := r.count - 1; i >= 0; i-- {
+		hashes := touched.byChange[touched.ends[i]:touched.ends[i+1]]
 		switch n := r.first + int64(i); {
 		case r.later && p.conflicting.has(n):
 			touched.add(hashes)

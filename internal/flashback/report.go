@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"text/tabwriter"
 	"time"
+	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
@@ -64,7 +66,7 @@ func (l *conflictList) add(r *record, kind rows.Kind, change *rows.Row) {
 		return
 	}
 	if line.rows++; len(line.examples) < maxOnLine {
-		line.examples = append(line.examples, r.table.describe(change))
+		line.examples = append(line.examples, string(r.table.appendRow(nil, change)))
 	}
 }
 
@@ -81,26 +83,35 @@ func (l *conflictList) lineFor(r *record, kind rows.Kind) *conflict {
 	return &l.lines[len(l.lines)-1]
 }
 
-// describe shows a changed row by the columns that tell it from others, on one line.
-func (t *table) describe(change *rows.Row) string {
+// appendRow shows a changed row by the columns that tell it from others, on one line.
+func (t *table) appendRow(dst []byte, change *rows.Row) []byte {
 	const maxValue = 40
 	image := change.Before.Values
 	if len(image) == 0 {
 		image = change.After.Values
 	}
-	var parts []string
-	for _, i := range t.identity[:min(len(t.identity), maxOnLine+1)] {
-		column := t.Columns[i].Name
-		if column == "" {
-			column = fmt.Sprint("@", i+1)
+	dst = append(dst, '(')
+	for n, i := range t.identity {
+		if n > 0 {
+			dst = append(dst, ", "...)
 		}
-		value, _ := image[i].AppendText(nil) // a value that cannot be shown is left out
-		if len(value) > maxValue {
-			value = append(bytes.ToValidUTF8(value[:maxValue], nil), "…"...)
+		if n == maxOnLine {
+			return append(dst, "…)"...)
 		}
-		parts = append(parts, column+"="+string(value))
+		if column := t.Columns[i].Name; column != "" {
+			dst = printable.AppendLine(dst, []byte(column))
+		} else {
+			dst = strconv.AppendInt(append(dst, '@'), int64(i+1), 10)
+		}
+		limit := len(dst) + len("=") + maxValue
+		if dst, _ = image[i].AppendText(append(dst, '=')); len(dst) > limit { // one that cannot be shown is left out
+			for !utf8.RuneStart(dst[limit]) {
+				limit--
+			}
+			dst = append(dst[:limit], "…"...)
+		}
 	}
-	return printable.Line("(" + abridged(parts, int64(len(t.identity))) + ")")
+	return append(dst, ')')
 }
 
 // abridged joins the first few items of a list that has total of them.

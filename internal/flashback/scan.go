@@ -33,7 +33,7 @@ type scanner struct {
 	flavor           gtid.Flavor
 
 	// touched holds the rows of the spool up to hashed, and is filled only when a later
-	// change needs it. unhashed is about how many hashes the rest will add.
+	// change needs it. unhashed counts the rest.
 	touched      touchedRows
 	hashed       mark
 	unhashed     int

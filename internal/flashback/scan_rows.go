@@ -59,9 +59,7 @@ func (s *scanner) readRows(ctx context.Context, e *walk.Event) error {
 	if !slices.Contains(s.changed, t) {
 		s.changed = append(s.changed, t)
 	}
-	if s.unhashed += count; event.Kind == rows.Update && t.key == nil {
-		s.unhashed += count
-	}
+	s.unhashed += count
 	s.noteCascade(event)
 	s.spooledLater = s.spooledLater || !s.selected
 	return s.spool.add(s.transaction(), !s.selected, t, e.Data, *event, count)
@@ -151,7 +149,7 @@ func (s *scanner) hashSpool(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
-			s.touched.add(s.touched.touchedBy(r.table, change))
+			s.touched.claim(r.table, s.touched.touchedBy(r.table, change))
 		}
 		return nil
 	})

@@ -14,9 +14,10 @@ import (
 // A script is one transaction, whatever runs it. A client that reads a pipe stops at the
 // first error, but with --force or `source` it goes on to the COMMIT. So the script counts
 // failures, and rolls back if there are any. Some errors end the transaction by
-// themselves, which is why autocommit is off. After a reconnect the count is NULL.
+// themselves, which is why autocommit is off. After a reconnect the count is NULL. Reading
+// a table makes MariaDB forget the errors of statements before the script.
 const (
-	opening = `SET @binlogd_autocommit = @@autocommit, @binlogd_failed = 0;
+	opening = `SET @binlogd_autocommit = @@autocommit, @binlogd_failed = (SELECT n FROM (SELECT 0 AS n) AS fresh_start);
 SET autocommit = 0;
 START TRANSACTION;
 `
@@ -59,10 +60,7 @@ func (s *script) put(texts ...string) {
 func (s *script) putBytes(data []byte) { _, _ = s.Write(data) }
 
 // comment takes text that is on one line.
-func (s *script) comment(text string) {
-	s.settle()
-	s.put("-- ", text, "\n")
-}
+func (s *script) comment(text string) { s.put("-- ", text, "\n") }
 
 // WriteScript writes the script. Only a fault of out, of the spool or ctx stops it, and
 // what was written then lacks the COMMIT.
@@ -118,10 +116,12 @@ func (s *script) visit(r *record, event *rows.Event) error {
 }
 
 func (s *script) noteSkipped(r *record, event *rows.Event) {
-	row := 0
+	s.settle()
+	row, table := 0, r.table.String()
 	for change, err := range event.Rows() {
 		if err == nil && s.fateOf(r, row) == skipped {
-			s.comment("Skipped: the " + event.Kind.String() + " of " + r.table.String() + " " + r.table.describe(change))
+			s.put("-- Skipped: the ", event.Kind.String(), " of ", table, " ")
+			s.putBytes(append(r.table.appendRow(s.AvailableBuffer(), change), '\n'))
 		}
 		row++
 	}

@@ -103,6 +103,9 @@ func (f Format) withChecksumFields(e Event) (Format, error) {
 
 // Flavor returns the family of the server that wrote the log.
 func (f Format) Flavor() gtid.Flavor {
+	if strings.Contains(f.ServerVersion, "MariaDB") { // the usual spelling, found without allocating
+		return gtid.MariaDB
+	}
 	if version := strings.ToLower(f.ServerVersion); strings.Contains(version, "mariadb") || strings.Contains(version, "-maria-") {
 		return gtid.MariaDB
 	}
