@@ -56,6 +56,7 @@ func TestTransactionsPast4GiBAreNotTakenForOldOnes(t *testing.T) {
 	origin := borrowWithTable(t, harness.MySQL57)
 	origin.Exec(t, insertRow(1))
 	padded := origin.GTIDs(t)
+	wrapped := origin.End(t) // The padding is a multiple of what a request's offset can hold.
 	origin.Exec(t, insertRow(2), insertRow(3))
 	dir := t.TempDir()
 	events := harness.ReadEvents(t, filepath.Join(origin.DataDir, firstPosition.File))
@@ -84,13 +85,23 @@ func TestTransactionsPast4GiBAreNotTakenForOldOnes(t *testing.T) {
 	awaitHeartbeats(t, replica, link)
 	replica.RequireEqual(t, origin)
 	link.RequireConnections(t, 1)
+
+	if got := ask(t, binlogd.Endpoint, harness.DumpRequest{From: wrapped}); got.refusal != nil || got.transactions() != 2 {
+		t.Errorf("from the wrapped position came %d transactions and %v, want 2", got.transactions(), got.refusal)
+	}
+	// The padding begins where the Table_map did, which now lies 4 GiB further on.
+	tableMap := slices.IndexFunc(events, func(e harness.Event) bool { return e.Type() == tableMapEvent })
+	twofold := harness.Position{File: firstPosition.File, Offset: uint64(events[tableMap-1].EndPosition())}
+	ask(t, binlogd.Endpoint, harness.DumpRequest{From: twofold}).requireRefusal(t, "ambiguous")
 }
+
+const tableMapEvent = 19
 
 // writePadded writes a binlog whose first row transaction holds exactly 4 GiB of Rows_query events.
 // They are all zeros and left as holes, so the file takes next to no disk.
 func writePadded(t *testing.T, path string, events []harness.Event) (size int64) {
 	t.Helper()
-	const tableMapEvent, rowsQueryEvent, paddingSize = 19, 29, 8 << 20
+	const rowsQueryEvent, paddingSize = 29, 8 << 20
 	file, err := os.Create(path)
 	harness.Check(t, err)
 	defer file.Close()
