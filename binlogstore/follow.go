@@ -139,7 +139,7 @@ func (f *file) probe(ctx context.Context) *Problem {
 	problem := &Problem{Kind: Damage, Position: f.at(firstEvent), Resume: f.at(f.view.Load().stored.size)}
 	switch gone := errors.Is(err, fs.ErrNotExist); {
 	case err == nil, ctx.Err() != nil, f.removed.Load(), gone && !f.active.Load():
-		return nil
+		return nil //nolint:nilerr // a file that is purged, or an archive that is closing, is no problem
 	case gone:
 		problem.what = f.name + " has been removed from the folder while binlogd writes to it"
 		problem.cure = "rotate the source's binlogs, and then copy this one from there"
