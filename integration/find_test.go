@@ -20,8 +20,9 @@ type foundTable struct {
 }
 
 type foundTransaction struct {
-	GTID, Position, Time, Possible string
-	Tables                         []foundTable
+	GTID, Position, Time string
+	Possible             string `json:"possible_match"`
+	Tables               []foundTable
 }
 
 func findTransactions(t *testing.T, dir string, args ...string) (all []foundTransaction) {

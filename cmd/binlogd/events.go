@@ -1,8 +1,6 @@
 package main
 
 import (
-	"errors"
-	"fmt"
 	"os"
 	"time"
 
@@ -15,6 +13,7 @@ import (
 
 type eventsFlags struct {
 	rangeFlags
+	filter filterFlags
 	listing.Options
 }
 
@@ -23,9 +22,10 @@ func newEventsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "events DIR",
 		Short: "Print transactions, their statements and their rows",
-		Long: "Print the events of a range, or of the whole archive. DIR may be a single file, which without\n" +
-			"a range is read as it is: a relay log too, or a transaction that lacks its end.",
-		Example: "  binlogd events /backup/binlogs --from '10m ago' --rows | less -S\n" +
+		Long: "Print the events of a range, or of the whole archive. With the filters of find, print the\n" +
+			"whole of each transaction that it finds. DIR may be a single file, which without a range or\n" +
+			"a filter is read as it is: a relay log too, or a transaction that lacks its end.",
+		Example: "  binlogd events /backup/binlogs --from '10m ago' --table shop.orders --rows | less -S\n" +
 			"  binlogd events /backup/binlogs --gtids 3e11fa47-71ca-11e1-9e33-c80aa9429562:23 --rows --json",
 		Args: oneFolder,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -34,6 +34,7 @@ func newEventsCommand() *cobra.Command {
 	}
 	f.Lenient, f.Zone = true, time.Local
 	f.bind(cmd)
+	f.filter.bind(cmd.Flags())
 	cmd.Flags().BoolVar(&f.Rows, "rows", false, "print each changed row, before and after")
 	bindJSON(cmd.Flags(), &f.JSON)
 	new(archiveSettings).bind(cmd.Flags())
@@ -41,7 +42,7 @@ func newEventsCommand() *cobra.Command {
 }
 
 func (f *eventsFlags) print(cmd *cobra.Command, path string) error {
-	if info, err := os.Stat(path); err == nil && !info.IsDir() && f.IsZero() {
+	if info, err := os.Stat(path); err == nil && !info.IsDir() && f.IsZero() && f.filter.IsZero() {
 		return failed(f.printFile(cmd, path))
 	}
 	return readArchive(cmd, path, func(archive *binlogstore.Archive) error { return f.printRange(cmd, archive) })
@@ -61,36 +62,12 @@ func (f *eventsFlags) printRange(cmd *cobra.Command, archive *binlogstore.Archiv
 	if err != nil {
 		return err
 	}
-	var narrowed walk.Options
-	if bounds.Stopped {
-		narrowed.Until = bounds.End
+	if f.filter.IsZero() {
+		return endReading(cmd, archive, bounds, listing.PrintRange(cmd.Context(), cmd.OutOrStdout(), archive, bounds, f.Options))
 	}
-	if f.GTIDs != nil || f.After != nil {
-		f.Selects, f.TransactionsOnly = bounds.Selects, true
-		narrowed.Skip = func(span *binlogstore.Span) bool { return !bounds.MaySelect(span) }
+	found, err := listing.PrintMatches(cmd.Context(), cmd.OutOrStdout(), archive, bounds, f.filter.Filter, f.Options)
+	if err == nil && !found {
+		err = f.filter.noteNoMatch(cmd.ErrOrStderr())
 	}
-	walker, err := walk.Archive(cmd.Context(), archive, bounds.Start, narrowed)
-	if err != nil {
-		return err
-	}
-	defer walker.Close()
-	err = listing.Print(cmd.OutOrStdout(), walker, f.Options)
-	if problem, ok := errors.AsType[*binlogstore.Problem](err); ok && problem.Resume.File != "" {
-		return fmt.Errorf("%w; --from %s would go on past it", err, problem.Resume)
-	}
-	if err != nil || !f.IsZero() {
-		return err
-	}
-	return noteTornFiles(cmd, archive)
-}
-
-// noteTornFiles names what a listing of the whole archive has left out.
-func noteTornFiles(cmd *cobra.Command, archive *binlogstore.Archive) error {
-	files, err := archive.Files(cmd.Context())
-	for _, file := range files {
-		if file.TornBytes > 0 && err == nil {
-			_, err = fmt.Fprintln(cmd.ErrOrStderr(), tornNote(file)+"; name that file alone to see them")
-		}
-	}
-	return err
+	return endReading(cmd, archive, bounds, err)
 }

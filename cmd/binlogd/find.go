@@ -3,27 +3,21 @@ package main
 import (
 	"bufio"
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
-	"math"
-	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/binlogd/binlogd/binlogstore"
 	"github.com/binlogd/binlogd/internal/point"
 	"github.com/binlogd/binlogd/internal/search"
-	"github.com/binlogd/binlogd/internal/statement"
 	"github.com/binlogd/binlogd/protocol/binlog"
 )
 
 type findFlags struct {
 	rangeFlags
-	filter          search.Filter
-	minRows         int
+	filter          filterFlags
 	summary, asJSON bool
 }
 
@@ -46,49 +40,11 @@ func newFindCommand() *cobra.Command {
 	f.Lenient = true
 	f.bind(cmd)
 	flags := cmd.Flags()
-	flags.Var(&f.filter.Tables, "table", "changes to this table; * and ? are wildcards; may be repeated")
-	flags.Var(&parsedValue[statement.Kind]{target: &f.filter.Kinds, kind: "kind", parse: f.addKinds}, "type",
-		"changes of this kind: insert, update, delete or ddl; may be repeated")
-	flags.Var(countValue(&f.minRows, math.MaxInt), "min-rows", "transactions with at least this many matching rows")
-	flags.Var((*grepValue)(&f.filter), "grep", "changes with a statement or a value that this regular expression matches")
+	f.filter.bind(flags)
 	flags.BoolVar(&f.summary, "summary", false, "print totals by table and activity over time, in place of the transactions")
 	bindJSON(flags, &f.asJSON)
 	new(archiveSettings).bind(flags)
 	return cmd
-}
-
-var changeKinds = map[string]statement.Kind{
-	"insert": statement.Insert, "update": statement.Update, "delete": statement.Delete, "ddl": statement.DDL | statement.Admin,
-}
-
-func (f *findFlags) addKinds(text string) (statement.Kind, error) {
-	kinds := f.filter.Kinds
-	for name := range strings.SplitSeq(strings.ToLower(text), ",") {
-		kind, known := changeKinds[strings.TrimSpace(name)]
-		if !known {
-			return 0, errors.New("want insert, update, delete or ddl; TRUNCATE and DROP are ddl")
-		}
-		kinds |= kind
-	}
-	return kinds, nil
-}
-
-// A grepValue sets a filter's Grep. Unlike other values it keeps its spaces.
-type grepValue search.Filter
-
-func (*grepValue) Type() string   { return "regexp" }
-func (*grepValue) String() string { return "" }
-
-func (v *grepValue) Set(text string) (err error) {
-	const maxBytes = 16 << 10
-	switch {
-	case v.Grep != nil:
-		return errors.New("give this flag only once, with | between alternatives")
-	case text == "" || len(text) > maxBytes:
-		return fmt.Errorf("want a regular expression of 1 to %d bytes", maxBytes)
-	}
-	v.Grep, err = regexp.Compile(text)
-	return err
 }
 
 func (f *findFlags) find(cmd *cobra.Command, archive *binlogstore.Archive) error {
@@ -101,14 +57,10 @@ func (f *findFlags) find(cmd *cobra.Command, archive *binlogstore.Archive) error
 		return err
 	}
 	results := findResults{findFlags: f, bar: bar, out: bufio.NewWriterSize(cmd.OutOrStdout(), 64<<10), watched: isTerminal(cmd.OutOrStdout())}
-	f.filter.MinRows = int64(f.minRows)
-	stopped := search.Search{Filter: f.filter, Found: results.add, Reached: bar.reach}.Archive(cmd.Context(), archive, bounds)
+	stopped := search.Search{Filter: f.filter.Filter, Found: results.add, Reached: bar.reach}.Archive(cmd.Context(), archive, bounds)
 	bar.remove()
-	if problem, ok := errors.AsType[*binlogstore.Problem](stopped); ok && problem.Resume.File != "" {
-		stopped = fmt.Errorf("%w; the search ended there, and --from %s would go on past it", stopped, problem.Resume)
-	}
 	// What came before a failure is still worth having.
-	return cmp.Or(results.finish(stopped == nil, cmd.ErrOrStderr()), stopped)
+	return cmp.Or(results.finish(stopped == nil, cmd.ErrOrStderr()), endReading(cmd, archive, bounds, stopped))
 }
 
 // rangeProgress returns a bar that spans a range. Only a terminal is worth listing the files for.
@@ -155,7 +107,7 @@ func (r *findResults) finish(complete bool, notes io.Writer) (err error) {
 	case r.summary && r.asJSON:
 		err = printJSON(r.out, r.totals.Report())
 	case !r.found:
-		_, err = fmt.Fprintln(notes, "No transaction matches")
+		err = r.filter.noteNoMatch(notes)
 	case r.summary:
 		_, err = fmt.Fprintln(r.out, &r.totals)
 	}

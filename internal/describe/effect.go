@@ -35,3 +35,16 @@ func (q Query) Effect(text []byte, isText bool, status *Status) statement.Effect
 	}
 	return effect
 }
+
+// Effect tells what the load does.
+func (l OldLoad) Effect() statement.Effect {
+	return statement.Effect{Kind: statement.Insert, Tables: []statement.Table{{Database: string(l.Database), Name: string(l.Table)}}}
+}
+
+// Outcome words how the transaction ends, and is empty if it commits.
+func (p XAPrepare) Outcome() string {
+	if p.OnePhase {
+		return ""
+	}
+	return p.Info()
+}

@@ -17,11 +17,11 @@ func decodeOther(f binlog.Format, e binlog.Event) (Event, error) {
 	switch t := e.Type(); {
 	case t == binlog.TypeTableMap:
 		database, table, err := f.ParseTableName(e)
-		return Note(fmt.Sprintf("table_id: %d (%s.%s)", readTableID(f, r), database, table)), err
+		return Note(fmt.Sprintf("table_id: %d (%s.%s)", r.Uint(f.TableIDSize(t)), database, table)), err
 	case rows.KindOf(t) != 0:
-		info = rowsInfo(f, r)
+		info = rowsInfo(f, t, r)
 	case t == binlog.TypeTransactionPayload:
-		info = payloadInfo(r)
+		return ParsePayload(f, e)
 	case t == binlog.TypeViewChange:
 		id, _, _ := strings.Cut(string(r.Bytes(40)), "\x00")
 		info = "view_id=" + id
@@ -35,17 +35,10 @@ func decodeOther(f binlog.Format, e binlog.Event) (Event, error) {
 	return Note(info), checked(e, r)
 }
 
-func readTableID(f binlog.Format, r *codec.Reader) uint64 {
-	if f.AtLeast(5, 1, 5) {
-		return r.Uint(6)
-	}
-	return r.Uint(4)
-}
-
-func rowsInfo(f binlog.Format, r *codec.Reader) string {
-	const statementEnd, sqlForeignKeys = 0x01, 0x10
-	info, flags, names := fmt.Sprintf("table_id: %d", readTableID(f, r)), r.Uint16(), ""
-	if flags&statementEnd != 0 {
+func rowsInfo(f binlog.Format, t binlog.Type, r *codec.Reader) string {
+	const sqlForeignKeys = 0x10
+	info, flags, names := fmt.Sprintf("table_id: %d", r.Uint(f.TableIDSize(t))), rows.Flags(r.Uint16()), ""
+	if flags&rows.StatementEnd != 0 {
 		names += " STMT_END_F"
 	}
 	if flags&sqlForeignKeys != 0 && f.Flavor() == gtid.MySQL {
@@ -55,22 +48,4 @@ func rowsInfo(f binlog.Format, r *codec.Reader) string {
 		return info
 	}
 	return info + " flags:" + names
-}
-
-// payloadInfo reads fields of type, length and value, up to one of type 0.
-func payloadInfo(r *codec.Reader) string {
-	const fieldCompression, fieldUnpackedSize, zstd = 2, 3, 0
-	var compression, size uint64
-	for field := r.Lenenc(); field != 0; field = r.Lenenc() {
-		switch value := codec.NewReader(r.Bytes(r.Lenenc())).Lenenc(); field {
-		case fieldCompression:
-			compression = value
-		case fieldUnpackedSize:
-			size = value
-		}
-	}
-	if compression != zstd {
-		return "compression='NONE'"
-	}
-	return fmt.Sprintf("compression='ZSTD', decompressed_size=%d bytes", size)
 }

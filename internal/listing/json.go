@@ -2,10 +2,11 @@ package listing
 
 import (
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/binlogd/binlogd/internal/printable"
-	"github.com/binlogd/binlogd/internal/rows"
+	"github.com/binlogd/binlogd/internal/search"
 	"github.com/binlogd/binlogd/internal/statement"
 	"github.com/binlogd/binlogd/protocol/binlog"
 )
@@ -24,24 +25,25 @@ type jsonForm struct {
 	session settings
 
 	// touched are the transaction's tables in order, and touchedAt their indexes.
-	touched   []tally
+	touched   []search.TableChanges
 	touchedAt map[statement.Table]int
+	outcome   string
 }
 
-// A tally is what a transaction does to one table.
-type tally struct {
-	statement.Table
-	rows       [rows.Delete + 1]int64
-	statements int64
-}
-
-func (f *jsonForm) tallyOf(t statement.Table) *tally {
+// changesTo returns the transaction's entry for a table, which is good until the next call.
+func (f *jsonForm) changesTo(t statement.Table) *search.TableChanges {
 	at, known := f.touchedAt[t]
 	if !known {
 		at = len(f.touched)
-		f.touched, f.touchedAt[t] = append(f.touched, tally{Table: t}), at
+		f.touched, f.touchedAt[t] = append(f.touched, search.TableChanges{Table: t}), at
 	}
 	return &f.touched[at]
+}
+
+func (f *jsonForm) countStatement(e *entry, effect statement.Effect) {
+	for _, table := range effect.Tables {
+		f.changesTo(table).AddStatement(effect.Kind, len(e.Data))
+	}
 }
 
 func (f *jsonForm) appendBegin(dst []byte, t *transaction) []byte {
@@ -50,19 +52,27 @@ func (f *jsonForm) appendBegin(dst []byte, t *transaction) []byte {
 		f.touchedAt = map[statement.Table]int{}
 	}
 	clear(f.touchedAt)
-	f.gtid, f.touched = f.gtids.append(f.gtid[:0], t.GTID), f.touched[:0]
+	f.gtid, f.touched, f.outcome = f.gtids.append(f.gtid[:0], t.GTID), f.touched[:0], ""
 	return dst
 }
 
 func (f *jsonForm) appendEnd(dst []byte, t *transaction) []byte {
 	o := object(dst).raw(`{"type":"transaction"`).bytes("gtid", f.gtid).position(t.Position).time("time", t.Time)
 	o = o.int("bytes", t.end-t.Position.Offset).flag("unfinished", !t.finished).raw(`,"tables":[`)
-	for _, table := range f.touched {
-		o = o.next().raw("{").str("database", table.Database).str("table", table.Name)
-		o = o.int("inserted", table.rows[rows.Insert]).int("updated", table.rows[rows.Update]).int("deleted", table.rows[rows.Delete])
-		o = o.int("statements", table.statements).raw("}")
+	for i := range f.touched {
+		o = o.next().tableChanges(&f.touched[i])
 	}
-	return o.raw("]}\n")
+	return o.raw("]").given("outcome", f.outcome).given("possible_match", t.doubt).raw("}\n")
+}
+
+// tableChanges writes what find does with encoding/json.
+func (o object) tableChanges(t *search.TableChanges) object {
+	o = o.raw("{").str("database", t.Database).str("table", t.Name)
+	o = o.int("inserted", t.Inserted).int("updated", t.Updated).int("deleted", t.Deleted).int("statements", t.Statements).int("bytes", t.Bytes)
+	if t.Statements > 0 {
+		o = o.raw(`,"kinds":["`).raw(strings.Join(t.Kinds.Names(), `","`)).raw(`"]`)
+	}
+	return o.raw("}")
 }
 
 func (o object) position(at binlog.Position) object {

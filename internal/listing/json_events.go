@@ -19,6 +19,7 @@ func (f *jsonForm) appendDetails(o object, e *entry) object {
 	case *describe.Commit:
 		return o.uint("xid", d.XID)
 	case describe.XAPrepare:
+		f.outcome = d.Outcome()
 		return o.str("xa", d.XID.String()).flag("one_phase", d.OnePhase)
 	case describe.Intvar:
 		return o.str("name", d.Name).uint("value", d.Value)
@@ -31,6 +32,7 @@ func (f *jsonForm) appendDetails(o object, e *entry) object {
 	case describe.LoadEnd:
 		return o.uint("file_id", uint64(d.FileID))
 	case describe.OldLoad:
+		f.countStatement(e, d.Effect())
 		if o = o.bytes("database", d.Database).bytes("table", d.Table); d.Block != nil {
 			o = appendLoadBlock(o, *d.Block)
 		}
@@ -67,12 +69,13 @@ func (f *jsonForm) appendQuery(o object, e *entry, q *describe.Query) object {
 	if q.Loads {
 		o = o.uint("file_id", uint64(q.FileID))
 	}
+	if string(e.text) == "ROLLBACK" {
+		f.outcome = "ROLLBACK"
+	}
 	if e.session == nil {
 		return o
 	}
-	for _, table := range q.Effect(e.text, e.isText, e.session).Tables {
-		f.tallyOf(table).statements++
-	}
+	f.countStatement(e, q.Effect(e.text, e.isText, e.session))
 	o = o.stated("microseconds", uint64(e.session.Microseconds)).stated("xid", e.session.XID).raw(`,"session":{`)
 	f.session = appendSettings(f.session[:0], e.session, e.Format)
 	for _, s := range f.session {

@@ -68,9 +68,9 @@ func (f *jsonForm) appendChanges(o object, e *entry) object {
 	kind := rows.KindOf(e.Data.Type())
 	if e.table != nil && e.table.Name != "" {
 		o = append(o, e.table.jsonTitle()...)
-		f.tallyOf(statement.Table{Database: e.table.Database, Name: e.table.Name}).rows[kind] += int64(e.rowCount)
+		f.changesTo(statement.Table{Database: e.table.Database, Name: e.table.Name}).AddRows(kind, e.rowCount, len(e.Data))
 	}
-	if o = o.str("change", kind.String()); e.unreadable != nil {
+	if o = o.str("kind", kind.String()); e.unreadable != nil {
 		return o.str("unreadable", e.unreadable.Error())
 	}
 	for _, check := range e.rowFlags() {
@@ -81,7 +81,7 @@ func (f *jsonForm) appendChanges(o object, e *entry) object {
 
 func (f *jsonForm) appendRow(dst []byte, e *entry, row *rows.Row) (_ []byte, err error) {
 	o := append(append(object(dst).raw(`{"type":"row"`), f.place...), e.table.jsonTitle()...)
-	o = o.raw(`,"change":"`).raw(e.changes.Kind.String()).raw(`"`)
+	o = o.raw(`,"kind":"`).raw(e.changes.Kind.String()).raw(`"`)
 	if e.changes.Kind != rows.Insert {
 		o, err = appendValues(o.key("before"), e.table, row.Before.Values)
 	}

@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"github.com/binlogd/binlogd/internal/rows"
+	"github.com/binlogd/binlogd/internal/search"
 	"github.com/binlogd/binlogd/internal/walk"
 	"github.com/binlogd/binlogd/protocol/binlog"
-	"github.com/binlogd/binlogd/protocol/gtid"
 )
 
 // Options say what to print, and how.
@@ -24,10 +24,6 @@ type Options struct {
 	JSON bool
 	// Zone is that of event and commit times. Values of rows do not depend on it.
 	Zone *time.Location
-	// Selects, unless nil, says which transactions to print.
-	Selects func(gtid.GTID) bool
-	// TransactionsOnly leaves out the events that are in no transaction.
-	TransactionsOnly bool
 }
 
 // A form appends the lines of a listing.
@@ -43,6 +39,8 @@ type transaction struct {
 	walk.Transaction
 	end      int64
 	finished bool
+	// doubt says why it is only a possible match.
+	doubt string
 }
 
 // writeSize is how much output is gathered for one write.
@@ -50,10 +48,14 @@ const writeSize = 64 << 10
 
 type printer struct {
 	Options
+	// selects, unless nil, says which transactions to print, and leaves out the events that are in none.
+	selects func(walk.Transaction) bool
 	walker  *walk.Walker
 	reader  reader
 	form    form
 	current transaction
+	// wanted is the match that is to be printed next, if there is a filter.
+	wanted search.Match
 	// printing is whether current is selected and has not ended.
 	printing bool
 
@@ -64,11 +66,20 @@ type printer struct {
 // Print writes all that w yields. An error comes after the lines for everything
 // before its cause, and never in the middle of a line.
 func Print(out io.Writer, w *walk.Walker, opts Options) error {
-	p := &printer{Options: opts, walker: w, out: out, form: &textForm{withColumns: opts.Rows}}
+	p := newPrinter(out, opts)
+	p.walker = w
+	return p.finish(p.run())
+}
+
+func newPrinter(out io.Writer, opts Options) *printer {
 	if opts.JSON {
-		p.form = &jsonForm{withColumns: opts.Rows, zone: opts.Zone}
+		return &printer{Options: opts, out: out, form: &jsonForm{withColumns: opts.Rows, zone: opts.Zone}}
 	}
-	err := p.run()
+	return &printer{Options: opts, out: out, form: &textForm{withColumns: opts.Rows}}
+}
+
+// finish writes what is left, and returns the error that ended the reading or a worse one.
+func (p *printer) finish(err error) error {
 	if _, unwritable := errors.AsType[writeError](err); unwritable {
 		return err
 	}
@@ -96,7 +107,7 @@ func (p *printer) take(e *walk.Event) error {
 		p.beginTransaction()
 	}
 	inside := e.Step != binlog.Outside
-	if inside && !p.printing || !inside && p.TransactionsOnly {
+	if inside && !p.printing || !inside && p.selects != nil {
 		return nil
 	}
 	if err := p.printEvent(e); err != nil {
@@ -114,9 +125,9 @@ func (p *printer) take(e *walk.Event) error {
 
 func (p *printer) beginTransaction() {
 	begun := p.walker.Transaction()
-	if p.printing = p.Selects == nil || p.Selects(begun.GTID); p.printing {
+	if p.printing = p.selects == nil || p.selects(begun); p.printing {
 		begun.Time = begun.Time.In(p.Zone)
-		p.current = transaction{Transaction: begun, end: begun.Position.Offset}
+		p.current = transaction{Transaction: begun, end: begun.Position.Offset, doubt: p.wanted.Doubt}
 		p.buffer = p.form.appendBegin(p.buffer, &p.current)
 	}
 }

@@ -54,6 +54,14 @@ func (o object) stated(name string, n uint64) object {
 	return o.uint(name, n)
 }
 
+// given leaves out a string that is empty.
+func (o object) given(name, value string) object {
+	if value == "" {
+		return o
+	}
+	return o.str(name, value)
+}
+
 func (o object) bool(name string, value bool) object { return strconv.AppendBool(o.key(name), value) }
 
 // flag leaves out what is false.

@@ -44,7 +44,10 @@ func (f *textForm) appendBegin(dst []byte, t *transaction) []byte {
 	default:
 		dst = append(dst, '-')
 	}
-	return append(appendPosition(append(dst, "  "...), t.Position), '\n')
+	if dst = appendPosition(append(dst, "  "...), t.Position); t.doubt != "" {
+		dst = append(dst, "  [possible match: "+t.doubt+"]"...)
+	}
+	return append(dst, '\n')
 }
 
 func (f *textForm) appendEnd(dst []byte, t *transaction) []byte {

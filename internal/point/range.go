@@ -55,6 +55,17 @@ type Bounds struct {
 // Past reports whether what starts at a position comes after the range.
 func (b *Bounds) Past(at binlog.Position) bool { return b.Stopped && Compare(at, b.End) >= 0 }
 
+// Until returns End if the range has a stop, and else zero.
+func (b *Bounds) Until() binlog.Position {
+	if !b.Stopped {
+		return binlog.Position{}
+	}
+	return b.End
+}
+
+// BySets reports whether GTID sets narrow the range.
+func (b *Bounds) BySets() bool { return b.after != nil || b.only != nil }
+
 // Selects reports whether a transaction between Start and End belongs to the range.
 func (b *Bounds) Selects(g gtid.GTID) bool {
 	return (b.after == nil || !b.after.Contains(g)) && (b.only == nil || b.only.Contains(g))

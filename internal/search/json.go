@@ -14,15 +14,16 @@ func (t safeText) MarshalJSON() ([]byte, error) { return printable.AppendJSON(ni
 
 // A MatchReport is a [Match] as encoding/json is to write it.
 type MatchReport struct {
+	Type           string        `json:"type"`
 	GTID           string        `json:"gtid"`
 	Position       safeText      `json:"position"`
 	Time           time.Time     `json:"time"`
 	Bytes          int64         `json:"bytes"`
 	Tables         []tableReport `json:"tables"`
-	Statements     []safeText    `json:"sql,omitempty"`
-	StatementCount int           `json:"sql_count,omitempty"`
+	Statements     []safeText    `json:"matching_statements,omitempty"`
+	StatementCount int           `json:"matching_statement_count,omitempty"`
 	Outcome        string        `json:"outcome,omitempty"`
-	Doubt          string        `json:"possible,omitempty"`
+	Doubt          string        `json:"possible_match,omitempty"`
 }
 
 type tableReport struct {
@@ -36,7 +37,7 @@ type tableReport struct {
 // Report returns m for JSON.
 func (m Match) Report() MatchReport {
 	report := MatchReport{
-		GTID: m.GTID.String(), Position: safeText(m.Position.String()), Time: m.Time, Bytes: m.Bytes,
+		Type: "transaction", GTID: m.GTID.String(), Position: safeText(m.Position.String()), Time: m.Time, Bytes: m.Bytes,
 		Tables: make([]tableReport, len(m.Tables)), StatementCount: m.StatementCount, Outcome: m.Outcome, Doubt: m.Doubt,
 	}
 	for i, t := range m.Tables {
@@ -53,8 +54,9 @@ func (m Match) Report() MatchReport {
 
 // A SummaryReport is a [Summary] as encoding/json is to write it.
 type SummaryReport struct {
-	Transactions int64 `json:"transactions"`
-	Possible     int64 `json:"possible_matches"`
+	Type         string `json:"type"`
+	Transactions int64  `json:"transactions"`
+	Possible     int64  `json:"possible_matches"`
 	Counts
 	Tables        []tableReport `json:"tables"`
 	PeriodSeconds int64         `json:"period_seconds"`
@@ -65,7 +67,7 @@ type SummaryReport struct {
 // Report returns s for JSON, with empty lists where it has nothing.
 func (s *Summary) Report() SummaryReport {
 	report := SummaryReport{
-		Transactions: s.transactions, Possible: s.possible, Counts: s.total, Tables: []tableReport{},
+		Type: "summary", Transactions: s.transactions, Possible: s.possible, Counts: s.total, Tables: []tableReport{},
 		PeriodSeconds: int64(s.activity.step / time.Second), Activity: append([]period{}, s.activity.sorted()...), Largest: []MatchReport{},
 	}
 	for _, t := range s.sortedTables() {

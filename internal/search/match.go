@@ -7,6 +7,7 @@ import (
 
 	"github.com/binlogd/binlogd/internal/point"
 	"github.com/binlogd/binlogd/internal/printable"
+	"github.com/binlogd/binlogd/internal/rows"
 	"github.com/binlogd/binlogd/internal/statement"
 	"github.com/binlogd/binlogd/internal/tablematch"
 	"github.com/binlogd/binlogd/protocol/binlog"
@@ -51,6 +52,15 @@ type TableChanges struct {
 	matched Counts
 }
 
+// AddRows counts the rows of an event of that size.
+func (t *TableChanges) AddRows(kind rows.Kind, count, size int) { t.add(countsOf(kind, count, size)) }
+
+// AddStatement counts a statement in an event of that size.
+func (t *TableChanges) AddStatement(kind statement.Kind, size int) {
+	t.Kinds |= kind
+	t.add(Counts{Statements: 1, Bytes: int64(size)})
+}
+
 // Counts total some changes.
 type Counts struct {
 	Inserted int64 `json:"inserted"`
@@ -60,6 +70,19 @@ type Counts struct {
 	Statements int64 `json:"statements"`
 	// Bytes is the size of the row events and statements, once out of any payload.
 	Bytes int64 `json:"bytes"`
+}
+
+func countsOf(kind rows.Kind, count, size int) Counts {
+	counts := Counts{Bytes: int64(size)}
+	switch kind {
+	case rows.Insert:
+		counts.Inserted = int64(count)
+	case rows.Update:
+		counts.Updated = int64(count)
+	default:
+		counts.Deleted = int64(count)
+	}
+	return counts
 }
 
 func (c Counts) rows() int64 { return c.Inserted + c.Updated + c.Deleted }

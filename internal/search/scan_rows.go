@@ -51,8 +51,8 @@ func (s *scanner) readRows(e *walk.Event) error {
 	if err != nil {
 		return s.unreadable(e, err, chosen)
 	}
-	if changes.add(countsOf(kind, all, len(e.Data))); matching > 0 {
-		counts := countsOf(kind, matching, len(e.Data)*matching/all)
+	if changes.AddRows(event.Kind, all, len(e.Data)); matching > 0 {
+		counts := countsOf(event.Kind, matching, len(e.Data)*matching/all)
 		changes.matched.add(counts)
 		s.matched.add(counts)
 		s.certain = true
@@ -60,19 +60,6 @@ func (s *scanner) readRows(e *walk.Event) error {
 		s.annotation.text = s.annotation.text[:0]
 	}
 	return nil
-}
-
-func countsOf(kind statement.Kind, rows, bytes int) Counts {
-	counts := Counts{Bytes: int64(bytes)}
-	switch kind {
-	case statement.Insert:
-		counts.Inserted = int64(rows)
-	case statement.Update:
-		counts.Updated = int64(rows)
-	default:
-		counts.Deleted = int64(rows)
-	}
-	return counts
 }
 
 // count decodes values only where the answer depends on them.

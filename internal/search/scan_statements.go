@@ -66,8 +66,7 @@ func (s *scanner) judge(sql []byte, effect statement.Effect, size int) {
 	anyChosen := len(s.filter.Tables) == 0
 	for _, table := range effect.Tables {
 		changes, chosen := s.changesTo(table)
-		changes.Kinds |= effect.Kind
-		if changes.add(counts); chosen && wanted {
+		if changes.AddStatement(effect.Kind, size); chosen && wanted {
 			changes.matched.add(counts)
 			anyChosen = true
 		}

@@ -76,7 +76,7 @@ func (s *scanner) lookUp(table statement.Table) *knownTable {
 
 // mayMatch reports whether the index leaves open that a span holds a match.
 func (s *scanner) mayMatch(span *binlogstore.Span) bool {
-	if s.forgetIfFull(); span.MayHoldStatements() || s.filter.isZero() {
+	if s.forgetIfFull(); span.MayHoldStatements() || s.filter.IsZero() {
 		return true
 	}
 	if !s.filter.admits(statement.DML) {
@@ -148,12 +148,9 @@ func (s *scanner) readOther(e *walk.Event) error {
 	case describe.LoadBlock:
 		s.readLoadBlock(decoded.Data)
 	case describe.XAPrepare:
-		if !decoded.OnePhase {
-			s.Outcome = "XA PREPARE " + decoded.XID.String()
-		}
+		s.Outcome = decoded.Outcome()
 	case describe.OldLoad:
-		table := statement.Table{Database: string(decoded.Database), Name: string(decoded.Table)}
-		s.judge([]byte(decoded.Info()), statement.Effect{Kind: statement.Insert, Tables: []statement.Table{table}}, len(e.Data))
+		s.judge([]byte(decoded.Info()), decoded.Effect(), len(e.Data))
 	case describe.Incident:
 		s.unread = "the server could not log a change"
 	case describe.Unknown:
@@ -181,7 +178,7 @@ func (s *scanner) unreadable(e *walk.Event, err error, chosen bool) error {
 
 // end hands the transaction to found if it matches, or may.
 func (s *scanner) end(t walk.Transaction, found func(Match) error) error {
-	if certain := s.filter.isZero() || s.certain && s.matched.rows() >= s.filter.MinRows; !certain {
+	if certain := s.filter.IsZero() || s.certain && s.matched.rows() >= int64(s.filter.MinRows); !certain {
 		if s.Doubt = cmp.Or(s.unread, s.uncounted); s.Doubt == "" {
 			return nil
 		}

@@ -30,10 +30,11 @@ type Filter struct {
 	// Grep must match the change's statement, or one of its values.
 	Grep *regexp.Regexp
 	// MinRows is how many rows that meet the other conditions a transaction must have.
-	MinRows int64
+	MinRows int
 }
 
-func (f Filter) isZero() bool { return !f.asksWhat() && f.Grep == nil }
+// IsZero reports whether f has no condition.
+func (f Filter) IsZero() bool { return !f.asksWhat() && f.Grep == nil }
 
 // asksWhat reports whether it takes more than a change's text to answer f.
 func (f Filter) asksWhat() bool { return len(f.Tables) > 0 || f.Kinds != 0 || f.MinRows > 0 }
@@ -53,15 +54,12 @@ type Search struct {
 // cannot rule out. It stops at a gap or damage, with a [binlogstore.Problem].
 func (s Search) Archive(ctx context.Context, archive *binlogstore.Archive, bounds *point.Bounds) error {
 	scan := newScanner(s.Filter)
-	options := walk.Options{Skip: func(span *binlogstore.Span) bool {
+	options := walk.Options{Until: bounds.Until(), Skip: func(span *binlogstore.Span) bool {
 		if s.Reached != nil {
 			s.Reached(span.Position)
 		}
 		return !bounds.MaySelect(span) || !scan.mayMatch(span)
 	}}
-	if bounds.Stopped {
-		options.Until = bounds.End
-	}
 	walker, err := walk.Archive(ctx, archive, bounds.Start, options)
 	if err != nil {
 		return err

@@ -82,7 +82,7 @@ func randomFilter(t *testing.T, random *rand.Rand, all []Match) (f Filter) {
 		f.Kinds = 1 << random.IntN(5)
 	}
 	if random.IntN(3) == 0 {
-		f.MinRows = 1 + random.Int64N(4)
+		f.MinRows = 1 + random.IntN(4)
 	}
 	if random.IntN(4) == 0 {
 		f.Grep = regexp.MustCompile([]string{"^1$", "SAVEPOINT", "山田", "(?i)where"}[random.IntN(4)])

@@ -11,6 +11,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/binlogd/binlogd/internal/codec"
+	"github.com/binlogd/binlogd/internal/describe"
 	"github.com/binlogd/binlogd/protocol/binlog"
 )
 
@@ -20,18 +21,6 @@ const (
 	// MaxWindow is the most history that unpacking keeps: what MySQL's highest
 	// level of compression asks for. Its default level needs 2 MiB.
 	MaxWindow = 128 << 20
-)
-
-// A Transaction_payload is fields of kind:lenenc size:lenenc value:lenenc, ended
-// by the kind 0, and then events without checksums, compressed as one stream.
-const (
-	fieldEnd = iota
-	fieldPackedSize
-	fieldMethod
-	fieldUnpackedSize
-
-	methodZstd = 0
-	methodNone = 255
 )
 
 // A payload is the Transaction_payload being unpacked.
@@ -66,30 +55,20 @@ func (p *packedBytes) Read(b []byte) (int, error) {
 
 func (w *Walker) openPayload() error {
 	e, p := &w.event, &w.payload
-	r := codec.NewReader(w.format.Body(e.Data))
-	var fields [fieldUnpackedSize + 1]uint64
-	for kind := r.Lenenc(); kind != fieldEnd; kind = r.Lenenc() {
-		if value := r.Bytes(r.Lenenc()); kind < uint64(len(fields)) {
-			fields[kind] = codec.NewReader(value).Lenenc()
-		}
+	head, err := describe.ParsePayload(w.format, e.Data)
+	if err != nil {
+		return damaged(err)
 	}
 	p.packed = packedBytes{rest: io.LimitedReader{R: &w.in}}
-	p.packed.held.Reset(r.Rest())
+	p.packed.held.Reset(head.Packed)
 	if unread := e.Data.Size() - len(e.Data); unread > 0 {
 		p.packed.rest.N = int64(unread - (w.format.MinEventSize() - binlog.HeaderSize))
 		p.packed.sum = crc32.ChecksumIEEE(e.Data)
 	}
-	if p.remaining = fields[fieldUnpackedSize]; fields[fieldMethod] == methodNone {
-		p.remaining = fields[fieldPackedSize]
-	}
-	switch {
-	case r.Err() != nil:
-		return badPayload(r.Err())
-	case p.remaining == 0 || p.remaining > MaxUnpacked:
+	if p.remaining = head.UnpackedSize; p.remaining == 0 || p.remaining > MaxUnpacked {
 		return badPayload(fmt.Errorf("it claims to hold %d bytes, where up to %d are read", p.remaining, uint64(MaxUnpacked)))
-	default:
-		return p.start(fields[fieldMethod])
 	}
+	return p.start(head.Method)
 }
 
 func (p *payload) start(method uint64) (err error) {
@@ -100,9 +79,9 @@ func (p *payload) start(method uint64) (err error) {
 	var unpacked io.Reader = &p.packed
 	switch {
 	case err != nil:
-	case method == methodZstd:
+	case method == describe.PayloadZstd:
 		unpacked, err = p.zstd, p.zstd.Reset(&p.packed)
-	case method != methodNone:
+	case method != describe.PayloadPlain:
 		err = fmt.Errorf("a Transaction_payload has the unknown compression %d; a newer binlogd may read it", method)
 	}
 	p.open, p.events = err == nil, stream{next: chunksOf(unpacked, p.buffer), joined: p.events.joined[:0]}

@@ -68,7 +68,7 @@ func (v *evidence) add(e *walk.Event) error {
 		return err
 	case kind == binlog.TypeQuery, kind == binlog.TypeQueryCompressed, kind == binlog.TypeExecuteLoadQuery:
 		query, err := describe.ParseQuery(e.Format, e.Data)
-		if err == nil && changesRows(query, e.Format.Flavor()) {
+		if err == nil && changesRows(query) {
 			v.addFormat("STATEMENT")
 		}
 		return err
@@ -83,8 +83,10 @@ func (v *evidence) addFormat(format string) {
 	v.Format = format
 }
 
-func changesRows(query describe.Query, flavor gtid.Flavor) bool {
-	effect := statement.Analyze(query.Statement, statement.Session{Database: string(query.Database), MariaDB: flavor == gtid.MariaDB})
+func changesRows(query describe.Query) bool {
+	status, _ := query.Status() // as much as can be read will do
+	text, isText := query.AppendText(nil, &status)
+	effect := query.Effect(text, isText, &status)
 	return effect.Kind.Has(statement.DML) && !effect.Kind.Has(statement.DDL)
 }
 

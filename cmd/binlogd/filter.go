@@ -1,0 +1,94 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"regexp"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/binlogd/binlogd/binlogstore"
+	"github.com/binlogd/binlogd/internal/point"
+	"github.com/binlogd/binlogd/internal/search"
+	"github.com/binlogd/binlogd/internal/statement"
+)
+
+// filterFlags are the flags by which find and events choose transactions.
+type filterFlags struct{ search.Filter }
+
+func (f *filterFlags) bind(flags *pflag.FlagSet) {
+	flags.Var(&f.Tables, "table", "changes to this table; * and ? are wildcards; may be repeated")
+	flags.Var(&parsedValue[statement.Kind]{target: &f.Kinds, kind: "kind", parse: f.addKinds}, "type",
+		"changes of this kind: insert, update, delete or ddl; may be repeated")
+	flags.Var(countValue(&f.MinRows, math.MaxInt), "min-rows", "transactions with at least this many matching rows")
+	flags.Var((*grepValue)(&f.Filter), "grep", "changes with a statement or a value that this regular expression matches")
+}
+
+var changeKinds = map[string]statement.Kind{
+	"insert": statement.Insert, "update": statement.Update, "delete": statement.Delete, "ddl": statement.DDL | statement.Admin,
+}
+
+func (f *filterFlags) addKinds(text string) (statement.Kind, error) {
+	kinds := f.Kinds
+	for name := range strings.SplitSeq(strings.ToLower(text), ",") {
+		kind, known := changeKinds[strings.TrimSpace(name)]
+		if !known {
+			return 0, errors.New("want insert, update, delete or ddl; TRUNCATE and DROP are ddl")
+		}
+		kinds |= kind
+	}
+	return kinds, nil
+}
+
+// A grepValue sets a filter's Grep. Unlike other values it keeps its spaces.
+type grepValue search.Filter
+
+func (*grepValue) Type() string   { return "regexp" }
+func (*grepValue) String() string { return "" }
+
+func (v *grepValue) Set(text string) (err error) {
+	const maxBytes = 16 << 10
+	switch {
+	case v.Grep != nil:
+		return errors.New("give this flag only once, with | between alternatives")
+	case text == "" || len(text) > maxBytes:
+		return fmt.Errorf("want a regular expression of 1 to %d bytes", maxBytes)
+	}
+	v.Grep, err = regexp.Compile(text)
+	return err
+}
+
+// noteNoMatch names the filters that are easily taken for wider than they are.
+func (f *filterFlags) noteNoMatch(notes io.Writer) error {
+	note := "No transaction matches\n"
+	if f.Kinds.Has(statement.Delete) && !f.Kinds.Has(statement.DDL) {
+		note += "TRUNCATE and DROP are found by --type ddl\n"
+	}
+	if tables := f.Tables.String(); tables != "" && !strings.ContainsAny(tables, ".,*%?") {
+		note += "A database's tables are found by --table 'DATABASE.*'\n"
+	}
+	_, err := io.WriteString(notes, note)
+	return err
+}
+
+// endReading explains what find or events has left out of a range, given the error with
+// which it ended: all after a gap or damage, or transactions that lack their end.
+func endReading(cmd *cobra.Command, archive *binlogstore.Archive, bounds *point.Bounds, err error) error {
+	if problem, ok := errors.AsType[*binlogstore.Problem](err); ok && problem.Resume.File != "" {
+		return fmt.Errorf("%w; reading ended there, and --from %s would go on past it", err, problem.Resume)
+	}
+	if err != nil || bounds.Stopped || bounds.First.Position.File != "" {
+		return err
+	}
+	files, err := archive.Files(cmd.Context())
+	for _, file := range files {
+		if file.TornBytes > 0 && err == nil {
+			_, err = fmt.Fprintln(cmd.ErrOrStderr(), tornNote(file)+"; give events that file alone to see them")
+		}
+	}
+	return err
+}
