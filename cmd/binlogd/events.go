@@ -29,7 +29,7 @@ func newEventsCommand() *cobra.Command {
 			"  binlogd events /backup/binlogs --gtids 3e11fa47-71ca-11e1-9e33-c80aa9429562:23 --rows --json",
 		Args: oneFolder,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return untilPipeCloses(func() error { return f.print(cmd, args[0]) })
+			return untilPipeCloses(cmd.Context(), func() error { return f.print(cmd, args[0]) })
 		},
 	}
 	f.Lenient, f.Zone = true, time.Local

@@ -32,7 +32,7 @@ func newFindCommand() *cobra.Command {
 			"  binlogd find /backup/binlogs --from '2h ago' --summary",
 		Args: oneFolder,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return untilPipeCloses(func() error {
+			return untilPipeCloses(cmd.Context(), func() error {
 				return readArchive(cmd, args[0], func(archive *binlogstore.Archive) error { return f.find(cmd, archive) })
 			})
 		},

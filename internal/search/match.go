@@ -128,12 +128,16 @@ func (m Match) String() string {
 // formatTime keeps trailing zeros, so that lines align.
 func formatTime(t time.Time) string { return t.Format("2006-01-02T15:04:05.000000Z07:00") }
 
+// shorten leaves bytes that are no UTF-8 as they are, to be shown escaped.
 func shorten(sql string) string {
-	runes := []rune(strings.Join(strings.Fields(sql), " "))
-	if len(runes) > maxShownRunes {
-		return string(runes[:maxShownRunes]) + "…"
+	sql = strings.Join(strings.Fields(sql), " ")
+	runes := 0
+	for at := range sql {
+		if runes++; runes > maxShownRunes {
+			return sql[:at] + "…"
+		}
 	}
-	return string(runes)
+	return sql
 }
 
 // String returns the table with what was done to it, as in "shop.orders: 2 inserted, 1 deleted".

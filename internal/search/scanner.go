@@ -178,7 +178,8 @@ func (s *scanner) unreadable(e *walk.Event, err error, chosen bool) error {
 
 // end hands the transaction to found if it matches, or may.
 func (s *scanner) end(t walk.Transaction, found func(Match) error) error {
-	if certain := s.filter.IsZero() || s.certain && s.matched.rows() >= int64(s.filter.MinRows); !certain {
+	// With no filter, what could not be read must not pass for a transaction without changes.
+	if certain := s.filter.IsZero() && s.unread == "" || s.certain && s.matched.rows() >= int64(s.filter.MinRows); !certain {
 		if s.Doubt = cmp.Or(s.unread, s.uncounted); s.Doubt == "" {
 			return nil
 		}

@@ -1,6 +1,7 @@
 package search
 
 import (
+	"encoding/binary"
 	"errors"
 	"math/rand/v2"
 	"os"
@@ -19,6 +20,7 @@ import (
 	"github.com/binlogd/binlogd/internal/statement"
 	"github.com/binlogd/binlogd/internal/tablematch"
 	"github.com/binlogd/binlogd/internal/walk"
+	"github.com/binlogd/binlogd/protocol/binlog"
 	"github.com/binlogd/binlogd/protocol/gtid"
 )
 
@@ -195,6 +197,20 @@ func TestWhatTheLogCannotTellIsAPossibleMatch(t *testing.T) {
 	}
 }
 
+func TestAnIncidentDoesNotPassForAnEmptyTransaction(t *testing.T) {
+	log := binlogtest.NewBuilder(binlogtest.Options{NoChecksums: true}).Log()
+	dir, file := t.TempDir(), log.Files[0]
+	lostEvents := binlogtest.Event(byte(binlog.TypeIncident), 0, []byte{1, 0, 0})
+	binary.LittleEndian.PutUint32(lostEvents[13:], uint32(len(file.Data)+len(lostEvents))) // its end
+	check(t, os.WriteFile(filepath.Join(dir, file.Name), append(file.Data, lostEvents...), 0o600))
+	for _, filter := range []Filter{{}, {Tables: tables(t, "t"), Kinds: statement.Delete}} {
+		matches, err := withIndex(t, open(t, dir), filter)
+		if err != nil || len(matches) != 1 || !strings.HasSuffix(matches[0].String(), "[possible match: the server could not log a change]") {
+			t.Errorf("%+v: got %v, %v", filter, matches, err)
+		}
+	}
+}
+
 func TestGrepSeesAcrossTheBlocksOfALoadedFile(t *testing.T) {
 	for want, blocks := range map[bool][]string{true: {"a ne", "e", "dle"}, false: {"a nee", "x", "dle"}} {
 		scan := newScanner(Filter{Grep: regexp.MustCompile("needle")})
@@ -247,6 +263,9 @@ func TestStatementsAreCutAndStayText(t *testing.T) {
 	m := matches[0]
 	if len(m.Statements) != maxStatements || m.StatementCount != 25 || !strings.HasSuffix(m.Statements[0], "é…") {
 		t.Errorf("kept %d of %d statements, ending in %q", len(m.Statements), m.StatementCount, m.Statements[0][maxStatementBytes-8:])
+	}
+	if !strings.Contains(m.String(), `\xffé`) {
+		t.Errorf("a byte that is no text is lost from %s", m)
 	}
 	var summary Summary
 	summary.Add(m)
