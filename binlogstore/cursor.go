@@ -5,6 +5,7 @@ import (
 	"io"
 
 	"github.com/binlogd/binlogd/binlogstore/internal/index"
+	"github.com/binlogd/binlogd/protocol/binlog"
 	"github.com/binlogd/binlogd/protocol/gtid"
 )
 
@@ -51,7 +52,7 @@ func (c *Cursor) Next(ctx context.Context) (*Span, error) {
 		switch {
 		case c.head != nil:
 			c.span.Kind, c.span.Head, c.head = SpanHead, c.head, nil
-			c.offset = max(c.offset, firstEvent+int64(len(c.span.Head.Description)))
+			c.offset = max(c.offset, binlog.FirstOffset+int64(len(c.span.Head.Description)))
 			c.span.End = c.offset
 			return &c.span, nil
 		case len(c.splitter.data) > 0:
@@ -187,7 +188,7 @@ func (c *Cursor) cross(ctx context.Context, next *file, isNewest bool) error {
 		c.gapPassed = true
 		return gap
 	}
-	return c.enter(ctx, next, firstEvent, unlogged)
+	return c.enter(ctx, next, binlog.FirstOffset, unlogged)
 }
 
 // enter moves to an offset in f, which the caller vouches for.

@@ -49,7 +49,7 @@ func (c *Cursor) Split(ctx context.Context) error {
 			return c.explain(ctx, err)
 		}
 		start := c.index.Block(c.block).Offset
-		offset = max(start, firstEvent)
+		offset = max(start, binlog.FirstOffset)
 		data = block[offset-start:]
 	}
 	c.splitter = splitter{binlog.NewScanner(c.view.Format), data, offset}

@@ -40,7 +40,7 @@ type search struct {
 
 // run returns io.EOF if nothing from the start of f on matches.
 func (s search) run(ctx context.Context, a *Archive, l *listing, f *file) (Transaction, error) {
-	c, err := a.cursorIn(ctx, l, f, firstEvent)
+	c, err := a.cursorIn(ctx, l, f, binlog.FirstOffset)
 	if err != nil {
 		return Transaction{}, err
 	}
@@ -239,7 +239,7 @@ func (a *Archive) GTIDsAt(ctx context.Context, at binlog.Position) (gtid.Set, er
 	if c.file.name != at.File && at.File != "" {
 		return c.view.After(), nil
 	}
-	c.offset, c.between, c.fromDisk = min(c.offset, firstEvent), false, true
+	c.offset, c.between, c.fromDisk = min(c.offset, binlog.FirstOffset), false, true
 	var history gtid.Set
 	for c.head != nil || c.offset < at.Offset {
 		span, err := c.Next(ctx)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/binlogd/binlogd/binlogstore/internal/disk"
 	"github.com/binlogd/binlogd/binlogstore/internal/index"
+	"github.com/binlogd/binlogd/protocol/binlog"
 	"github.com/binlogd/binlogd/protocol/gtid"
 )
 
@@ -174,7 +175,7 @@ func (w *Writer) importFile(ctx context.Context, step importStep) (name string, 
 func copyEvents(to io.Writer, plain io.Reader) error {
 	buf := takeBuffer()
 	defer buffers.Put(buf)
-	_, err := io.ReadFull(plain, buf[:firstEvent])
+	_, err := io.ReadFull(plain, buf[:binlog.FirstOffset])
 	for err == nil {
 		var n int
 		if n, err = plain.Read(buf[:]); n > 0 {
@@ -205,7 +206,7 @@ func (w *Writer) appendInput(in *input, plain io.Reader, source Source) error {
 func (w *Writer) rewriteInput(ctx context.Context, in *input, plain io.Reader, source Source) error {
 	r, err := w.rewrite(ctx, source)
 	if err == nil {
-		err = r.Begin(in.file.at(firstEvent), false)
+		err = r.Begin(in.file.at(binlog.FirstOffset), false)
 	}
 	if err == nil {
 		err = copyEvents(r, plain)

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/binlogd/binlogd/binlogstore/internal/index"
+	"github.com/binlogd/binlogd/protocol/binlog"
 	"github.com/binlogd/binlogd/protocol/gtid"
 )
 
@@ -125,11 +126,11 @@ var errInputChanged = errors.New("it has changed since it was read; run the impo
 // plain returns the input as the archive stores a file: up to its last whole
 // transaction, with the in-use flag clear. Whoever takes the bytes verifies them.
 func (in *input) plain(ctx context.Context, stored content) (io.Reader, error) {
-	head := make([]byte, firstEvent+int64(len(in.view.Description)))
+	head := make([]byte, binlog.FirstOffset+int64(len(in.view.Description)))
 	if _, err := stored.ReadAt(head, 0); err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
-	if index.ClearInUse(head, 0); !bytes.Equal(head[firstEvent:], in.view.Description) {
+	if index.ClearInUse(head, 0); !bytes.Equal(head[binlog.FirstOffset:], in.view.Description) {
 		return nil, errInputChanged
 	}
 	rest := &inputReader{ctx, io.NewSectionReader(stored, int64(len(head)), in.view.End-int64(len(head)))}

@@ -6,6 +6,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/binlogd/binlogd/protocol/binlog"
 	"github.com/binlogd/binlogd/protocol/gtid"
 )
 
@@ -20,7 +21,7 @@ func (f *file) historyBefore(ctx context.Context, v *view) (gtid.Set, error) {
 	if len(unlisted) == 0 {
 		return v.Previous, nil
 	}
-	c, err := f.archive.cursorIn(ctx, f.archive.listing.Load(), f, firstEvent)
+	c, err := f.archive.cursorIn(ctx, f.archive.listing.Load(), f, binlog.FirstOffset)
 	if err != nil {
 		return gtid.Set{}, err
 	}

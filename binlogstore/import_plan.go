@@ -259,7 +259,7 @@ func (p *importPlan) checkOverlap(ctx context.Context, in *input) error {
 
 func lastShared(a, b *input) (shared []gtid.GTID) {
 	if own := a.view.GTIDs; own.Flavor() != gtid.MariaDB {
-		return own.Subtract(own.Subtract(b.view.GTIDs)).LastOfEach()
+		return own.Intersect(b.view.GTIDs).LastOfEach()
 	}
 	holds := func(in *input, g gtid.GTID) bool { return in.view.GTIDs.Reached(g) && !in.before.Reached(g) }
 	return slices.DeleteFunc(append(a.view.GTIDs.Tips(), b.view.GTIDs.Tips()...), func(g gtid.GTID) bool { return !holds(a, g) || !holds(b, g) })

@@ -48,7 +48,7 @@ func TestImportTakesBackTheAcceptanceOfAGapOnceItIsFilled(t *testing.T) {
 	must(t, err)
 	defer a.Close()
 	must(t, w.Begin(files[3].Name, true))
-	_, err = w.Write(files[3].Data[firstEvent:])
+	_, err = w.Write(files[3].Data[binlog.FirstOffset:])
 	must(t, errors.Join(err, w.Sync()))
 
 	for _, missing := range []int{1, 2} {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/binlogd/binlogd/protocol/binlog"
 	"github.com/binlogd/binlogd/protocol/gtid"
 )
 
@@ -67,12 +68,12 @@ func (a *Archive) checkCrossing(ctx context.Context, prev, next *file, suspect b
 	if whole, err := prev.whole(ctx); err == nil {
 		p = whole
 	}
-	lacking, known := forgotten(p, n), has.Subtract(has.Subtract(a.State().Executed))
+	lacking, known := forgotten(p, n), has.Intersect(a.State().Executed)
 	if lacking.IsEmpty() || !p.After().Covers(known) {
 		return nil
 	}
 	return &Problem{
-		Kind: Gap, Position: prev.at(p.End), Resume: next.at(firstEvent), cure: separateHistories,
+		Kind: Gap, Position: prev.at(p.End), Resume: next.at(binlog.FirstOffset), cure: separateHistories,
 		what: fmt.Sprintf("%s begins another history than that of %s, and these GTIDs do not tell which is meant; the later one lacks %.200s",
 			next.name, prev.name, lacking),
 	}

@@ -32,7 +32,7 @@ func (a *Archive) Overview() Overview {
 	for i, f := range files {
 		v := f.view.Load()
 		if i == 0 {
-			o.Start, o.UnbrokenFrom = f.at(firstEvent), f.at(firstEvent)
+			o.Start, o.UnbrokenFrom = f.at(binlog.FirstOffset), f.at(binlog.FirstOffset)
 		}
 		if !v.complete {
 			o.Unindexed++
@@ -52,7 +52,7 @@ func (a *Archive) Overview() Overview {
 // memory, the file's last.
 func (v *view) timesFrom(offset int64) (times index.Times) {
 	switch {
-	case offset <= firstEvent:
+	case offset <= binlog.FirstOffset:
 		return v.Times
 	case v.index == nil:
 		return index.Times{Earliest: v.Times.Latest, Latest: v.Times.Latest}

@@ -109,9 +109,9 @@ func (f *file) resumingIn(next *file, p *Problem) *Problem {
 		return p
 	}
 	placed := *p
-	placed.Position = f.at(firstEvent)
+	placed.Position = f.at(binlog.FirstOffset)
 	if next != nil {
-		placed.Resume = next.at(firstEvent)
+		placed.Resume = next.at(binlog.FirstOffset)
 	}
 	return &placed
 }
@@ -154,7 +154,7 @@ func jointOf(prev, next *file, p, n *view) (gap *Problem, unlogged gtid.Set) {
 	case what != "":
 		what = fmt.Sprintf("gap between %s and %s: %s", prev.name, next.name, what)
 		accepted := next.archive.manifest.Load().acceptsGapBefore(next.name)
-		return &Problem{Gap, prev.at(p.End), next.at(firstEvent), missing, accepted, what, cure}, gtid.Set{}
+		return &Problem{Gap, prev.at(p.End), next.at(binlog.FirstOffset), missing, accepted, what, cure}, gtid.Set{}
 	case len(p.Damage) > 0:
 		return nil, gtid.Set{}
 	default:

@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"github.com/binlogd/binlogd/binlogstore/internal/index"
+	"github.com/binlogd/binlogd/internal/craft"
+	"github.com/binlogd/binlogd/internal/piecewise"
 	"github.com/binlogd/binlogd/protocol/binlog"
 	"github.com/binlogd/binlogd/protocol/gtid"
 )
@@ -22,7 +24,7 @@ import (
 type Rewriter struct {
 	w      *Writer
 	source Source
-	events binlog.Cutter
+	events piecewise.Cutter
 	novelty
 	acceptGap, warned bool
 
@@ -42,7 +44,7 @@ type Rewriter struct {
 	hash  uint32
 	out   []byte
 	outAt int64
-	large binlog.Restamper
+	large piecewise.Restamper
 
 	// expected is the transaction that must come first, and last the latest whole.
 	expected, last checkpoint
@@ -74,14 +76,14 @@ func (r *Rewriter) Begin(from binlog.Position, acceptGap bool) error {
 	if _, numbered := parseFileName(from.File); r.source.Address != importedAddress && (!numbered || !fetchedName.MatchString(from.File)) {
 		return &Problem{Kind: Damage, Position: r.w.End(), what: fmt.Sprintf("%.100q is not the name of a binlog file", from.File)}
 	}
-	if from.Offset != firstEvent {
+	if from.Offset != binlog.FirstOffset {
 		if r.expected = r.w.readCheckpoint(r.source); r.expected.Start != from {
 			return fmt.Errorf("%s is neither the start of a file nor the checkpoint", from)
 		}
 	}
 	r.at, r.acceptGap = from, acceptGap
-	r.events, r.scanner, r.description = binlog.Cutter{}, binlog.Scanner{}, nil
-	r.open, r.skipped, r.keep, r.out = false, from.Offset != firstEvent, false, r.out[:0]
+	r.events, r.scanner, r.description = piecewise.Cutter{}, binlog.Scanner{}, nil
+	r.open, r.skipped, r.keep, r.out = false, from.Offset != binlog.FirstOffset, false, r.out[:0]
 	return nil
 }
 
@@ -130,7 +132,7 @@ func (r *Rewriter) flush() error {
 	return err
 }
 
-func (r *Rewriter) beginEvent(piece binlog.Piece) error {
+func (r *Rewriter) beginEvent(piece piecewise.Piece) error {
 	e := binlog.Event(piece.Data)
 	if isDescription := e.Type() == binlog.TypeFormatDescription; isDescription != (r.description == nil) {
 		return r.unsound(errors.New("a file has one Format_description, at its start"))
@@ -157,7 +159,7 @@ func (r *Rewriter) beginEvent(piece binlog.Piece) error {
 	return r.continueEvent(piece)
 }
 
-func (r *Rewriter) continueEvent(piece binlog.Piece) (err error) {
+func (r *Rewriter) continueEvent(piece piecewise.Piece) (err error) {
 	r.hash = index.Checksum(r.hash, piece.Data)
 	r.at.Offset += int64(len(piece.Data))
 	before := len(r.out)
@@ -225,7 +227,7 @@ func (r *Rewriter) endTransaction() error {
 // source's files, and no replica needs them.
 func (r *Rewriter) looseEvent(e binlog.Event) error {
 	format := r.scanner.Format()
-	if e.Type() != binlog.TypeFormatDescription || r.at.Offset == firstEvent {
+	if e.Type() != binlog.TypeFormatDescription || r.at.Offset == binlog.FirstOffset {
 		r.at.Offset += int64(len(e))
 	}
 	r.whole = r.at
@@ -239,7 +241,7 @@ func (r *Rewriter) looseEvent(e binlog.Event) error {
 		}
 		return r.follow(previous)
 	case binlog.TypeRotate:
-		r.closeFile(format.WithBody(e, binlog.RotateBody(binlog.Position{File: r.w.nextName(), Offset: firstEvent})))
+		r.closeFile(craft.WithBody(format, e, craft.RotateBody(binlog.Position{File: r.w.nextName(), Offset: binlog.FirstOffset})))
 	case binlog.TypeStop:
 		r.closeFile(e)
 	}
@@ -313,11 +315,11 @@ func (r *Rewriter) openFile() error {
 		return err
 	}
 	if r.skipped {
-		binlog.ClearCreated(r.description) // spares the replicas' temporary tables
+		craft.ClearCreated(r.description) // spares the replicas' temporary tables
 	}
-	r.open, r.outAt, r.missing = true, firstEvent, gtid.Set{}
+	r.open, r.outAt, r.missing = true, binlog.FirstOffset, gtid.Set{}
 	r.emit(r.description)
-	r.emit(r.scanner.Format().NewPreviousGTIDs(r.description, r.history))
+	r.emit(craft.PreviousGTIDs(r.scanner.Format(), r.description, r.history))
 	return nil
 }
 

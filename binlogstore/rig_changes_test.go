@@ -178,7 +178,7 @@ func mending(t *testing.T, h history, seed uint64) change {
 	must(t, err)
 	for i, f := range files {
 		must(t, w.Begin(f.Name, i == 2))
-		_, err := w.Write(f.Data[firstEvent:f.Boundaries[len(f.Boundaries)-1-2*i]])
+		_, err := w.Write(f.Data[binlog.FirstOffset:f.Boundaries[len(f.Boundaries)-1-2*i]])
 		must(t, errors.Join(err, w.Sync()))
 	}
 	must(t, a.Close())

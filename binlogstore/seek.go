@@ -22,7 +22,7 @@ func (a *Archive) OpenCursor(ctx context.Context, at binlog.Position) (*Cursor, 
 		return nil, err
 	}
 	l := a.listing.Load()
-	if f := l.newest(); f != nil && at.Offset == firstEvent && at.File != "" {
+	if f := l.newest(); f != nil && at.Offset == binlog.FirstOffset && at.File != "" {
 		v := f.view.Load()
 		if at.File == f.name && v.End == 0 && len(l.files) > 1 {
 			return a.cursorAtEnd(ctx, l, l.files[len(l.files)-2])
@@ -51,7 +51,7 @@ func (a *Archive) OpenCursor(ctx context.Context, at binlog.Position) (*Cursor, 
 func (l *listing) markAhead(at binlog.Position, err error) error {
 	name, numbered := parseFileName(at.File)
 	newest := l.newest()
-	if errors.Is(err, ErrNotFound) && numbered && name.base == newest.base && name.number >= newest.number && at.Offset >= firstEvent &&
+	if errors.Is(err, ErrNotFound) && numbered && name.base == newest.base && name.number >= newest.number && at.Offset >= binlog.FirstOffset &&
 		name.name == newest.withNumber(name.number) {
 		return aheadError{err}
 	}
@@ -75,8 +75,8 @@ func (l *listing) resolve(name string) (*file, error) {
 
 // cursorIn checks that offset is in f, but not that an event begins there.
 func (a *Archive) cursorIn(ctx context.Context, l *listing, f *file, offset int64) (*Cursor, error) {
-	if offset < firstEvent {
-		return nil, notFound("%s is before the file's first event, which is at %d", f.at(offset), firstEvent)
+	if offset < binlog.FirstOffset {
+		return nil, notFound("%s is before the file's first event, which is at %d", f.at(offset), binlog.FirstOffset)
 	}
 	v, err := f.through(ctx, offset)
 	switch {
@@ -111,12 +111,12 @@ func (a *Archive) cursorAtEnd(ctx context.Context, l *listing, f *file) (*Cursor
 }
 
 func (c *Cursor) checkBoundary(ctx context.Context) error {
-	if c.offset == firstEvent || c.offset >= c.view.End {
+	if c.offset == binlog.FirstOffset || c.offset >= c.view.End {
 		return nil
 	}
 	c.block = c.index.Find(c.offset)
 	b := c.index.Block(c.block)
-	start := max(b.Offset, firstEvent)
+	start := max(b.Offset, binlog.FirstOffset)
 	if b.Has(index.Damaged) || start == c.offset {
 		return nil // Next reports the damage
 	}
@@ -155,7 +155,7 @@ func eventAround(data []byte, start, offset int64) (from, to int64) {
 // are several it refuses, since a wrong guess would repeat or lose transactions.
 func (a *Archive) Unwrap(ctx context.Context, at binlog.Position) (binlog.Position, error) {
 	f := a.listing.Load().named(at.File)
-	if f == nil || at.Offset == firstEvent {
+	if f == nil || at.Offset == binlog.FirstOffset {
 		return at, nil
 	}
 	v, err := f.until(ctx, readStep, func(v *view) bool { return !v.stored.compressed() })

@@ -8,9 +8,6 @@ import (
 	"github.com/binlogd/binlogd/protocol/gtid"
 )
 
-// firstEvent is the offset of every file's Format_description.
-const firstEvent = int64(len(binlog.Magic))
-
 // A SpanKind says what a Span covers.
 type SpanKind uint8
 

@@ -36,7 +36,7 @@ func (a *Archive) Stretches() (stretches []Stretch) {
 	var times index.Times
 	for i, f := range files {
 		v := f.view.Load()
-		next := Stretch{Start: f.at(firstEvent), Storage: v.stored.storage(), Origin: m.originOf(f.number).Source}
+		next := Stretch{Start: f.at(binlog.FirstOffset), Storage: v.stored.storage(), Origin: m.originOf(f.number).Source}
 		next.NewOrigin = i > 0 && !next.Origin.isServer(stretches[len(stretches)-1].Origin)
 		problems := problemsOf(files, i)
 		if i == 0 || next.NewOrigin || next.Storage != stretches[len(stretches)-1].Storage || len(problems) > 0 && problems[0].Kind == Gap {

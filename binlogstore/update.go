@@ -67,8 +67,8 @@ func (f *file) stillHolds(v *view, now storedFile) (bool, error) {
 	defer stored.Close()
 
 	description := make([]byte, len(v.Description))
-	_, err = stored.ReadAt(description, int64(len(binlog.Magic)))
-	index.ClearInUse(description, int64(len(binlog.Magic)))
+	_, err = stored.ReadAt(description, binlog.FirstOffset)
+	index.ClearInUse(description, binlog.FirstOffset)
 	same := bytes.Equal(description, v.Description)
 	if same && err == nil && !now.compressed() && now.size != v.size && len(v.Damage) == 0 {
 		x := f.indexOf(v)

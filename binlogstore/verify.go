@@ -21,7 +21,7 @@ func (a *Archive) Verify(ctx context.Context, from binlog.Position, progress fun
 	c := &Cursor{archive: a, resets: l.resets, fromDisk: true}
 	defer c.Close()
 	var problems []*Problem
-	for err = c.enter(ctx, first, max(from.Offset, firstEvent), gtid.Set{}); !errors.Is(err, io.EOF); err = c.verifyNext(ctx, progress) {
+	for err = c.enter(ctx, first, max(from.Offset, binlog.FirstOffset), gtid.Set{}); !errors.Is(err, io.EOF); err = c.verifyNext(ctx, progress) {
 		if problem, ok := errors.AsType[*Problem](err); ok {
 			problems = append(problems, c.placed(problem))
 		} else if err != nil && !errors.Is(err, ErrReindexed) {

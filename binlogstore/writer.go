@@ -153,7 +153,7 @@ func (w *Writer) begin(name string, acceptGap bool) error {
 	if c := w.current; c != nil {
 		if parsed.base != c.base || parsed.number <= c.number {
 			return &Problem{
-				Kind: Gap, Position: w.End(), Resume: binlog.Position{File: name, Offset: firstEvent},
+				Kind: Gap, Position: w.End(), Resume: binlog.Position{File: name, Offset: binlog.FirstOffset},
 				what: fmt.Sprintf("%s cannot follow %s in one sequence", name, c.name), cure: "fetch it into a new folder",
 			}
 		}

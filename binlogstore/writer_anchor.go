@@ -21,7 +21,7 @@ func (w *Writer) Anchor(ctx context.Context) (binlog.Position, error) {
 	for i > 0 && (x.Block(i).Has(index.Continued) || x.Block(i).Times == index.Times{}) {
 		i--
 	}
-	return w.current.lastTransactionFrom(ctx, max(x.Block(i).Offset, firstEvent))
+	return w.current.lastTransactionFrom(ctx, max(x.Block(i).Offset, binlog.FirstOffset))
 }
 
 func (f *activeFile) lastTransactionFrom(ctx context.Context, offset int64) (binlog.Position, error) {
@@ -30,7 +30,7 @@ func (f *activeFile) lastTransactionFrom(ctx context.Context, offset int64) (bin
 		return binlog.Position{}, err
 	}
 	defer c.Close()
-	last := f.at(firstEvent)
+	last := f.at(binlog.FirstOffset)
 	for {
 		span, err := c.Next(ctx)
 		switch {

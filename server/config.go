@@ -5,8 +5,7 @@ import (
 
 	"github.com/sirupsen/logrus"
 
-	"github.com/binlogd/binlogd/internal/retention"
-	"github.com/binlogd/binlogd/internal/status"
+	"github.com/binlogd/binlogd/internal/hosting"
 )
 
 // Config describes a server. Only Accounts must be set.
@@ -44,14 +43,11 @@ type Config struct {
 	// Log receives who connects, what they ask for and why they leave. Nil discards it.
 	Log logrus.FieldLogger
 
-	// Monitor is for binlogd's own command, which reports on more than the server.
-	// Other callers cannot make one, and leave it nil.
-	Monitor *status.Monitor
-
-	// Keeper is likewise for the command, which remembers replicas that have left.
-	// Without one, a purge spares the connected readers only.
-	Keeper *retention.Keeper
+	hosted
 }
+
+// hosted carries what only binlogd's own command can give a server.
+type hosted = hosting.Slot
 
 // An Account is a name that may log in. It has either a Password or Hashes.
 type Account struct {

@@ -88,7 +88,7 @@ func (s *session) cut(ctx context.Context, state *binlogstore.State) (bool, erro
 		return false, err
 	}
 	state.End, state.Executed = limit.At, limit.Executed
-	state.Purged = state.Purged.Subtract(state.Purged.Subtract(limit.Executed))
+	state.Purged = state.Purged.Intersect(limit.Executed)
 	return true, nil
 }
 

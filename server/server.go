@@ -14,6 +14,7 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"github.com/binlogd/binlogd/binlogstore"
+	"github.com/binlogd/binlogd/internal/hosting"
 	"github.com/binlogd/binlogd/internal/retention"
 	"github.com/binlogd/binlogd/internal/status"
 	"github.com/binlogd/binlogd/server/internal/auth"
@@ -83,9 +84,10 @@ func newServer(archive *binlogstore.Archive, cfg Config) (s *Server, err error) 
 	}
 	s.throttle, s.clients = auth.NewThrottle(s.limits.FailedLogins), registry.New()
 	s.traffic.accounts = map[string]*accountTraffic{}
-	s.monitor = cmp.Or(cfg.Monitor, status.NewMonitor(archive, ""))
 	s.ctx, s.stop = context.WithCancelCause(context.Background())
-	s.keeper = cmp.Or(cfg.Keeper, retention.New(archive, s.monitor.Streams, s.log))
+	host := hosting.Shared(&cfg)
+	s.monitor = cmp.Or(host.Monitor, status.NewMonitor(archive, ""))
+	s.keeper = cmp.Or(host.Keeper, retention.New(archive, s.monitor.Streams, s.log))
 	return s, s.Reload(cfg)
 }
 

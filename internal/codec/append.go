@@ -7,6 +7,11 @@ func AppendPrefixed[T string | []byte](dst []byte, field T) []byte {
 	return append(binary.AppendUvarint(dst, uint64(len(field))), field...)
 }
 
+// AppendLenencText appends text after its length as a length-encoded integer.
+func AppendLenencText[T string | []byte](dst []byte, text T) []byte {
+	return append(AppendLenenc(dst, uint64(len(text))), text...)
+}
+
 // AppendLenenc appends n as the client protocol's length-encoded integer.
 func AppendLenenc(dst []byte, n uint64) []byte {
 	switch {

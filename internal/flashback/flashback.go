@@ -23,6 +23,7 @@ import (
 	"time"
 
 	"github.com/binlogd/binlogd/binlogstore"
+	"github.com/binlogd/binlogd/internal/craft"
 	"github.com/binlogd/binlogd/internal/point"
 	"github.com/binlogd/binlogd/internal/tablematch"
 	"github.com/binlogd/binlogd/protocol/binlog"
@@ -123,7 +124,7 @@ func (p *Plan) describeFormat(ctx context.Context, archive *binlogstore.Archive)
 		return err
 	}
 	p.description, p.format = append(p.description, span.Head.Description...), span.Head.Format
-	binlog.ClearCreated(p.description)
+	craft.ClearCreated(p.description)
 	p.format.Seal(p.description)
 	return nil
 }

@@ -16,8 +16,6 @@ import (
 	"github.com/binlogd/binlogd/protocol/binlog"
 )
 
-const firstEvent = int64(len(binlog.Magic))
-
 // errStartOver ends an attempt that has met no fault, for another to begin at once.
 var errStartOver = errors.New("starting over")
 

@@ -116,7 +116,7 @@ func (f *feed) enter(rotate binlog.Event) (piece, error) {
 	if err = errors.Join(err, f.format.Verify(rotate)); err != nil {
 		return piece{}, f.unsound(fmt.Errorf("the Rotate that announces a file: %w", err))
 	}
-	want := binlog.Position{File: to.File, Offset: firstEvent}
+	want := binlog.Position{File: to.File, Offset: binlog.FirstOffset}
 	if f.description == nil && f.at.File != "" {
 		want = f.at
 	}
@@ -131,7 +131,7 @@ func (f *feed) enter(rotate binlog.Event) (piece, error) {
 		return piece{}, f.unsound(fmt.Errorf("the first event of %.100q: %w", to.File, cmp.Or(err, binlog.ErrChecksum)))
 	}
 	f.at, f.description = to, slices.Clone(part.Bytes)
-	if to.Offset == firstEvent {
+	if to.Offset == binlog.FirstOffset {
 		f.at.Offset += int64(len(f.description))
 	}
 	return piece{kind: opening, bytes: f.description}, nil
@@ -172,7 +172,7 @@ func (f *feed) replaceEncryption(e binlog.Event) (piece, error) {
 	if e.EndPosition() == 0 {
 		return piece{kind: stored}, nil // only repeated for a start in mid-file
 	}
-	if e.Size() < f.format.MinEventSize() || f.at.Offset != firstEvent+int64(len(f.description)) {
+	if e.Size() < f.format.MinEventSize() || f.at.Offset != binlog.FirstOffset+int64(len(f.description)) {
 		return piece{}, f.unsound(errors.New("a stray Start_encryption event"))
 	}
 	filler := make(binlog.Event, len(e))

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/binlogd/binlogd/internal/binlogtest"
+	"github.com/binlogd/binlogd/internal/craft"
 	"github.com/binlogd/binlogd/internal/follower"
 	"github.com/binlogd/binlogd/internal/wire"
 	"github.com/binlogd/binlogd/protocol/binlog"
@@ -92,7 +93,7 @@ func TestSilenceIsADeadLinkAndHeartbeatsAreNot(t *testing.T) {
 			return
 		}
 		d.write(d.frame(events))
-		beat := append([]byte{0}, binlog.Format{Checksum: true}.NewHeartbeatV2(1, endOf(log))...)
+		beat := append([]byte{0}, craft.HeartbeatV2(binlog.Format{Checksum: true}, 1, endOf(log))...)
 		for d.conn.WritePacket(beat) == nil && d.conn.Flush() == nil {
 			beats.Add(1)
 			time.Sleep(5 * time.Millisecond)

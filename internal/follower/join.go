@@ -84,7 +84,7 @@ func (a *attempt) rewriteFile(file string) error {
 	if err != nil {
 		return archiveCause(err, a.writer.End().File)
 	}
-	feed, err := a.dump(binlog.Position{File: file, Offset: firstEvent}, toFetch)
+	feed, err := a.dump(binlog.Position{File: file, Offset: binlog.FirstOffset}, toFetch)
 	if err != nil {
 		return err
 	}

@@ -79,7 +79,7 @@ func (a *attempt) historyBefore(newest gtid.GTID) (gtid.Set, error) {
 // dumpAfter looks at what history lacks, and returns a feed that has opened the first
 // file. Such a dump leaves events out, so only its stream is of further use.
 func (a *attempt) dumpAfter(history gtid.Set) (feed *feed, err error) {
-	request := protocol.Dump{Position: binlog.Position{Offset: firstEvent}}
+	request := protocol.Dump{Position: binlog.Position{Offset: binlog.FirstOffset}}
 	if a.server.isMariaDB() {
 		feed, err = a.request(request, toLook, fmt.Sprintf("@slave_connect_state = '%s'", history.Position()))
 	} else {

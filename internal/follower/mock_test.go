@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/binlogd/binlogd/internal/binlogtest"
+	"github.com/binlogd/binlogd/internal/craft"
 	"github.com/binlogd/binlogd/internal/upstream"
 	"github.com/binlogd/binlogd/internal/wire"
 	"github.com/binlogd/binlogd/protocol"
@@ -140,7 +141,7 @@ func eventsFrom(log binlogtest.Log, from binlog.Position) (events [][]byte) {
 	format := binlog.Format{Checksum: true}
 	first := max(0, slices.IndexFunc(log.Files, func(f binlogtest.File) bool { return f.Name == from.File }))
 	for _, file := range log.Files[first:] {
-		events = append(events, format.NewRotate(binlogtest.ServerID, binlog.Position{File: file.Name, Offset: from.Offset}))
+		events = append(events, craft.Rotate(format, binlogtest.ServerID, binlog.Position{File: file.Name, Offset: from.Offset}))
 		for offset, event := range binlog.Events(file.Data[4:]) {
 			if offset == 0 {
 				format, _ = binlog.ParseFormat(event)

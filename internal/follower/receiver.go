@@ -130,7 +130,7 @@ func (r *receiver) begin() error {
 			return err
 		}
 	}
-	if err := r.stored(r.sink.Begin(binlog.Position{File: file, Offset: firstEvent}, file == r.config.AcceptGap)); err != nil {
+	if err := r.stored(r.sink.Begin(binlog.Position{File: file, Offset: binlog.FirstOffset}, file == r.config.AcceptGap)); err != nil {
 		return err
 	}
 	r.modeChecked = false

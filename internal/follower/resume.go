@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/binlogd/binlogd/binlogstore"
+	"github.com/binlogd/binlogd/internal/craft"
 	"github.com/binlogd/binlogd/protocol"
 	"github.com/binlogd/binlogd/protocol/binlog"
 )
@@ -74,7 +75,7 @@ func (a *attempt) within32Bits(at binlog.Position) binlog.Position {
 	}
 	huge, err := a.archive.FindPosition(a.ctx, binlog.Position{File: at.File, Offset: math.MaxUint32})
 	if err != nil || huge.Position.File != at.File || huge.Position.Offset > math.MaxUint32 {
-		return binlog.Position{File: at.File, Offset: firstEvent}
+		return binlog.Position{File: at.File, Offset: binlog.FirstOffset}
 	}
 	return huge.Position
 }
@@ -105,7 +106,7 @@ func essence(description binlog.Event) binlog.Event {
 	e := slices.Clone(description)
 	e.SetEndPosition(0)
 	e.SetFlags(0)
-	binlog.ClearCreated(e)
+	craft.ClearCreated(e)
 	return e[:len(e)-binlog.ChecksumSize]
 }
 

@@ -16,7 +16,7 @@ func (a *attempt) start() error {
 	if err != nil {
 		return err
 	}
-	feed, err := a.dump(binlog.Position{File: file, Offset: firstEvent}, toFetch)
+	feed, err := a.dump(binlog.Position{File: file, Offset: binlog.FirstOffset}, toFetch)
 	if err != nil {
 		return err
 	}
@@ -59,7 +59,7 @@ type head struct {
 
 // readHead looks at the named file, or at the oldest.
 func (a *attempt) readHead(file string) (head, error) {
-	feed, err := a.dump(binlog.Position{File: file, Offset: firstEvent}, toLook)
+	feed, err := a.dump(binlog.Position{File: file, Offset: binlog.FirstOffset}, toLook)
 	if err != nil {
 		return head{}, err
 	}
@@ -153,7 +153,7 @@ func (a *attempt) skipTo(file string, fetch func(file string) error) error {
 }
 
 func (a *attempt) fetchFile(file string) error {
-	feed, err := a.dump(binlog.Position{File: file, Offset: firstEvent}, toFetch)
+	feed, err := a.dump(binlog.Position{File: file, Offset: binlog.FirstOffset}, toFetch)
 	if err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/binlogd/binlogd/internal/binlogtest"
+	"github.com/binlogd/binlogd/internal/craft"
 	"github.com/binlogd/binlogd/internal/follower"
 	"github.com/binlogd/binlogd/protocol"
 	"github.com/binlogd/binlogd/protocol/binlog"
@@ -17,7 +18,7 @@ func TestABadStartChangesNothingOnDisk(t *testing.T) {
 	log := binlogtest.Generate(binlogtest.Options{Seed: 1})
 	good := func() [][]byte { return eventsFrom(log, binlog.Position{Offset: 4}) }
 	named := func(name string) func(*dump) {
-		rotate := binlog.Format{Checksum: true}.NewRotate(1, binlog.Position{File: name, Offset: 4})
+		rotate := craft.Rotate(binlog.Format{Checksum: true}, 1, binlog.Position{File: name, Offset: 4})
 		return func(d *dump) { d.answer(slices.Replace(good(), 0, 1, []byte(rotate))) }
 	}
 	flipped := func(event, offset int) func(*dump) {
@@ -85,7 +86,7 @@ func TestFetchingGetsAsFarAsTheSoundBytesGo(t *testing.T) {
 			return slices.Delete(events, i, next)
 		}, "left out"},
 		"a jump within the file": {func(events [][]byte, i int) [][]byte {
-			jump := binlog.Format{Checksum: true}.NewRotate(1, binlog.Position{File: victim.File, Offset: victim.End})
+			jump := craft.Rotate(binlog.Format{Checksum: true}, 1, binlog.Position{File: victim.File, Offset: victim.End})
 			return slices.Insert(events, i, []byte(jump))
 		}, "left out"},
 	} {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/binlogd/binlogd/binlogstore"
 	"github.com/binlogd/binlogd/internal/follower"
+	"github.com/binlogd/binlogd/internal/hosting"
 	"github.com/binlogd/binlogd/internal/retention"
 	"github.com/binlogd/binlogd/internal/status"
 	"github.com/binlogd/binlogd/internal/web"
@@ -134,7 +135,8 @@ func (n *Node) serveHTTP() error {
 }
 
 func (n *Node) complete(cfg server.Config) server.Config {
-	cfg.Log, cfg.Monitor, cfg.Keeper = n.log, n.monitor, n.keeper
+	hosting.Share(&cfg, hosting.Parts{Monitor: n.monitor, Keeper: n.keeper})
+	cfg.Log = n.log
 	cfg.ServerID = cmp.Or(cfg.ServerID, n.identity.ServerID)
 	cfg.ServerUUID = cmp.Or(cfg.ServerUUID, n.identity.ServerUUID)
 	cfg.Accounts = slices.Clone(cfg.Accounts)

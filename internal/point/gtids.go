@@ -96,7 +96,7 @@ func (s GTIDs) outermost(ctx context.Context, archive *binlogstore.Archive) ([]g
 	if err != nil {
 		return nil, err
 	}
-	cursor, err := archive.OpenCursor(ctx, binlog.Position{File: file, Offset: int64(len(binlog.Magic))})
+	cursor, err := archive.OpenCursor(ctx, binlog.Position{File: file, Offset: binlog.FirstOffset})
 	if err != nil {
 		return nil, err
 	}

@@ -34,7 +34,17 @@ func (r Release) String() string {
 	return number
 }
 
-// MySQLSince reports whether r is MySQL, of the given version or a later one.
+// Since reports whether r is of the given version or a later one, whatever its flavour.
+func (r Release) Since(major, minor, patch int) bool {
+	return slices.Compare([]int{r.Major, r.Minor, r.Patch}, []int{major, minor, patch}) >= 0
+}
+
+// MySQLSince is [Release.Since] for MySQL, and false for MariaDB.
 func (r Release) MySQLSince(major, minor, patch int) bool {
-	return !r.MariaDB && slices.Compare([]int{r.Major, r.Minor, r.Patch}, []int{major, minor, patch}) >= 0
+	return !r.MariaDB && r.Since(major, minor, patch)
+}
+
+// MariaDBSince is [Release.Since] for MariaDB, and false for MySQL.
+func (r Release) MariaDBSince(major, minor, patch int) bool {
+	return r.MariaDB && r.Since(major, minor, patch)
 }

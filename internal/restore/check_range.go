@@ -73,7 +73,7 @@ func compareVersions(from, to release.Release) Check {
 		return refused(name, "the log is from MySQL %s, whose collations and events %s lacks; restore onto MySQL %d.%d or later", from, to, from.Major, from.Minor)
 	case from.MariaDB != to.MariaDB:
 		return warning(name, "the log is from %s and the target is %s; a JSON column or a statement that only one of them knows stops the restore", from, to)
-	case !since(to, from.Major, from.Minor, 0):
+	case !to.Since(from.Major, from.Minor, 0):
 		return warning(name, "the log is from %s, which is newer than the target; a statement that %s lacks stops the restore", from, to)
 	case !from.MySQLSince(8, 0, 0) && to.MySQLSince(8, 0, 0):
 		return warning(name, "the log is from MySQL %s; an account statement that %s has dropped stops the restore, and can then be skipped", from, to)

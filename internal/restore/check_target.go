@@ -10,7 +10,7 @@ const needsServerID = "a server that was started without an id cannot replicate:
 func (r *Restore) checkServer() Check {
 	const name = "server"
 	switch t := r.target; {
-	case !t.release.MySQLSince(5, 7, 6) && (!t.release.MariaDB || !since(t.release, 10, 2, 0)):
+	case !t.release.MySQLSince(5, 7, 6) && !t.release.MariaDBSince(10, 2, 0):
 		return refused(name, "the target is %s; a restore needs MySQL 5.7 or MariaDB 10.2, or later", t.release)
 	case t.variables.number("server_id") == 0:
 		return refused(name, "the target has server_id 0; %s", needsServerID)

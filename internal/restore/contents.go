@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/binlogd/binlogd/binlogstore"
+	"github.com/binlogd/binlogd/internal/piecewise"
 	"github.com/binlogd/binlogd/internal/release"
 	"github.com/binlogd/binlogd/protocol/binlog"
 	"github.com/binlogd/binlogd/protocol/gtid"
@@ -70,7 +71,7 @@ type contents struct {
 
 // eventFacts is what the headers of events show. It takes their bytes as an io.Writer.
 type eventFacts struct {
-	cutter       binlog.Cutter
+	cutter       piecewise.Cutter
 	types        [256]bool
 	serverIDs    map[uint32]bool
 	lastServerID uint32

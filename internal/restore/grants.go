@@ -46,7 +46,7 @@ func (g grants) missing(on release.Release) (names []string) {
 	switch {
 	case on.MySQLSince(8, 0, 0):
 		needed = []string{"REPLICATION_SLAVE_ADMIN", "SYSTEM_VARIABLES_ADMIN", "REPLICATION CLIENT"}
-	case on.MariaDB && since(on, 10, 5, 9):
+	case on.MariaDBSince(10, 5, 9):
 		needed = []string{"REPLICATION SLAVE ADMIN", "SLAVE MONITOR"}
 	}
 	for _, name := range needed {
@@ -63,9 +63,4 @@ func (g grants) missing(on release.Release) (names []string) {
 // hasOrSuper knows that SUPER stands for the finer privileges, until MariaDB 11.
 func (g grants) hasOrSuper(name string, on release.Release) bool {
 	return g.hasAny(name) || g.hasAny("SUPER") && (!on.MariaDB || on.Major < 11)
-}
-
-// since compares version numbers alone, whatever the flavour.
-func since(r release.Release, major, minor, patch int) bool {
-	return slices.Compare([]int{r.Major, r.Minor, r.Patch}, []int{major, minor, patch}) >= 0
 }

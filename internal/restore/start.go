@@ -154,7 +154,7 @@ func (r *Restore) distrustGTIDs() error {
 	var doubtful gtid.Set
 	if own, err := gtid.Parse(t.variables.text("server_uuid") + ":1"); err == nil {
 		logged := t.logged.OfServer(own.UUID)
-		doubtful = logged.Subtract(logged.Subtract(archived))
+		doubtful = logged.Intersect(archived)
 	}
 	for _, last := range t.logged.Tips() {
 		if archived.Reached(last) && !t.has.Contains(last) {

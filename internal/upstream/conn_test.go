@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/binlogd/binlogd/internal/craft"
 	"github.com/binlogd/binlogd/internal/wire"
 	"github.com/binlogd/binlogd/protocol"
 	"github.com/binlogd/binlogd/protocol/binlog"
@@ -163,7 +164,7 @@ func FuzzLogin(f *testing.F) {
 }
 
 func FuzzStream(f *testing.F) {
-	rotate := string(binlog.Format{}.NewRotate(1, binlog.Position{File: "binlog.000001", Offset: 4}))
+	rotate := string(craft.Rotate(binlog.Format{}, 1, binlog.Position{File: "binlog.000001", Offset: 4}))
 	f.Add(packet(0, "\x00"+rotate) + packet(1, "\x00"+rotate) + packet(2, eofPacket))
 	f.Add(packet(0, "\x00\xef\x01"+rotate) + packet(1, "\x00\xef\x00"+rotate) + packet(2, "\xff\xd4\x04#HY000gone"))
 	f.Fuzz(func(t *testing.T, framed string) {

@@ -28,7 +28,7 @@ type Options struct {
 // Archive walks from a boundary between transactions; zero means the archive's
 // start. It yields whole transactions only.
 func Archive(ctx context.Context, archive *binlogstore.Archive, from binlog.Position, opts Options) (*Walker, error) {
-	from.Offset = max(from.Offset, firstEvent)
+	from.Offset = max(from.Offset, binlog.FirstOffset)
 	cursor, err := archive.OpenCursor(ctx, from)
 	if err != nil {
 		return nil, err
@@ -46,8 +46,6 @@ func Archive(ctx context.Context, archive *binlogstore.Archive, from binlog.Posi
 	}
 	return w, nil
 }
-
-const firstEvent = int64(len(binlog.Magic))
 
 // spans feeds a Walker from a cursor.
 type spans struct {
@@ -108,7 +106,7 @@ func (s *spans) step(ctx context.Context) error {
 
 func (s *spans) enter(head *binlogstore.Span) (err error) {
 	s.walker.format, s.walker.scanner = head.Head.Format, binlog.NewScanner(head.Head.Format)
-	if head.Position.Offset == firstEvent {
+	if head.Position.Offset == binlog.FirstOffset {
 		_, err = s.Write(head.Head.Description)
 	}
 	return err

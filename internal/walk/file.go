@@ -52,7 +52,7 @@ func unpack(stored string, f io.Reader) (name string, content io.ReadCloser, err
 // A transaction may then lack its end: the file may stop, or in a relay log the
 // next may begin. Events that are Outside may come in its middle.
 func Reader(ctx context.Context, name string, r io.Reader) *Walker {
-	w := &Walker{at: binlog.Position{File: name, Offset: firstEvent}, unindexed: true, release: func() {}}
+	w := &Walker{at: binlog.Position{File: name, Offset: binlog.FirstOffset}, unindexed: true, release: func() {}}
 	chunks := chunksOf(r, make([]byte, chunkSize))
 	w.in.next = func() ([]byte, error) {
 		if err := ctx.Err(); err != nil {
@@ -90,9 +90,9 @@ func (w *Walker) checkAndScan() (err error) {
 	switch kind := e.Data.Type(); {
 	case kind == binlog.TypeFormatDescription:
 		err = w.describe()
-	case e.Position.Offset == firstEvent && kind == binlog.TypeStartV3:
+	case e.Position.Offset == binlog.FirstOffset && kind == binlog.TypeStartV3:
 		return errVersion3
-	case e.Position.Offset == firstEvent:
+	case e.Position.Offset == binlog.FirstOffset:
 		err = fmt.Errorf("the first event is a %s, not a Format_description", kind)
 	case len(e.Data) == e.Data.Size() && w.format.Verify(e.Data) != nil: // a large payload is verified as it is unpacked
 		err = binlog.ErrChecksum

@@ -1,6 +1,5 @@
-// Package binlog reads and builds the events of a MySQL or MariaDB binary log,
-// from bytes alone. It knows format version 4, which every server since MySQL
-// 5.0 writes.
+// Package binlog reads the events of a MySQL or MariaDB binary log, from bytes
+// alone. It knows format version 4, which every server since MySQL 5.0 writes.
 //
 // A file is [Magic] followed by events, the first of which gives the file's
 // [Format]. Every event is laid out alike, with little-endian integers:

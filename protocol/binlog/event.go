@@ -6,8 +6,10 @@ import (
 )
 
 const (
-	// Magic opens every binlog file, so the first event is at len(Magic).
+	// Magic opens every binlog file.
 	Magic = "\xfebin"
+	// FirstOffset is where the first event of a file begins.
+	FirstOffset = int64(len(Magic))
 	// HeaderSize is the size of an event's header.
 	HeaderSize = 19
 	// ChecksumSize is the size of the CRC-32 that may end an event.

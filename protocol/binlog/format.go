@@ -19,9 +19,7 @@ import (
 //	checksum algorithm:1  CRC-32:4     (since MySQL 5.6.1 and MariaDB 5.3)
 const (
 	serverVersionSize = 50
-	createdOffset     = HeaderSize + 2 + serverVersionSize
-
-	checksumCRC32 = 1
+	checksumCRC32     = 1
 )
 
 // ErrChecksum is the error for an event that does not match its checksum.
@@ -169,8 +167,3 @@ func hasValidChecksum(e Event) bool {
 	end := len(e) - ChecksumSize
 	return end >= HeaderSize && crc32.ChecksumIEEE(e[:end]) == binary.LittleEndian.Uint32(e[end:])
 }
-
-// ClearCreated zeroes the creation time of the Format_description e. A time
-// there means that the server has just started, and makes a replica drop its
-// temporary tables. The checksum is left stale.
-func ClearCreated(e Event) { clear(e[createdOffset : createdOffset+4]) }

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/binlogd/binlogd/internal/binlogtest"
+	"github.com/binlogd/binlogd/internal/craft"
 	"github.com/binlogd/binlogd/protocol/binlog"
 	"github.com/binlogd/binlogd/protocol/gtid"
 )
@@ -27,7 +28,7 @@ func TestFormatOfEachServer(t *testing.T) {
 		}
 		// As a sender passes it on: without checksums, the field is left stale.
 		e.SetFlags(0)
-		binlog.ClearCreated(e)
+		craft.ClearCreated(e)
 		f.Seal(e)
 		if sent, err := binlog.ParseFormat(e); err != nil || sent.AtStartup || sent.Checksum != checksum {
 			t.Errorf("%+v gives %+v, %v once it has been sent", o, sent, err)
@@ -44,26 +45,6 @@ func TestNoFlippedBitTurnsChecksumsOff(t *testing.T) {
 			if f, err := binlog.ParseFormat(e[:min(len(e), e.Size())]); err == nil && e.Flags() != binlog.FlagInUse {
 				t.Errorf("%s, with bit %d of byte %d flipped, gives %q", server, bit%8, bit/8, f.ServerVersion)
 			}
-		}
-	}
-}
-
-func TestEventsThatASenderMakes(t *testing.T) {
-	var f binlog.Format
-	near, far := binlog.Position{File: "b.5", Offset: 473}, binlog.Position{File: "b.5", Offset: 1<<32 + 0x498}
-	state := gtid.SetOf(binlogtest.MariaDBGTID(0, 1, 2))
-	// Each is the type, the server id, the size, the end position, the flags and the body.
-	for want, got := range map[string]binlog.Event{
-		"04 09000000 1e000000 00000000 2000 d901000000000000 622e35":                     f.NewRotate(9, near),
-		"1b 09000000 16000000 d9010000 0000 622e35":                                      f.NewHeartbeat(9, near, gtid.MariaDB),
-		"1b 09000000 16000000 98040000 0000 622e35":                                      f.NewHeartbeat(9, far, gtid.MySQL),
-		"1b 09000000 1e000000 00000000 0000 9804000001000000 622e35":                     f.NewHeartbeat(9, far, gtid.MariaDB),
-		"29 09000000 1e000000 d9010000 0000 0103622e35 0203fcd901 00":                    f.NewHeartbeatV2(9, near),
-		"29 09000000 24000000 98040000 0000 0103622e35 0209fe9804000001000000 00":        f.NewHeartbeatV2(9, far),
-		"a3 09000000 27000000 d9010000 2000 01000010 00000000 01000000 0200000000000000": f.NewGTIDList(9, 473, state, true),
-	} {
-		if !bytes.Equal(got, unhex("00000000"+want)) {
-			t.Errorf("got %x, want %s", []byte(got), want)
 		}
 	}
 }

@@ -1,7 +1,6 @@
 package binlog
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
 
@@ -120,23 +119,4 @@ func (f Format) ParsePreviousGTIDs(e Event) (gtid.Set, error) {
 	default:
 		return gtid.DecodeMySQL(body)
 	}
-}
-
-// NewGTIDList builds the artificial Gtid_list with which a MariaDB primary
-// tells a replica how far it has skipped, or that its UNTIL has been reached.
-func (f Format) NewGTIDList(serverID uint32, offset int64, state gtid.Set, untilReached bool) Event {
-	const untilReachedFlag = 1 << 28
-	body := gtidListBody(state)
-	if untilReached {
-		binary.LittleEndian.PutUint32(body, binary.LittleEndian.Uint32(body)|untilReachedFlag)
-	}
-	return f.newEvent(TypeGTIDList, serverID, uint32(offset), FlagArtificial, body)
-}
-
-func gtidListBody(state gtid.Set) []byte {
-	body := state.AppendMariaDB(nil)
-	if state.IsEmpty() {
-		body = append(body, 0, 0) // MariaDB pads the empty list
-	}
-	return body
 }

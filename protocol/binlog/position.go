@@ -2,8 +2,11 @@ package binlog
 
 import (
 	"fmt"
+	"math"
 	"strconv"
 	"strings"
+
+	"github.com/binlogd/binlogd/internal/codec"
 )
 
 // A Position is a byte offset in a named binlog file.
@@ -40,4 +43,14 @@ func (p *Position) UnmarshalText(text []byte) (err error) {
 		*p, err = ParsePosition(string(text))
 	}
 	return err
+}
+
+// ParseRotate returns where a Rotate event says that the log goes on.
+func (f Format) ParseRotate(e Event) (Position, error) {
+	r := codec.NewReader(f.Body(e))
+	next := Position{Offset: int64(r.Uint64() & math.MaxInt64), File: string(r.Rest())}
+	if r.Err() != nil {
+		return Position{}, fmt.Errorf("bad Rotate event: %w", r.Err())
+	}
+	return next, nil
 }

@@ -108,6 +108,10 @@ func (s Set) Subtract(other Set) Set {
 	}
 }
 
+// Intersect returns s without what Subtract would return: for MySQL, the
+// transactions that both sets hold.
+func (s Set) Intersect(other Set) Set { return s.Subtract(s.Subtract(other)) }
+
 // Equal reports whether s and other print alike.
 func (s Set) Equal(other Set) bool {
 	return slices.Equal(s.mysql, other.mysql) && slices.Equal(s.mariadb, other.mariadb)

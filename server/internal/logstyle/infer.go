@@ -16,8 +16,6 @@ const (
 	stretchBytes = 256 << 10
 	// maxStretches bounds the search back through a log that holds no changes of rows.
 	maxStretches = 32
-
-	firstEvent = int64(len(binlog.Magic))
 )
 
 // Infer judges the newest stretch before end that changes any rows. The Style is
@@ -34,7 +32,7 @@ func Infer(ctx context.Context, archive *binlogstore.Archive, end binlog.Positio
 		if style, err := judge(ctx, archive, start, end); err != nil || style.Format != "" {
 			return style, err
 		}
-		if end = start; start.Offset == firstEvent {
+		if end = start; start.Offset == binlog.FirstOffset {
 			if end, err = endOfFileBefore(ctx, archive, start.File); err != nil {
 				return Style{}, err
 			}
@@ -45,8 +43,8 @@ func Infer(ctx context.Context, archive *binlogstore.Archive, end binlog.Positio
 
 // stretchStart returns a boundary between transactions in the same file.
 func stretchStart(ctx context.Context, archive *binlogstore.Archive, end binlog.Position) (binlog.Position, error) {
-	head := binlog.Position{File: end.File, Offset: firstEvent}
-	if end.Offset <= firstEvent+stretchBytes {
+	head := binlog.Position{File: end.File, Offset: binlog.FirstOffset}
+	if end.Offset <= binlog.FirstOffset+stretchBytes {
 		return head, nil
 	}
 	transaction, err := archive.FindPosition(ctx, binlog.Position{File: end.File, Offset: end.Offset - stretchBytes})

@@ -25,19 +25,16 @@ func (s Style) Or(other Style) Style {
 
 // Default returns a release's own settings, and leaves out the variables that it lacks.
 func Default(r release.Release) Style {
-	mariaDBSince := func(version ...int) bool {
-		return r.MariaDB && slices.Compare([]int{r.Major, r.Minor, r.Patch}, version) >= 0
-	}
 	switch {
 	case r.MySQLSince(8, 0, 1):
 		return Style{"ROW", "FULL", "MINIMAL"}
 	case r.MySQLSince(5, 7, 7):
 		return Style{"ROW", "FULL", ""}
-	case mariaDBSince(10, 5, 0):
+	case r.MariaDBSince(10, 5, 0):
 		return Style{"MIXED", "FULL", "NO_LOG"}
-	case mariaDBSince(10, 2, 4):
+	case r.MariaDBSince(10, 2, 4):
 		return Style{"MIXED", "FULL", ""}
-	case r.MySQLSince(5, 6, 2), mariaDBSince(10, 1, 6):
+	case r.MySQLSince(5, 6, 2), r.MariaDBSince(10, 1, 6):
 		return Style{"STATEMENT", "FULL", ""}
 	}
 	return Style{Format: "STATEMENT"}

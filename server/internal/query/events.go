@@ -21,8 +21,6 @@ import (
 	"github.com/binlogd/binlogd/protocol/binlog"
 )
 
-const firstEvent = int64(len(binlog.Magic))
-
 // An eventsRequest is what follows SHOW BINLOG EVENTS:
 //
 //	[IN 'file'] [FROM position] [LIMIT [skip,] count | LIMIT count OFFSET skip]
@@ -46,7 +44,7 @@ func parseEventsRequest(words tokens) (eventsRequest, error) {
 		return request, refuse(mysql.ERParseError,
 			"You have an error in your SQL syntax: write SHOW BINLOG EVENTS [IN 'file'] [FROM position] [LIMIT [offset,] count]")
 	}
-	request.from.Offset = max(request.from.Offset, firstEvent)
+	request.from.Offset = max(request.from.Offset, binlog.FirstOffset)
 	return request, nil
 }
 

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/binlogd/binlogd/binlogstore"
+	"github.com/binlogd/binlogd/internal/craft"
 	"github.com/binlogd/binlogd/protocol"
 	"github.com/binlogd/binlogd/protocol/binlog"
 	"github.com/binlogd/binlogd/protocol/gtid"
@@ -95,7 +96,7 @@ func (g *byGTIDState) start(ctx context.Context) (binlog.Position, error) {
 	} else if err == nil {
 		err = archive.CheckHistory(ctx, name, g.has)
 	}
-	return binlog.Position{File: name, Offset: int64(len(binlog.Magic))}, err
+	return binlog.Position{File: name, Offset: binlog.FirstOffset}, err
 }
 
 func (g *byGTIDState) errPurged(purged gtid.Set) error {
@@ -258,7 +259,7 @@ func (g *byGTIDState) passed(choice) bool {
 }
 
 func (g *byGTIDState) sendList(offset int64, untilReached bool) {
-	g.s.out.event(g.s.format.NewGTIDList(g.s.source.ServerID, offset, g.seen, untilReached))
+	g.s.out.event(craft.GTIDList(g.s.format, g.s.source.ServerID, offset, g.seen, untilReached))
 }
 
 func (g *byGTIDState) resume() {}

@@ -46,7 +46,7 @@ func (g *byGTIDSet) start(ctx context.Context) (binlog.Position, error) {
 	if errors.Is(err, binlogstore.ErrNotFound) {
 		err = refuse("Cannot replicate because the source purged required binary logs: %v", err)
 	}
-	return binlog.Position{File: name, Offset: int64(len(binlog.Magic))}, err
+	return binlog.Position{File: name, Offset: binlog.FirstOffset}, err
 }
 
 func (g *byGTIDSet) checkMode(state binlogstore.State) error {
@@ -154,5 +154,5 @@ func (g *byGTIDSet) beyond(stop *replay.Limit) gtid.Set {
 		next.Number++
 	}
 	withheld := g.s.source.Archive.State().Executed.Union(gtid.SetOf(next)).Subtract(stop.Executed)
-	return withheld.Subtract(withheld.Subtract(g.has))
+	return withheld.Intersect(g.has)
 }

@@ -9,12 +9,11 @@ import (
 	"time"
 
 	"github.com/binlogd/binlogd/binlogstore"
+	"github.com/binlogd/binlogd/internal/craft"
 	"github.com/binlogd/binlogd/protocol"
 	"github.com/binlogd/binlogd/protocol/binlog"
 	"github.com/binlogd/binlogd/protocol/gtid"
 )
-
-const firstEvent = int64(len(binlog.Magic))
 
 // errDone ends a dump that has sent all that was asked for.
 var errDone = errors.New("the dump is complete")
@@ -167,7 +166,7 @@ func (s *Sender) pass(span *binlogstore.Span, c choice) error {
 	}
 	if span.RotatesTo != "" {
 		// The reader has moved on, and rejects a heartbeat that has not.
-		s.moveTo(binlog.Position{File: span.RotatesTo, Offset: firstEvent})
+		s.moveTo(binlog.Position{File: span.RotatesTo, Offset: binlog.FirstOffset})
 	}
 	return s.keepAlive(c)
 }
@@ -202,12 +201,12 @@ func (s *Sender) announce(ctx context.Context, span *binlogstore.Span) error {
 	if err != nil {
 		return err
 	}
-	s.out.event(s.format.NewRotate(s.source.ServerID, binlog.Position{File: span.Position.File, Offset: cmp.Or(s.cutAt, span.Position.Offset)}))
+	s.out.event(craft.Rotate(s.format, s.source.ServerID, binlog.Position{File: span.Position.File, Offset: cmp.Or(s.cutAt, span.Position.Offset)}))
 	if err := s.checkUnderstands(head.Format, span.Position.File); err != nil {
 		return err
 	}
 	s.head, s.format = head, head.Format
-	s.describe(span.Position.Offset > firstEvent && s.dump.GTIDs == nil, resumed)
+	s.describe(span.Position.Offset > binlog.FirstOffset && s.dump.GTIDs == nil, resumed)
 	s.moveTo(binlog.Position{File: span.Position.File, Offset: span.End})
 	return nil
 }
@@ -220,7 +219,7 @@ func (s *Sender) describe(midFile, resumed bool) {
 		description.SetEndPosition(0) // or the reader would move back to it
 	}
 	if midFile || resumed {
-		binlog.ClearCreated(description)
+		craft.ClearCreated(description)
 		s.format.Seal(description)
 	}
 	s.out.event(description)
@@ -242,8 +241,8 @@ func (s *Sender) checkUnderstands(format binlog.Format, file string) error {
 func (s *Sender) heartbeat() {
 	s.silentSince = time.Time{}
 	if s.client.flavor() == gtid.MySQL && s.dump.Flags&protocol.DumpHeartbeatV2 != 0 {
-		s.out.event(s.format.NewHeartbeatV2(s.source.ServerID, s.at))
+		s.out.event(craft.HeartbeatV2(s.format, s.source.ServerID, s.at))
 	} else {
-		s.out.event(s.format.NewHeartbeat(s.source.ServerID, s.at, s.client.flavor()))
+		s.out.event(craft.Heartbeat(s.format, s.source.ServerID, s.at, s.client.flavor()))
 	}
 }

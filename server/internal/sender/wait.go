@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/binlogd/binlogd/binlogstore"
+	"github.com/binlogd/binlogd/internal/craft"
 	"github.com/binlogd/binlogd/protocol/binlog"
 	"github.com/binlogd/binlogd/server/internal/replay"
 )
@@ -95,8 +96,8 @@ func (s *Sender) openOrWait(ctx context.Context) error {
 	standing := s.dump.Position
 	if standing.File == "" {
 		// A MariaDB replica by GTID stands nowhere yet, and stops at a heartbeat that names no file.
-		standing = binlog.Position{File: s.source.Archive.State().End.File, Offset: firstEvent}
-		s.out.event(s.format.NewRotate(s.source.ServerID, standing))
+		standing = binlog.Position{File: s.source.Archive.State().End.File, Offset: binlog.FirstOffset}
+		s.out.event(craft.Rotate(s.format, s.source.ServerID, standing))
 	}
 	for {
 		policy := s.currentPolicy()

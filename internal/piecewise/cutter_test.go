@@ -1,4 +1,4 @@
-package binlog_test
+package piecewise_test
 
 import (
 	"bytes"
@@ -9,12 +9,13 @@ import (
 	"testing"
 
 	"github.com/binlogd/binlogd/internal/binlogtest"
+	"github.com/binlogd/binlogd/internal/piecewise"
 	"github.com/binlogd/binlogd/protocol/binlog"
 )
 
 // cut gives data to a Cutter in chunks, and returns copies of the pieces.
-func cut(data []byte, chunk uint16) (pieces []binlog.Piece, err error) {
-	var c binlog.Cutter
+func cut(data []byte, chunk uint16) (pieces []piecewise.Piece, err error) {
+	var c piecewise.Cutter
 	for part := range slices.Chunk(data, int(chunk)+1) {
 		for piece, err := range c.Cut(part) {
 			if err != nil {
@@ -28,7 +29,7 @@ func cut(data []byte, chunk uint16) (pieces []binlog.Piece, err error) {
 }
 
 // checkPieces returns where the pieces end, and where the last event that they begin does.
-func checkPieces(t *testing.T, data []byte, pieces []binlog.Piece) (at, end int) {
+func checkPieces(t *testing.T, data []byte, pieces []piecewise.Piece) (at, end int) {
 	t.Helper()
 	for _, piece := range pieces {
 		if piece.Begins != (at == end) || !bytes.HasPrefix(data[at:], piece.Data) {
@@ -76,11 +77,11 @@ func sealedEvent(format binlog.Format, body []byte, end uint32) []byte {
 }
 
 // restamp splits an event after its header and first more bytes, and then into chunks.
-func restamp(r *binlog.Restamper, e []byte, first, chunk uint16) (out []byte, err error) {
+func restamp(r *piecewise.Restamper, e []byte, first, chunk uint16) (out []byte, err error) {
 	head := min(len(e), binlog.HeaderSize+int(first))
 	parts := slices.AppendSeq([][]byte{e[:head]}, slices.Chunk(e[head:], int(chunk)+1))
 	for i, part := range parts {
-		if out, err = r.Append(out, binlog.Piece{Data: part, Begins: i == 0, Ends: i == len(parts)-1}); err != nil {
+		if out, err = r.Append(out, piecewise.Piece{Data: part, Begins: i == 0, Ends: i == len(parts)-1}); err != nil {
 			break
 		}
 	}
@@ -96,7 +97,7 @@ func FuzzRestamper(f *testing.F) {
 		format, at := binlog.Format{Checksum: checksum}, int64(offset>>2)
 		e := sealedEvent(format, body, 1234)
 		want := sealedEvent(format, body, uint32(at+int64(len(e))))
-		var r binlog.Restamper
+		var r piecewise.Restamper
 		r.Begin(format, len(e), at)
 		if got, err := restamp(&r, e, first, chunk); err != nil || !bytes.Equal(got, want) || !bytes.Equal(e, sealedEvent(format, body, 1234)) {
 			t.Fatalf("got %x, %v; want %x", got, err, want)

@@ -1,8 +1,12 @@
-package binlog
+// Package piecewise handles events in pieces, so that one of a gigabyte passes
+// through in constant memory.
+package piecewise
 
 import (
 	"fmt"
 	"iter"
+
+	"github.com/binlogd/binlogd/protocol/binlog"
 )
 
 // maxWholeDescriptive bounds an event about the log itself, which a Cutter holds
@@ -17,8 +21,8 @@ type Piece struct {
 }
 
 // A Cutter finds the events in bytes that arrive in pieces of any size. A large
-// event comes out in several Pieces, the first of at least ScanPrefix bytes. The
-// zero Cutter is at the start of an event.
+// event comes out in several Pieces, the first of at least binlog.ScanPrefix
+// bytes. The zero Cutter is at the start of an event.
 type Cutter struct {
 	held      []byte
 	remaining int // of a large event
@@ -44,20 +48,20 @@ func (c *Cutter) next(data []byte) (piece Piece, rest []byte, err error) {
 		c.remaining -= n
 		return Piece{Data: data[:n], Ends: c.remaining == 0}, data[n:], nil
 	}
-	if len(c.held) == 0 && len(data) >= HeaderSize {
-		if size := Event(data).Size(); size >= HeaderSize && size <= len(data) {
+	if len(c.held) == 0 && len(data) >= binlog.HeaderSize {
+		if size := binlog.Event(data).Size(); size >= binlog.HeaderSize && size <= len(data) {
 			return Piece{data[:size], true, true}, data[size:], nil
 		}
 	}
-	if data = c.holdUpTo(HeaderSize, data); len(c.held) < HeaderSize {
+	if data = c.holdUpTo(binlog.HeaderSize, data); len(c.held) < binlog.HeaderSize {
 		return Piece{}, nil, nil
 	}
-	e := Event(c.held)
-	size, needed := e.Size(), min(e.Size(), ScanPrefix)
+	e := binlog.Event(c.held)
+	size, needed := e.Size(), min(e.Size(), binlog.ScanPrefix)
 	if e.Type().DescribesLog() {
 		needed = size
 	}
-	if size < HeaderSize || size > MaxEventSize || needed > maxWholeDescriptive {
+	if size < binlog.HeaderSize || size > binlog.MaxEventSize || needed > maxWholeDescriptive {
 		return Piece{}, nil, fmt.Errorf("an event claims the impossible size %d", size)
 	}
 	if data = c.holdUpTo(needed, data); len(c.held) < needed {

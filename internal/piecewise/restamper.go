@@ -1,17 +1,16 @@
-package binlog
+package piecewise
 
 import (
 	"encoding/binary"
 	"hash/crc32"
-	"slices"
 
-	"github.com/binlogd/binlogd/protocol/gtid"
+	"github.com/binlogd/binlogd/protocol/binlog"
 )
 
 // A Restamper copies one event at a time to another offset, piece by piece, with
 // its end position and checksum made anew.
 type Restamper struct {
-	format    Format
+	format    binlog.Format
 	end       uint32
 	remaining int
 	// old and fresh are the checksums of the event as it was and as it is, and
@@ -21,7 +20,7 @@ type Restamper struct {
 }
 
 // Begin starts on an event of the given size that is to go at offset.
-func (r *Restamper) Begin(format Format, size int, offset int64) {
+func (r *Restamper) Begin(format binlog.Format, size int, offset int64) {
 	r.format, r.end, r.remaining = format, uint32(offset+int64(size)), size
 	r.old, r.fresh, r.trailer = 0, 0, r.trailer[:0]
 }
@@ -31,13 +30,13 @@ func (r *Restamper) Begin(format Format, size int, offset int64) {
 func (r *Restamper) Append(dst []byte, piece Piece) ([]byte, error) {
 	body := piece.Data
 	if r.format.Checksum {
-		body = body[:min(len(body), max(0, r.remaining-ChecksumSize))]
+		body = body[:min(len(body), max(0, r.remaining-binlog.ChecksumSize))]
 	}
 	r.remaining -= len(piece.Data)
 	dst = append(dst, body...)
 	copied := dst[len(dst)-len(body):]
 	if piece.Begins {
-		Event(copied).SetEndPosition(r.end)
+		binlog.Event(copied).SetEndPosition(r.end)
 	}
 	if !r.format.Checksum {
 		return dst, nil
@@ -46,32 +45,11 @@ func (r *Restamper) Append(dst []byte, piece Piece) ([]byte, error) {
 	if !piece.Begins || !piece.Ends {
 		r.old, r.trailer = crc32.Update(r.old, crc32.IEEETable, body), append(r.trailer, piece.Data[len(body):]...)
 		if piece.Ends && r.old != binary.LittleEndian.Uint32(r.trailer) {
-			return dst, ErrChecksum
+			return dst, binlog.ErrChecksum
 		}
 	}
 	if piece.Ends {
 		dst = binary.LittleEndian.AppendUint32(dst, r.fresh)
 	}
 	return dst, nil
-}
-
-// WithBody returns an event with the header of like and another body. Its end
-// position and checksum are stale.
-func (f Format) WithBody(like Event, body []byte) Event {
-	e := slices.Concat(like[:HeaderSize], body, make([]byte, f.MinEventSize()-HeaderSize))
-	binary.LittleEndian.PutUint32(e[9:], uint32(len(e)))
-	return e
-}
-
-// NewPreviousGTIDs builds the event that follows a Format_description to list the
-// history before the file. Its end position and checksum are stale.
-func (f Format) NewPreviousGTIDs(description Event, history gtid.Set) Event {
-	t, flags, body := TypePreviousGTIDs, FlagIgnorable, history.AppendMySQL(nil)
-	if f.Flavor() == gtid.MariaDB {
-		t, flags, body = TypeGTIDList, 0, gtidListBody(history)
-	}
-	e := f.WithBody(description, body)
-	e[4] = byte(t)
-	e.SetFlags(flags)
-	return e
 }
