@@ -9,6 +9,7 @@ import (
 
 	"github.com/binlogd/binlogd/internal/codec"
 	"github.com/binlogd/binlogd/protocol"
+	"github.com/binlogd/binlogd/server/internal/replies"
 )
 
 // Commands that vitess has no name for.
@@ -16,9 +17,6 @@ const (
 	comStatistics  = 0x09
 	comProcessKill = 0x0c
 )
-
-// okPayload says that no rows were changed, in autocommit mode and without warnings.
-var okPayload = []byte{mysql.OKPacket, 0, 0, mysql.ServerStatusAutocommit, 0, 0, 0}
 
 // Command answers the commands that vitess lacks or must not see, and leaves it the rest.
 func (s *session) Command(payload []byte) (answered bool, err error) {
@@ -61,7 +59,7 @@ func (s *session) Command(payload []byte) (answered bool, err error) {
 func (s *session) killByCommand(id uint32) error {
 	_, err := s.sql.Execute(s.ctx, fmt.Sprint("KILL ", id))
 	if refusal, ok := errors.AsType[*mysql.SQLError](err); ok {
-		return s.reply(fromVitess(refusal))
+		return s.reply(replies.Refusal(refusal))
 	}
-	return s.conn.WritePacket(okPayload)
+	return s.conn.WritePacket(replies.OK)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/binlogd/binlogd/protocol/binlog"
 	"github.com/binlogd/binlogd/server/internal/ratelimit"
 	"github.com/binlogd/binlogd/server/internal/registry"
+	"github.com/binlogd/binlogd/server/internal/replies"
 	"github.com/binlogd/binlogd/server/internal/sender"
 )
 
@@ -23,7 +24,7 @@ func (s *session) register(payload []byte) error {
 	}
 	s.client.Registered, s.client.UUID = &replica, s.replicaUUID()
 	s.server.clients.Put(s.client)
-	return s.conn.WritePacket(okPayload)
+	return s.conn.WritePacket(replies.OK)
 }
 
 func (s *session) replicaUUID() string {

@@ -92,7 +92,3 @@ func lastWord(err error) *protocol.Error {
 func forVitess(e *protocol.Error) error {
 	return mysql.NewSQLError(int(e.Code), e.State, "%s", e.Message)
 }
-
-func fromVitess(e *mysql.SQLError) *protocol.Error {
-	return &protocol.Error{Code: uint16(e.Num), State: e.State, Message: e.Message}
-}

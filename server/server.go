@@ -18,7 +18,6 @@ import (
 	"github.com/binlogd/binlogd/internal/retention"
 	"github.com/binlogd/binlogd/internal/status"
 	"github.com/binlogd/binlogd/server/internal/auth"
-	"github.com/binlogd/binlogd/server/internal/query"
 	"github.com/binlogd/binlogd/server/internal/registry"
 )
 
@@ -94,11 +93,10 @@ func newServer(archive *binlogstore.Archive, cfg Config) (s *Server, err error) 
 // Addr returns the address that the server listens on, a *net.TCPAddr.
 func (s *Server) Addr() net.Addr { return s.socket.Addr() }
 
-// Reload applies cfg's Accounts and TLS, reading certificate files again, to the
-// connections that follow. Open ones are left alone, even if their account is gone.
-// Only rates and replay policies apply to open streams too, the latter from their
-// next transaction on.
-// The rest of cfg is ignored. After an error nothing has changed.
+// Reload applies cfg's Accounts, TLS and MaxRate, reading certificate files again,
+// and ignores the rest. Open connections stay, even if their account is gone, and
+// only rates, Admin and replay policies change for them, the last from their next
+// transaction on. After an error nothing has changed.
 func (s *Server) Reload(cfg Config) error {
 	s.reloading.Lock()
 	defer s.reloading.Unlock()
@@ -127,45 +125,4 @@ func (s *Server) Close() error {
 		return nil
 	}
 	return err
-}
-
-// forQueries describes the server to the sessions that answer SQL.
-func (s *Server) forQueries() query.Server {
-	return query.Server{
-		Archive:  s.archive,
-		ID:       s.identity.id,
-		UUID:     s.identity.uuid,
-		Port:     int(addressOf(s.Addr()).Port()),
-		GTIDMode: s.identity.gtidMode,
-		Replicas: s.replicas,
-		Source:   s.monitor.Source,
-		Kill:     s.kill,
-		Purge:    s.purge,
-
-		MaxConnections: s.limits.Connections,
-		Processes:      s.processes,
-		Counters:       s.counters,
-	}
-}
-
-func (s *Server) replicas() []query.Replica {
-	var replicas []query.Replica
-	for _, client := range s.clients.All() {
-		if r := client.Registered; r != nil {
-			replicas = append(replicas, query.Replica{ServerID: r.ServerID, Host: r.Host, Port: r.Port, UUID: client.UUID})
-		}
-	}
-	return replicas
-}
-
-func (s *Server) kill(user string, id uint32) error {
-	client, ok := s.clients.Find(id)
-	switch {
-	case !ok:
-		return query.ErrNoSuchConnection
-	case client.User != user:
-		return query.ErrNotOwner
-	}
-	client.Stop(errKilled)
-	return nil
 }

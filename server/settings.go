@@ -53,6 +53,14 @@ func newAccounts(listed []Account) (*auth.Accounts, error) {
 	return auth.NewAccounts(accounts)
 }
 
+func adminsOf(accounts []Account) map[string]bool {
+	admins := map[string]bool{}
+	for _, account := range accounts {
+		admins[account.Name] = account.Admin
+	}
+	return admins
+}
+
 // identity is what the server tells replicas about itself.
 type identity struct {
 	id       uint32

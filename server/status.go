@@ -1,12 +1,9 @@
 package server
 
 import (
-	"context"
-	"errors"
 	"net/netip"
 
 	"github.com/binlogd/binlogd/internal/status"
-	"github.com/binlogd/binlogd/protocol"
 	"github.com/binlogd/binlogd/server/internal/registry"
 	"github.com/binlogd/binlogd/server/internal/replay"
 )
@@ -47,26 +44,6 @@ func streamOf(c registry.Client, policy *replay.Policy) status.Stream {
 		stream.Stop, stream.Reached = limit.At, progress.Reached && limit.Holds(progress.Position)
 	}
 	return stream
-}
-
-// noteEnd records why a session ended, unless that was in the ordinary way.
-func (s *session) noteEnd(reason error) {
-	if isOrdinary(reason) {
-		return
-	}
-	incident := incidentAt(s.client.Address, reason)
-	incident.Account, incident.ServerID = clip(s.client.User), s.readerID
-	_, wasTold := errors.AsType[*protocol.Error](reason)
-	_, wasEvicted := errors.AsType[evictionError](context.Cause(s.ctx))
-	switch {
-	case wasEvicted:
-		incident.Kind = status.Evicted
-	case s.sql != nil && wasTold, errors.Is(reason, errEmptyArchive):
-		incident.Kind = status.Refused
-	case s.sql != nil:
-		incident.Kind = status.Dropped
-	}
-	s.server.monitor.Note(incident)
 }
 
 // incidentAt leaves out the port, so that a client's repeated attempts count as one.

@@ -21,6 +21,8 @@ import (
 	"net"
 	"time"
 
+	"github.com/dolthub/vitess/go/mysql"
+
 	"github.com/binlogd/binlogd/internal/codec"
 	"github.com/binlogd/binlogd/internal/wire"
 	"github.com/binlogd/binlogd/protocol"
@@ -105,12 +107,14 @@ func (c *Conn) Encrypted() bool { return c.wire.TLS() != nil }
 // Compression returns the algorithm that the two ends agreed on.
 func (c *Conn) Compression() wire.Algorithm { return c.compression }
 
+// LocalIP returns the address of this machine on the route to the server.
+func (c *Conn) LocalIP() net.IP { return c.link.LocalAddr().(*net.TCPAddr).IP }
+
 // Close says goodbye, which keeps the server from logging an aborted connection,
 // and hangs up. It may be called again.
 func (c *Conn) Close() {
-	const comQuit = 0x01
 	if !c.dumping {
-		_ = c.command([]byte{comQuit}) // the server may be gone already
+		_ = c.command([]byte{mysql.ComQuit}) // the server may be gone already
 	}
 	c.hangUp()
 }

@@ -14,9 +14,6 @@ import (
 )
 
 const (
-	capabilityZlib = 1 << 5
-	capabilityZstd = 1 << 26
-
 	neededCapabilities = mysql.CapabilityClientProtocol41 | mysql.CapabilityClientSecureConnection
 	wantedCapabilities = neededCapabilities | mysql.CapabilityClientLongPassword | mysql.CapabilityClientLongFlag |
 		mysql.CapabilityClientTransactions | mysql.CapabilityClientPluginAuth | mysql.CapabilityClientConnAttr
@@ -71,10 +68,10 @@ func (g greeting) compression(opts Options) (wire.Algorithm, uint32) {
 	switch server, wish := release.Parse(g.version), opts.Compress; {
 	case opts.SemiSync && !server.MariaDB && !server.MySQLSince(5, 7, 21):
 		return wire.Uncompressed, 0
-	case wish == wire.Zstd && g.offers(capabilityZstd):
-		return wire.Zstd, capabilityZstd
-	case wish != wire.Uncompressed && g.offers(capabilityZlib):
-		return wire.Zlib, capabilityZlib
+	case wish == wire.Zstd && g.offers(wire.CapabilityZstd):
+		return wire.Zstd, wire.CapabilityZstd
+	case wish != wire.Uncompressed && g.offers(wire.CapabilityZlib):
+		return wire.Zlib, wire.CapabilityZlib
 	default:
 		return wire.Uncompressed, 0
 	}
@@ -99,14 +96,11 @@ func hello(capabilities uint32, user, method string, proof []byte) []byte {
 		payload = append(append(payload, method...), 0)
 	}
 	if capabilities&mysql.CapabilityClientConnAttr != 0 {
-		payload = appendText(payload, string(appendText(appendText(nil, "program_name"), "binlogd")))
+		attributes := codec.AppendLenencText(codec.AppendLenencText(nil, "program_name"), "binlogd")
+		payload = codec.AppendLenencText(payload, attributes)
 	}
-	if capabilities&capabilityZstd != 0 {
+	if capabilities&wire.CapabilityZstd != 0 {
 		payload = append(payload, zstdLevel)
 	}
 	return payload
-}
-
-func appendText(dst []byte, text string) []byte {
-	return append(codec.AppendLenenc(dst, uint64(len(text))), text...)
 }

@@ -1,12 +1,12 @@
 package upstream
 
 import (
+	"github.com/dolthub/vitess/go/mysql"
+
 	"github.com/binlogd/binlogd/internal/codec"
 )
 
 const (
-	comQuery = 0x03
-
 	maxColumns = 4096
 	// maxResult bounds a result in memory. It admits a list of 500,000 binlogs.
 	maxResult = 64 << 20
@@ -23,7 +23,7 @@ type Result struct {
 
 // Query runs one statement. The Result of one that returns no table is empty.
 func (c *Conn) Query(statement string) (Result, error) {
-	if err := c.command(append([]byte{comQuery}, statement...)); err != nil {
+	if err := c.command(append([]byte{mysql.ComQuery}, statement...)); err != nil {
 		return Result{}, err
 	}
 	return readResult(c.read)

@@ -21,6 +21,12 @@ const (
 	Zstd         Algorithm = "zstd"
 )
 
+// The capabilities by which a login offers and asks for each algorithm.
+const (
+	CapabilityZlib = 1 << 5
+	CapabilityZstd = 1 << 26
+)
+
 // Compression is what two ends agreed on at login.
 type Compression struct {
 	Algorithm Algorithm

@@ -17,7 +17,6 @@
 package wire
 
 import (
-	"bufio"
 	"crypto/tls"
 	"net"
 	"time"
@@ -81,13 +80,6 @@ func (c *Conn) TLS() *tls.ConnectionState {
 	}
 	state := c.tls.ConnectionState()
 	return &state
-}
-
-// BufferReads reads ahead by up to size bytes, for the end that receives a stream.
-// It must not come before StartTLS, whose first bytes it would swallow.
-func (c *Conn) BufferReads(size int) {
-	c.in.source = bufio.NewReaderSize(c.in.source, size)
-	c.in.keep = max(c.in.keep, size)
 }
 
 // Compress flushes, then compresses all further traffic in both directions.

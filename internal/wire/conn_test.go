@@ -194,7 +194,6 @@ func TestDuplex(t *testing.T) {
 	for _, with := range compressions {
 		server, client := pipe(t)
 		startTLS(t, server, client)
-		client.BufferReads(1 << 10)
 		check(t, errors.Join(server.Compress(with), client.Compress(with)))
 		var all errgroup.Group
 		for _, end := range []*Conn{server, client} {

@@ -22,7 +22,7 @@ const (
 // Flags are the flags in an event's header.
 type Flags uint16
 
-// The header flags that matter to a sender.
+// The header flags that matter to replication.
 const (
 	// FlagInUse marks the Format_description of a file that its server has not
 	// closed. The server clears it in place, and checksums leave it out.
@@ -58,6 +58,8 @@ func (e Event) EndPosition() uint32 { return binary.LittleEndian.Uint32(e[13:]) 
 
 // Flags returns the header's flags.
 func (e Event) Flags() Flags { return Flags(binary.LittleEndian.Uint16(e[17:])) }
+
+func (e Event) isIgnorable() bool { return e.Flags()&FlagIgnorable != 0 || e.Type() == TypeIgnorable }
 
 // SetEndPosition changes end_log_pos, which leaves a checksum stale.
 func (e Event) SetEndPosition(position uint32) { binary.LittleEndian.PutUint32(e[13:], position) }

@@ -103,7 +103,7 @@ func (s *Scanner) scan(e Event) (Step, error) {
 		return Outside, s.scanOutside(e)
 	case s.state != between:
 		return s.scanInside(e, role)
-	case role == roleUnknown && (e.Flags()&FlagIgnorable != 0 || e.Type() == TypeIgnorable):
+	case role == roleUnknown && e.isIgnorable():
 		return Outside, nil
 	default:
 		s.begin(opening{})
@@ -161,7 +161,7 @@ func (s *Scanner) scanInside(e Event, role role) (Step, error) {
 	case roleUnknown:
 		// A replica stops at an event that it may not ignore. Taking it for a
 		// statement keeps whatever follows it readable.
-		ignorable := e.Flags()&FlagIgnorable != 0 || e.Type() == TypeIgnorable
+		ignorable := e.isIgnorable()
 		s.statements = s.statements || !ignorable
 		return s.endIf(s.state != inBlock && !ignorable), nil
 	default:

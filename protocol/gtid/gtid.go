@@ -66,3 +66,15 @@ func (g GTID) String() string {
 		return fmt.Sprintf("%s:%d", uuid.UUID(g.UUID), g.Number)
 	}
 }
+
+// Validate returns an error if no server could have assigned g.
+func (g GTID) Validate() error {
+	if g.Flavor != MySQL {
+		return nil
+	}
+	if err := validateTag(g.Tag); err != nil {
+		return err
+	}
+	_, err := newInterval(origin{}, g.Number, g.Number)
+	return err
+}

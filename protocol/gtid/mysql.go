@@ -157,13 +157,3 @@ func (s Set) OfServer(id [16]byte) Set {
 func (s Set) HasTags() bool {
 	return slices.ContainsFunc(s.mysql, func(v interval) bool { return v.tag != "" })
 }
-
-// LastOfEach returns the last GTID that s has from each MySQL server and tag, and
-// from each MariaDB domain and server.
-func (s Set) LastOfEach() []GTID {
-	gtids := s.Tips()
-	for _, run := range s.mysql.byOrigin() {
-		gtids = append(gtids, Set{mysql: run}.Last())
-	}
-	return gtids
-}

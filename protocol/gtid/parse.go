@@ -26,11 +26,9 @@ func Parse(text string) (GTID, error) {
 	switch {
 	case err != nil:
 		return GTID{}, err
-	case len(s.mariadb) == 1 && strings.Count(text, "-") == dashesInOne:
-		return s.mariadb[0].gtid(), nil
-	case len(s.mysql) == 1 && s.mysql[0].first == s.mysql[0].last:
-		v := s.mysql[0]
-		return GTID{Flavor: MySQL, UUID: v.uuid, Tag: v.tag, Number: v.first}, nil
+	case len(s.mariadb) == 1 && strings.Count(text, "-") == dashesInOne,
+		len(s.mysql) == 1 && s.mysql[0].first == s.mysql[0].last:
+		return s.Last(), nil
 	default:
 		return GTID{}, fmt.Errorf("%.80q is not a single GTID; write UUID:NUMBER, UUID:TAG:NUMBER or DOMAIN-SERVER-NUMBER", text)
 	}
@@ -118,18 +116,6 @@ func newInterval(from origin, first, last uint64) (interval, error) {
 
 func parseUint(text string, bits int) (uint64, error) {
 	return strconv.ParseUint(strings.TrimSpace(text), 10, bits)
-}
-
-// Validate reports whether a server could have assigned g.
-func (g GTID) Validate() error {
-	if g.Flavor != MySQL {
-		return nil
-	}
-	if err := validateTag(g.Tag); err != nil {
-		return err
-	}
-	_, err := newInterval(origin{}, g.Number, g.Number)
-	return err
 }
 
 func validateTag(tag string) error {

@@ -8,8 +8,8 @@ import (
 // A Set is a history of transactions. The zero Set is empty and takes GTIDs of
 // either flavour.
 //
-// Only Add and AddSet change a Set, and they do so in place: Clone one that
-// may have been copied before adding to it.
+// Add and AddSet change a Set in place: Clone one that may have been copied
+// before adding to it. Sets are compared with Equal.
 type Set struct {
 	mysql   intervals
 	mariadb tips
@@ -129,6 +129,16 @@ func (s Set) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
 func (s *Set) UnmarshalText(text []byte) (err error) {
 	*s, err = ParseSet(string(text))
 	return err
+}
+
+// LastOfEach returns the last GTID that s has from each MySQL server and tag, and
+// from each MariaDB domain and server.
+func (s Set) LastOfEach() []GTID {
+	gtids := s.Tips()
+	for _, run := range s.mysql.byOrigin() {
+		gtids = append(gtids, Set{mysql: run}.Last())
+	}
+	return gtids
 }
 
 // Last returns the GTID that s prints last, or the zero GTID if s is empty.

@@ -69,6 +69,7 @@ func TestMySQLSetsBehaveAsTheirModel(t *testing.T) {
 		maps.Copy(inEither, inB)
 		inEither.check(t, "the union", a.Union(b))
 		inA.filter(func(g gtid.GTID) bool { return !inB[g] }).check(t, "the difference", a.Subtract(b))
+		inBoth.check(t, "the intersection", a.Intersect(b))
 		server := universe()[0].UUID
 		inA.filter(func(g gtid.GTID) bool { return g.UUID == server }).check(t, "one server's part", a.OfServer(server))
 		if a.Covers(b) != (len(inBoth) == len(inB)) || a.Overlaps(b) != (len(inBoth) > 0) || !a.Covers(a.Subtract(b)) {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/binlogd/binlogd/internal/codec"
 	"github.com/binlogd/binlogd/protocol"
+	"github.com/binlogd/binlogd/server/internal/replies"
 )
 
 // Limits on what one connection's statements hold.
@@ -91,7 +92,7 @@ func (s *Statements) Answer(payload []byte, runner Runner) error {
 		refusal = s.use(command, r, runner)
 	}
 	if refusal != nil {
-		s.out.packet(errorPacket(refusal).Append(nil))
+		s.out.packet(replies.Refusal(refusal).Append(nil))
 	}
 	return s.out.err
 }
@@ -130,7 +131,7 @@ func (s *Statements) use(command byte, r *codec.Reader, runner Runner) error {
 		return s.execute(st, r, runner)
 	case command == mysql.ComStmtReset:
 		s.dropAhead(st)
-		s.out.ok(mysql.OKPacket)
+		s.out.packet(replies.OK)
 		return nil
 	}
 	return protocol.Errorf(codeNoCursor, "The statement (%d) has no open cursor.", id)
@@ -179,14 +180,4 @@ func (s *Statements) dropAhead(st *statement) {
 
 func wrongArguments(cause error) error {
 	return protocol.Errorf(mysql.ERWrongArguments, "Incorrect arguments to COM_STMT_EXECUTE: %v", cause)
-}
-
-func errorPacket(err error) *protocol.Error {
-	if refusal, ok := errors.AsType[*mysql.SQLError](err); ok {
-		return &protocol.Error{Code: uint16(refusal.Num), State: refusal.State, Message: refusal.Message}
-	}
-	if refusal, ok := errors.AsType[*protocol.Error](err); ok {
-		return refusal
-	}
-	return protocol.Errorf(mysql.ERUnknownError, "%v", err)
 }

@@ -7,19 +7,6 @@ import (
 	"github.com/dolthub/vitess/go/mysql"
 )
 
-// Limits on what one client can make the server hold or compute.
-const (
-	// MaxStatementBytes is the length of the longest statement that is read.
-	MaxStatementBytes = 256 << 10
-
-	maxTokens         = 8192
-	maxDepth          = 256
-	maxPatternBytes   = 256
-	maxEvaluatedBytes = 16 << 20
-	maxVariables      = 1024
-	maxVariableBytes  = 4 << 20
-)
-
 // Error numbers that vitess has no name for.
 const (
 	erCommandFailed    = 1220
@@ -35,7 +22,7 @@ var sqlStates = map[int]string{
 	mysql.EREmptyQuery:       mysql.SSClientError,
 	mysql.ERNotSupportedYet:  mysql.SSClientError,
 	mysql.ERParseError:       mysql.SSClientError,
-	mysql.ERQueryInterrupted: "70100",
+	mysql.ERQueryInterrupted: mysql.SSQueryInterrupted,
 	erWrongParamCount:        mysql.SSClientError,
 }
 
@@ -48,12 +35,16 @@ func unserved(what string) error {
 		"SELECT of variables and functions, SET, KILL, and SHOW for variables, status, binary logs, binlog events, replicas, processes and grants", what)
 }
 
+// bare unwraps err, since vitess passes on the code of no other type.
+func bare(err error) *mysql.SQLError {
+	if refusal, ok := errors.AsType[*mysql.SQLError](err); ok {
+		return refusal
+	}
+	return refuse(mysql.ERUnknownError, "%v", err)
+}
+
 // isUnserved reports whether a real server might have answered instead.
 func isUnserved(err error) bool {
 	refusal, ok := errors.AsType[*mysql.SQLError](err)
 	return ok && slices.Contains([]int{mysql.ERNotSupportedYet, mysql.ERParseError, mysql.ERUnknownSystemVariable}, refusal.Num)
-}
-
-func overLimit(limit int, what string) error {
-	return refuse(mysql.EROutOfResources, "binlogd allows at most %d %s", limit, what)
 }

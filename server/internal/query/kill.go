@@ -8,6 +8,12 @@ import (
 	"github.com/dolthub/vitess/go/sqltypes"
 )
 
+// The refusals of [Server.Kill].
+var (
+	ErrNoSuchConnection = errors.New("no such connection")
+	ErrNotOwner         = errors.New("the connection belongs to another account")
+)
+
 var errInterrupted = errors.New("interrupted by KILL QUERY")
 
 // kill takes the words after KILL.

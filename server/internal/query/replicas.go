@@ -2,6 +2,14 @@ package query
 
 import "github.com/dolthub/vitess/go/sqltypes"
 
+// A Replica is one row of SHOW REPLICAS.
+type Replica struct {
+	ServerID uint32
+	Host     string
+	Port     uint16
+	UUID     string // empty if the replica gave none
+}
+
 func (st *statement) showReplicas() *sqltypes.Result {
 	return st.replicaTable("Server_Id", "Host", "Port", "Source_Id", "Replica_UUID")
 }

@@ -103,7 +103,7 @@ func (st *statement) serverVariables() map[string]variable {
 		"read_only":         onOff(true),
 		"server_id":         count(int64(st.server.ID)),
 		"system_time_zone":  word(zone),
-		"version":           word(Version(st.archive.ServerVersion)),
+		"version":           word(versionText(st.archive.ServerVersion)),
 		"version_comment":   word("binlogd binlog server"),
 		// A replica takes the mere presence of these to mean that it may ask for
 		// semi-sync framing. OFF says that no commit waits for its answers.

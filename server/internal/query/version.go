@@ -8,26 +8,26 @@ import (
 // first digit of a version. MariaDB 11 gave that up.
 const oldVersionPrefix = "5.5.5-"
 
-// Version is what VERSION() and @@version answer for an archive whose newest
+// versionText is what VERSION() and @@version answer for an archive whose newest
 // file was written by serverVersion, such as "8.4.2" or "10.11.19-MariaDB-log".
 // Clients choose their statements by it, so it keeps the number and the flavour.
-func Version(serverVersion string) string {
+func versionText(serverVersion string) string {
 	return release.Parse(serverVersion).String() + "-binlogd"
 }
 
-// Greeting is [Version] as the first packet of a connection carries it.
+// Greeting is the version as the first packet of a connection carries it.
 func Greeting(serverVersion string) string {
 	if r := release.Parse(serverVersion); r.MariaDB && r.Major == 10 {
-		return oldVersionPrefix + Version(serverVersion)
+		return oldVersionPrefix + versionText(serverVersion)
 	}
-	return Version(serverVersion)
+	return versionText(serverVersion)
 }
 
 // versionForClient answers VERSION(). mariadb-binlog quits at a major version that
 // is newer than itself, though all it learns from it is that the logs are v4.
 func (st *statement) versionForClient() string {
 	if st.release.MariaDB && st.release.Major > 10 && st.client.Program == "mysqlbinlog" {
-		return oldVersionPrefix + Version(st.archive.ServerVersion)
+		return oldVersionPrefix + versionText(st.archive.ServerVersion)
 	}
-	return Version(st.archive.ServerVersion)
+	return versionText(st.archive.ServerVersion)
 }

@@ -6,14 +6,12 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/binlogd/binlogd/internal/wire"
 	"github.com/binlogd/binlogd/protocol/binlog"
 )
 
 const (
 	packetHeaderSize = 4
-	// maxPayload is the most that one packet holds. A longer payload goes in
-	// several, the last of them shorter than this, even if that leaves it empty.
-	maxPayload = 1<<24 - 1
 	// batchSize is how much is gathered for one write.
 	batchSize = 256 << 10
 )
@@ -146,8 +144,8 @@ func (f *framer) beginPayload(size int) {
 }
 
 func (f *framer) beginPacket() {
-	f.inPacket = min(f.remaining, maxPayload)
-	f.full = f.inPacket == maxPayload
+	f.inPacket = min(f.remaining, wire.MaxPiece)
+	f.full = f.inPacket == wire.MaxPiece
 	f.sequence++
 	f.put([]byte{byte(f.inPacket), byte(f.inPacket >> 8), byte(f.inPacket >> 16), f.sequence})
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/binlogd/binlogd/protocol"
 	"github.com/binlogd/binlogd/protocol/binlog"
 	"github.com/binlogd/binlogd/server/internal/replay"
+	"github.com/binlogd/binlogd/server/internal/replies"
 )
 
 // A Sender serves one dump request.
@@ -139,9 +140,6 @@ func (s *Sender) publish() {
 	s.mu.Unlock()
 }
 
-// eofPacket has no warnings, and the status "autocommit".
-var eofPacket = []byte{0xfe, 0, 0, 2, 0}
-
 // Run writes the dump to w as packets numbered from 1, its last EOF or ERR
 // packet included. It returns nil after EOF, and otherwise why the dump ended:
 // a *protocol.Error if the client was sent one. That includes such a cause for
@@ -160,7 +158,7 @@ func (s *Sender) Run(ctx context.Context, w io.Writer) error {
 		}
 	}
 	if err == nil {
-		return s.out.finish(eofPacket)
+		return s.out.finish(replies.EOF)
 	}
 	refusal := forClient(err)
 	_ = s.out.finish(refusal.Append(nil)) // the refusal says more than a failure to send it

@@ -13,17 +13,11 @@ import (
 	"github.com/binlogd/binlogd/internal/wire"
 )
 
-// Capabilities that vitess has no name for.
-const (
-	capabilityZlib = 1 << 5
-	capabilityZstd = 1 << 26
-)
-
 // amendGreeting puts our version and capabilities into the greeting that vitess made:
 //
 //	0a  version 00  connection id:4  salt:8  00  capabilities:2  charset:1  status:2  more capabilities:2  …
 func amendGreeting(greeting []byte, version string) []byte {
-	const added = mysql.CapabilityClientSSL | capabilityZlib | capabilityZstd
+	const added = mysql.CapabilityClientSSL | wire.CapabilityZlib | wire.CapabilityZstd
 	_, tail, _ := bytes.Cut(greeting, []byte{0})
 	low, high := tail[13:], tail[18:]
 	binary.LittleEndian.PutUint16(low, binary.LittleEndian.Uint16(low)|added&0xffff)
@@ -84,9 +78,9 @@ func parseHello(payload []byte) (Hello, error) {
 		hello.readAttributes(r.Bytes(r.Lenenc()))
 	}
 	switch { // a client that lists both gets zlib from MySQL too
-	case has(capabilityZlib):
+	case has(wire.CapabilityZlib):
 		hello.Compression = wire.Compression{Algorithm: wire.Zlib}
-	case has(capabilityZstd):
+	case has(wire.CapabilityZstd):
 		hello.Compression = wire.Compression{Algorithm: wire.Zstd, Level: int(r.Uint8())}
 	}
 	if r.Err() != nil {

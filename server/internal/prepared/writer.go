@@ -11,6 +11,7 @@ import (
 	querypb "github.com/dolthub/vitess/go/vt/proto/query"
 
 	"github.com/binlogd/binlogd/internal/codec"
+	"github.com/binlogd/binlogd/server/internal/replies"
 )
 
 // A writer keeps its first error, and writes nothing after it.
@@ -25,13 +26,6 @@ func (w *writer) packet(payload []byte) {
 		w.err = w.to.WritePacket(payload)
 	}
 }
-
-// ok says that no rows were changed, in autocommit mode and without warnings.
-func (w *writer) ok(header byte) {
-	w.packet([]byte{header, 0, 0, mysql.ServerStatusAutocommit, 0, 0, 0})
-}
-
-func (w *writer) eof() { w.packet([]byte{mysql.EOFPacket, 0, 0, mysql.ServerStatusAutocommit, 0}) }
 
 var placeholder = &querypb.Field{Name: "?", Type: sqltypes.VarBinary, Charset: mysql.CharacterSetBinary}
 
@@ -54,7 +48,7 @@ func (w *writer) definitions(fields []*querypb.Field) {
 	for _, field := range fields {
 		var packet []byte
 		for _, name := range []string{"def", "", "", "", field.Name, ""} {
-			packet = append(codec.AppendLenenc(packet, uint64(len(name))), name...)
+			packet = codec.AppendLenencText(packet, name)
 		}
 		kind, flags := wireType(field.Type)
 		packet = binary.LittleEndian.AppendUint16(append(packet, 0x0c), uint16(field.Charset))
@@ -63,7 +57,7 @@ func (w *writer) definitions(fields []*querypb.Field) {
 		w.packet(append(packet, 0, 0, 0))
 	}
 	if len(fields) > 0 && !w.deprecatesEOF {
-		w.eof()
+		w.packet(replies.EOF)
 	}
 }
 
@@ -105,11 +99,11 @@ func (r *resultSet) send(batch *sqltypes.Result) (err error) {
 func (r *resultSet) end() {
 	switch {
 	case r.fields == nil:
-		r.ok(mysql.OKPacket)
+		r.packet(replies.OK)
 	case r.deprecatesEOF:
-		r.ok(mysql.EOFPacket)
+		r.packet(replies.OKAfterRows)
 	default:
-		r.eof()
+		r.packet(replies.EOF)
 	}
 }
 
@@ -129,7 +123,7 @@ func appendRow(dst []byte, fields []*querypb.Field, row []sqltypes.Value) ([]byt
 			}
 			dst = binary.LittleEndian.AppendUint64(dst, bits)
 		default:
-			dst = append(codec.AppendLenenc(dst, uint64(v.Len())), v.Raw()...)
+			dst = codec.AppendLenencText(dst, v.Raw())
 		}
 	}
 	return dst, nil

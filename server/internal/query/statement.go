@@ -1,0 +1,79 @@
+package query
+
+import (
+	"context"
+
+	"github.com/dolthub/vitess/go/sqltypes"
+
+	"github.com/binlogd/binlogd/binlogstore"
+	"github.com/binlogd/binlogd/internal/release"
+)
+
+// A statement is one execution. It sees the archive as it was at its start, so
+// that the values in one answer agree with each other.
+type statement struct {
+	*Session
+	sql       string
+	arguments []value
+	send      func(*sqltypes.Result) error // takes the batches before the last
+	archive   binlogstore.State
+	stopped   bool // whether archive ends at a stop point, past which nothing may be shown
+	release   release.Release
+	budget    int                 // bytes that expressions may still produce
+	row       *namedVariable      // what a WHERE is being tried on
+	ofServer  map[string]variable // filled on first use
+}
+
+func (s *Session) newStatement(sql string) *statement {
+	state := s.server.Archive.State()
+	return &statement{Session: s, sql: sql, archive: state, release: release.Parse(state.ServerVersion), budget: maxEvaluatedBytes}
+}
+
+func (st *statement) run(ctx context.Context, words tokens) (*sqltypes.Result, error) {
+	switch {
+	case words.are("show master status", "show binary log status", "show binlog status"):
+		return st.showLogStatus(), nil
+	case words.are("show binary logs", "show master logs"):
+		return st.showBinaryLogs(ctx)
+	case words.startWith("show binlog events"):
+		return st.showEvents(ctx, words[3:])
+	case words.are("show replica status", "show slave status"):
+		return st.showReplicaStatus(words.startWith("show replica")), nil
+	case words.are("show all replicas status", "show all slaves status") && st.release.MariaDB:
+		return st.showAllReplicasStatus(), nil
+	case words.are("show processlist", "show full processlist"):
+		return st.showProcessList(words.startWith("show full")), nil
+	case words.startWith("show grants"):
+		return st.showGrants(words[2:])
+	case words.are("show replicas"):
+		return st.showReplicas(), nil
+	case words.are("show slave hosts", "show replica hosts"):
+		return st.showSlaveHosts(), nil
+	case words.are("show warnings", "show errors"):
+		return table([]string{"Level", "Code", "Message"}), nil
+	case words.are("show databases", "show schemas"):
+		return table([]string{"Database"}), nil
+	case words.are("show tables"):
+		return table([]string{"Tables_in_" + st.database.ToString()}), nil
+	case words.are("begin", "start transaction", "start transaction read only", "commit", "rollback"):
+		return done(), nil // drivers with autocommit off wrap even reads in these
+	case words.startWith("purge"):
+		return st.purge(ctx, words[1:])
+	case words.startWith("kill"):
+		return st.kill(words[1:])
+	case words.startWith("use") && len(words) == 2:
+		st.UseDatabase(words[1].text)
+		return done(), nil
+	case words.startWith("select"):
+		return st.selectRow(ctx)
+	case words.startWith("set") && !words.startWith("set password", "set role", "set default role"):
+		return st.set(ctx)
+	case words.startWith("show variables", "show global variables", "show session variables"):
+		return st.showVariables(ctx, words, st.variables(!words.startWith("show global")))
+	case words.startWith("show status", "show global status", "show session status"):
+		return st.showVariables(ctx, words, st.statusVariables())
+	case words.startWith(definitionStatements...):
+		return nil, noDefinitions()
+	}
+	return nil, unserved("this statement")
+}

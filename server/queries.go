@@ -1,0 +1,83 @@
+package server
+
+import (
+	"context"
+	"time"
+
+	"github.com/binlogd/binlogd/internal/retention"
+	"github.com/binlogd/binlogd/server/internal/query"
+)
+
+// forQueries describes the server to the sessions that answer SQL.
+func (s *Server) forQueries() query.Server {
+	return query.Server{
+		Archive:  s.archive,
+		ID:       s.identity.id,
+		UUID:     s.identity.uuid,
+		Port:     int(addressOf(s.Addr()).Port()),
+		GTIDMode: s.identity.gtidMode,
+		Replicas: s.replicas,
+		Source:   s.monitor.Source,
+		Kill:     s.kill,
+		Purge:    s.purge,
+
+		MaxConnections: s.limits.Connections,
+		Processes:      s.processes,
+		Counters:       s.counters,
+	}
+}
+
+func (s *Server) replicas() []query.Replica {
+	var replicas []query.Replica
+	for _, client := range s.clients.All() {
+		if r := client.Registered; r != nil {
+			replicas = append(replicas, query.Replica{ServerID: r.ServerID, Host: r.Host, Port: r.Port, UUID: client.UUID})
+		}
+	}
+	return replicas
+}
+
+func (s *Server) kill(user string, id uint32) error {
+	client, ok := s.clients.Find(id)
+	switch {
+	case !ok:
+		return query.ErrNoSuchConnection
+	case client.User != user:
+		return query.ErrNotOwner
+	}
+	client.Stop(errKilled)
+	return nil
+}
+
+func (s *Server) processes() []query.Process {
+	var processes []query.Process
+	for _, client := range s.clients.All() {
+		process := query.Process{ID: client.ID, User: client.User, Address: client.Address.String(), Activity: client.Activity()}
+		if client.Dump != nil {
+			progress := client.Dump.Progress()
+			process.Dump = &query.Dump{Sent: progress.Position, Ahead: progress.Ahead}
+		}
+		processes = append(processes, process)
+	}
+	return processes
+}
+
+func (s *Server) counters() query.Counters {
+	counters := query.Counters{
+		Uptime: time.Since(s.started), Accepted: s.accepted.Load(), Connected: s.connections.Load(), Questions: s.questions.Load(),
+	}
+	for _, account := range s.traffic.report() {
+		counters.StreamedBytes += account.SentBytes
+	}
+	return counters
+}
+
+// purge goes by the accounts as they are now, so that a reload takes the right away
+// from open connections too.
+func (s *Server) purge(ctx context.Context, user string, order retention.Order) (retention.Plan, error) {
+	if !s.access.Load().admins[user] {
+		return retention.Plan{}, query.ErrNotAdmin
+	}
+	order.By = "account " + user
+	return s.keeper.Purge(ctx, order)
+}
