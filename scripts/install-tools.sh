@@ -125,6 +125,7 @@ install_tool() {
 	docker-compose) from_conda "$prefix" docker-compose=5.5.1 ;;
 	mariadb) install_mariadb "$prefix" ;;
 	sysbench) install_sysbench "$prefix" ;;
+	minio) from_conda "$prefix" minio-server=2025.01.20 ;;
 	strace) install_strace "$prefix" ;;
 	connector-j) install_connector_j "$prefix" ;;
 	mysqld-exporter) install_exporter "$prefix" ;;
