@@ -12,6 +12,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/sirupsen/logrus"
 
@@ -33,6 +34,22 @@ type Options struct {
 	Follow bool
 	// Log receives warnings. Nil discards them.
 	Log logrus.FieldLogger
+	// CacheSize bounds the memory for what has been read from a bucket. The default is 256 MiB.
+	CacheSize int64
+
+	// The rest is for OpenForWriting.
+
+	// Bucket is the s3://BUCKET/PREFIX that RunCold is to fill, and UploadEvery how
+	// often new transactions follow: by default every two seconds.
+	Bucket      string
+	UploadEvery time.Duration
+	// Sources are the addresses that will be fetched from. An archive is taken over
+	// from Bucket only if its last source is among them.
+	Sources []string
+	// Idle says that nothing will be fetched, so that readers wait for nothing past the end.
+	Idle bool
+
+	dial dialer // nil but in tests
 }
 
 // An Archive is a sequence of binlog files. It is safe for concurrent use.
@@ -46,10 +63,15 @@ type Archive struct {
 	// open for writing.
 	manifest atomic.Pointer[manifest]
 	writer   *Writer
+	idle     bool
+	// bucket is nil unless some files are, or are to be, in one.
+	bucket *bucket
+	cold   coldState
 
 	listing atomic.Pointer[listing]
-	changed signal
-	purged  purgedCache
+	// changed is raised whenever the archive grows, and relisted when files come or go.
+	changed, relisted signal
+	purged            purgedCache
 
 	refreshing sync.Mutex // guards folder
 	folder     folder
@@ -97,22 +119,30 @@ func (l *listing) newest() *file {
 
 // Open opens a folder of binlogs, or a single binlog file. It reads the newest
 // file whole, unless that is indexed already, and the others only when needed.
+//
+// path may also be s3://BUCKET/PREFIX. That, and a folder whose older files are only
+// in its bucket, take AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and, if they are set,
+// AWS_SESSION_TOKEN, AWS_REGION and AWS_ENDPOINT_URL from the environment.
 func Open(path string, opts Options) (*Archive, error) { return open(disk.OS{}, path, opts) }
 
-func open(fsys disk.FS, path string, opts Options) (*Archive, error) {
-	a, err := newArchive(fsys, path, opts)
-	if err != nil {
-		return nil, err
-	}
+func open(fsys disk.FS, path string, opts Options) (a *Archive, err error) {
 	ctx, stop := context.WithCancel(context.Background())
-	a.stop = stop
-	if err := a.start(ctx); err != nil {
+	if IsBucketURL(path) {
+		a = blankArchive(fsys, opts)
+		err = a.openBucket(ctx, path, opts)
+	} else if a, err = newArchive(fsys, path, opts); err != nil {
+		stop()
+		return nil, err
+	} else if err = a.attachBucket(ctx, opts); err == nil {
+		err = a.start(ctx)
+	}
+	if a.stop = stop; err != nil {
 		return nil, errors.Join(err, a.Close())
 	}
 	return a, nil
 }
 
-func newArchive(fsys disk.FS, path string, opts Options) (*Archive, error) {
+func blankArchive(fsys disk.FS, opts Options) *Archive {
 	a := &Archive{fs: fsys, log: opts.Log, stateDir: opts.StateDir, follow: opts.Follow}
 	a.listing.Store(&listing{})
 	if a.log == nil {
@@ -120,6 +150,11 @@ func newArchive(fsys disk.FS, path string, opts Options) (*Archive, error) {
 		silent.SetOutput(io.Discard)
 		a.log = silent
 	}
+	return a
+}
+
+func newArchive(fsys disk.FS, path string, opts Options) (*Archive, error) {
+	a := blankArchive(fsys, opts)
 	var err error
 	if a.folder, err = newFolder(fsys, path, opts.BaseName); err != nil {
 		return nil, err
@@ -142,16 +177,27 @@ func newArchive(fsys disk.FS, path string, opts Options) (*Archive, error) {
 }
 
 func defaultStateDir(path, baseName string) (string, error) {
-	cache, errCache := os.UserCacheDir()
-	path, errPath := filepath.Abs(path)
-	if err := errors.Join(errCache, errPath); err != nil {
-		return "", fmt.Errorf("there is no place for the index (%w); name one with --state-dir", err)
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return "", errNoStateDir(err)
 	}
 	if resolved, err := filepath.EvalSymlinks(path); err == nil {
 		path = resolved
 	}
-	hash := sha256.Sum256([]byte(path + "\x00" + baseName))
-	return filepath.Join(cache, "binlogd", fmt.Sprintf("%.64s-%x", filepath.Base(path), hash[:8])), nil
+	return stateDirFor(filepath.Base(path), path+"\x00"+baseName)
+}
+
+func stateDirFor(label, unique string) (string, error) {
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return "", errNoStateDir(err)
+	}
+	hash := sha256.Sum256([]byte(unique))
+	return filepath.Join(cache, "binlogd", fmt.Sprintf("%.64s-%x", label, hash[:8])), nil
+}
+
+func errNoStateDir(cause error) error {
+	return fmt.Errorf("there is no place for the index (%w); name one with --state-dir", cause)
 }
 
 func (a *Archive) makeIndexDir() {
@@ -223,6 +269,9 @@ func (a *Archive) Close() (err error) {
 	for _, f := range a.listing.Load().files {
 		f.keepIndex()
 		f.close()
+	}
+	if a.bucket != nil {
+		a.bucket.close()
 	}
 	return err
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/binlogd/binlogd/binlogstore/internal/disk"
+	"github.com/binlogd/binlogd/binlogstore/internal/seekable"
 )
 
 // A storedFile is a file as the file system last showed it.
@@ -40,9 +41,11 @@ type content interface {
 	io.Closer
 }
 
+const zstdSuffix = ".zst"
+
 var unpackers = map[string]func(io.Reader) (io.ReadCloser, error){
 	".gz": func(r io.Reader) (io.ReadCloser, error) { return gzip.NewReader(r) },
-	".zst": func(r io.Reader) (io.ReadCloser, error) {
+	zstdSuffix: func(r io.Reader) (io.ReadCloser, error) {
 		decoder, err := zstd.NewReader(r, zstd.WithDecoderConcurrency(1))
 		if err != nil {
 			return nil, err
@@ -56,14 +59,45 @@ func openContent(fsys disk.FS, path string) (content, error) {
 	if err != nil {
 		return nil, err
 	}
+	if filepath.Ext(path) == zstdSuffix {
+		switch framed, err := openFramed(fsys, f, path); {
+		case err == nil:
+			return framed, nil
+		case !errors.Is(err, seekable.ErrNoTable):
+			return nil, errors.Join(err, f.Close())
+		}
+	}
 	if unpack := unpackers[filepath.Ext(path)]; unpack != nil {
 		return &packedContent{file: f, unpack: unpack}, nil
 	}
 	return f, nil
 }
 
+// framedContent reads a seekable zstd file, in any order.
+type framedContent struct {
+	*seekable.Reader
+	file disk.File
+}
+
+func openFramed(fsys disk.FS, f disk.File, path string) (*framedContent, error) {
+	info, err := fsys.Stat(path)
+	if err != nil {
+		return nil, err
+	}
+	table, err := seekable.ReadTable(f, info.Size())
+	if err != nil {
+		return nil, err
+	}
+	return &framedContent{seekable.NewReader(f, table), f}, nil
+}
+
+func (c *framedContent) Close() error {
+	c.Release()
+	return c.file.Close()
+}
+
 // errUnpack marks a fault in compressed bytes, as opposed to one in reading them.
-var errUnpack = errors.New("the compressed file is damaged or cut short")
+var errUnpack = seekable.ErrDamaged
 
 // packedContent reads a compressed stream. Going back means starting again, so
 // its users read forwards.

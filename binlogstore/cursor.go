@@ -118,6 +118,9 @@ func (c *Cursor) passDamage(ctx context.Context) error {
 	}
 	problem := c.file.damageAt(c.view, c.offset, nil)
 	problem.Missing = c.file.lost(v, next)
+	if problem.Position.Offset == binlog.FirstOffset && v.stored.inBucket() {
+		problem.Missing.AddSet(v.GTIDs) // the catalog still says what a lost object held
+	}
 	c.offset, c.between = problem.Resume.Offset, true
 	return problem
 }
@@ -188,6 +191,7 @@ func (c *Cursor) cross(ctx context.Context, next *file, isNewest bool) error {
 		c.gapPassed = true
 		return gap
 	}
+	c.archive.prefetchAfter(c.file)
 	return c.enter(ctx, next, binlog.FirstOffset, unlogged)
 }
 

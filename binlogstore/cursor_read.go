@@ -27,9 +27,9 @@ func (c *Cursor) Send(ctx context.Context, w io.Writer) error {
 	if data == nil {
 		b := c.index.Block(c.block)
 		if b.Has(index.Oversized) {
-			return c.explain(ctx, c.reader.stream(b, w))
+			return c.explain(ctx, c.reader.within(ctx).stream(b, w))
 		}
-		block, err := c.reader.read(c.index, c.block)
+		block, err := c.reader.within(ctx).read(c.index, c.block)
 		if err != nil {
 			return c.explain(ctx, err)
 		}
@@ -44,7 +44,7 @@ func (c *Cursor) Send(ctx context.Context, w io.Writer) error {
 func (c *Cursor) Split(ctx context.Context) error {
 	data, offset := c.data, c.span.Position.Offset
 	if data == nil {
-		block, err := c.reader.read(c.index, c.block)
+		block, err := c.reader.within(ctx).read(c.index, c.block)
 		if err != nil {
 			return c.explain(ctx, err)
 		}
@@ -58,7 +58,7 @@ func (c *Cursor) Split(ctx context.Context) error {
 }
 
 func (c *Cursor) openFile() error {
-	err := c.reader.open(c.archive.fs, c.view.stored.path)
+	err := c.reader.open(c.file)
 	if errors.Is(err, fs.ErrNotExist) {
 		// It may only have been compressed. If it is purged, a retry will say so.
 		return fmt.Errorf("%s has just been moved or removed", c.file.name)
@@ -79,9 +79,12 @@ func (c *Cursor) explain(ctx context.Context, err error) error {
 		return fmt.Errorf("cannot read %s: %w", c.file.at(b.Offset), err)
 	case c.file.removed.Load():
 		return c.file.errRemoved()
-	case !c.view.Format.Checksum || c.reindexed || c.file.active.Load():
+	case !c.view.Format.Checksum || c.reindexed || c.file.active.Load() || c.file.view.Load().stored.inBucket():
 		// The index is the only witness, or was made from the bytes as they arrived.
-		return c.file.noteRot(b)
+		return c.file.noteRot(b, err)
+	case c.reader.framed() && errors.Is(err, errUnpack):
+		// A new index would end at this frame, and so lose the sound ones after it.
+		return c.file.noteRot(b, err)
 	}
 	c.reindexed = true
 	if err := c.file.reindex(ctx, c.index); err != nil {
@@ -102,6 +105,9 @@ func (f *file) reindex(ctx context.Context, stale *index.Index) error {
 	if v := f.view.Load(); v.index != nil && v.index != stale && len(v.Damage) > len(stale.Damage) {
 		return nil
 	}
+	if f.view.Load().stored.inBucket() {
+		return nil
+	}
 	if err := f.rebuild(ctx); err != nil {
 		return err
 	}
@@ -109,13 +115,20 @@ func (f *file) reindex(ctx context.Context, stale *index.Index) error {
 	return nil
 }
 
-func (f *file) noteRot(b *index.Block) *Problem {
+func (f *file) noteRot(b *index.Block, mismatch error) *Problem {
 	cause := fmt.Errorf("the bytes from there to %d are not those that were indexed", b.End)
+	if lost, ok := errors.AsType[lostError](mismatch); ok {
+		cause = lost
+	}
 	problem := f.damageProblem(index.Damage{Offset: b.Offset, At: b.Offset, End: b.End, Cause: cause})
+	f.setRot(problem)
+	return problem
+}
+
+func (f *file) setRot(problem *Problem) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	v := *f.view.Load()
 	v.rot = problem
 	f.view.Store(&v)
-	return problem
 }

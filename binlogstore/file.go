@@ -2,6 +2,8 @@ package binlogstore
 
 import (
 	"context"
+	"errors"
+	"io/fs"
 	"math"
 	"path/filepath"
 	"sync"
@@ -132,6 +134,22 @@ func (f *file) publish(v *view) {
 	}
 }
 
+// open returns the file's plain bytes, even if it has been compressed or freed since
+// it was last looked at.
+func (f *file) open() (c content, err error) {
+	stored := f.view.Load().stored
+	if !stored.inBucket() {
+		c, err = openContent(f.archive.fs, stored.path)
+	}
+	if errors.Is(err, fs.ErrNotExist) && !stored.compressed() {
+		c, err = openContent(f.archive.fs, stored.path+zstdSuffix)
+	}
+	if stored.inBucket() || errors.Is(err, fs.ErrNotExist) && f.archive.bucket != nil {
+		return f.openInBucket(context.Background()), nil
+	}
+	return c, err
+}
+
 func (f *file) indexPath() string { return f.archive.indexPathOf(f.name) }
 
 func (a *Archive) indexPathOf(name string) string {
@@ -179,9 +197,24 @@ func (f *file) load(ctx context.Context) (*view, *index.Index, error) {
 	if v := f.view.Load(); v.index != nil {
 		return v, v.index, nil
 	}
+	v, x, err := f.loadLocal(ctx)
+	if errors.Is(err, fs.ErrNotExist) && f.archive.refresh(ctx) == nil {
+		v, x, err = f.loadLocal(ctx) // another process may have compressed or freed it
+	}
+	if err == nil && x == nil {
+		return f.loadFromBucket(ctx, v)
+	}
+	return v, x, err
+}
+
+// loadLocal returns no blocks if they are in the bucket.
+func (f *file) loadLocal(ctx context.Context) (*view, *index.Index, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	v := f.view.Load()
+	if v.stored.inBucket() {
+		return v, v.index, nil
+	}
 	if x := f.indexOf(v); x != nil {
 		return v, x, nil
 	}

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/binlogd/binlogd/binlogstore/internal/catalog"
 	"github.com/binlogd/binlogd/binlogstore/internal/disk"
 	"github.com/binlogd/binlogd/binlogstore/internal/index"
 )
@@ -31,6 +32,9 @@ type folder struct {
 type entry struct {
 	fileName
 	stored storedFile
+	// For a file that is only in the bucket, one of these is set.
+	whole  *catalog.File
+	pieced *file
 }
 
 var errOtherSeries = errors.New("another series of binlogs")
@@ -54,7 +58,7 @@ func newFolder(fsys disk.FS, path, baseName string) (folder, error) {
 func (d *folder) list() (entries []entry, ignored []string, err error) {
 	if d.only != "" {
 		name, _ := parseFileName(plainName(d.only))
-		entries, err = d.stat([]entry{{name, storedFile{path: d.path(d.only)}}})
+		entries, err = d.stat([]entry{{fileName: name, stored: storedFile{path: d.path(d.only)}}})
 		return entries, nil, err
 	}
 	series, err := d.listSeries()
@@ -86,7 +90,7 @@ func (d *folder) listSeries() (map[string][]entry, error) {
 	series := map[string][]entry{}
 	for _, stored := range names {
 		if name, ok := parseFileName(plainName(stored)); ok && !strings.HasPrefix(stored, ".") {
-			series[name.base] = append(series[name.base], entry{name, storedFile{path: d.path(stored)}})
+			series[name.base] = append(series[name.base], entry{fileName: name, stored: storedFile{path: d.path(stored)}})
 		}
 	}
 	for _, entries := range series {

@@ -128,11 +128,11 @@ func (p *importPlan) compare(ctx context.Context, own, in *input) (ImportAction,
 	if err != nil {
 		return "", err
 	}
-	same, err := p.matches(ctx, in.path, x, in.view.End)
+	same, err := matches(ctx, func() (content, error) { return openContent(p.w.archive.fs, in.path) }, x, in.view.End)
 	if !same || err != nil {
 		return "", err
 	}
-	sound, err := p.matches(ctx, own.view.stored.path, x, x.End)
+	sound, err := matches(ctx, own.file.open, x, x.End)
 	soundEnd := x.End
 	if n := len(x.Damage); n > 0 && x.Damage[n-1].End == x.End {
 		soundEnd = x.Damage[n-1].Offset
@@ -147,8 +147,8 @@ func (p *importPlan) compare(ctx context.Context, own, in *input) (ImportAction,
 }
 
 // matches reports whether a file has the sound blocks of x that lie before end.
-func (p *importPlan) matches(ctx context.Context, path string, x *index.Index, end int64) (bool, error) {
-	content, err := openContent(p.w.archive.fs, path)
+func matches(ctx context.Context, open func() (content, error), x *index.Index, end int64) (bool, error) {
+	content, err := open()
 	if err != nil {
 		return false, err
 	}

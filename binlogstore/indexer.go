@@ -69,7 +69,7 @@ func (f *file) rebuild(ctx context.Context) error {
 func (f *file) forgetIndex() {
 	f.dropIndexer()
 	f.kept = index.Stamp{}
-	if !f.removed.Load() {
+	if !f.removed.Load() && f.archive.hasFolder() {
 		_ = f.archive.fs.Remove(f.indexPath()) // often there is none
 	}
 }

@@ -11,7 +11,8 @@ import (
 type Overview struct {
 	// Files counts all files, and Unindexed those of which little is known yet.
 	Files, Unindexed int
-	StoredBytes      int64
+	// StoredBytes counts each file once, and LocalBytes those that are on disk.
+	StoredBytes, LocalBytes int64
 	// Start is the beginning of the oldest file.
 	Start binlog.Position
 	// Earliest and Latest bound the commit times, and are zero without any.
@@ -27,7 +28,7 @@ type Overview struct {
 // Overview reads no disk and waits for nothing.
 func (a *Archive) Overview() Overview {
 	files := a.listing.Load().files
-	o := Overview{Files: len(files)}
+	o := Overview{Files: len(files), LocalBytes: localBytes(files)}
 	var all, unbroken index.Times
 	for i, f := range files {
 		v := f.view.Load()

@@ -75,7 +75,7 @@ func checkVacant(fsys disk.FS, dir string) error {
 	names = slices.DeleteFunc(names, func(name string) bool { return name == "lost+found" || strings.HasPrefix(name, ".") })
 	if len(names) > 0 {
 		return fmt.Errorf("%s holds files that binlogd did not put there, such as %q, so it is only ever read; "+
-			"serve it without --source, or copy its binlogs into an archive with `binlogd import NEW_FOLDER %[1]s`", dir, slices.Min(names))
+			"serve it without --source, --bucket and --compress-after, or copy its binlogs into an archive with `binlogd import NEW_FOLDER %[1]s`", dir, slices.Min(names))
 	}
 	return nil
 }

@@ -61,6 +61,10 @@ func readManifest(fsys disk.FS, path string) (*manifest, error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("cannot open the archive: %w", err)
 	}
+	return parseManifest(path, content)
+}
+
+func parseManifest(path string, content []byte) (*manifest, error) {
 	var m manifest
 	switch err := json.Unmarshal(content, &m); {
 	case m.Version > formatVersion:

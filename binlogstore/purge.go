@@ -17,10 +17,10 @@ var ErrNotOwned = errors.New("binlogd did not fill this folder, and only reads i
 // Owned reports whether binlogd has filled the folder, and so may purge it.
 func (a *Archive) Owned() bool {
 	m, newest := a.manifest.Load(), a.listing.Load().newest()
-	return m != nil && (newest == nil || m.BaseName == "" || m.BaseName == newest.base)
+	return a.hasFolder() && m != nil && (newest == nil || m.BaseName == "" || m.BaseName == newest.base)
 }
 
-// A FileSize is what one file takes on disk.
+// A FileSize is what one file takes on disk or, if it is only there, in the bucket.
 type FileSize struct {
 	Name  string
 	Bytes int64
@@ -79,6 +79,9 @@ func (a *Archive) Purge(ctx context.Context, keepFrom string) (purged []string, 
 			return nil, err
 		}
 		defer lock.Close()
+		if err := a.refresh(ctx); err != nil {
+			return nil, err
+		}
 	}
 	keep, err := a.soundAnchor(ctx, keepFrom)
 	for err == nil {
@@ -90,6 +93,9 @@ func (a *Archive) Purge(ctx context.Context, keepFrom string) (purged []string, 
 	}
 	if len(purged) > 0 {
 		err = errors.Join(err, disk.Sync(a.fs, a.folder.dir))
+	}
+	if err == nil && len(purged) > 0 && a.bucket != nil && a.writer == nil {
+		err = a.purgeBucket(ctx)
 	}
 	return purged, err
 }
@@ -133,6 +139,7 @@ func (a *Archive) purgeOldest(ctx context.Context, keep *file) (string, error) {
 		err = disk.Sync(a.fs, a.folder.dir)
 	}
 	if err == nil {
+		a.notePurged(f)
 		err = a.removeStored(f.name)
 	}
 	if err != nil {

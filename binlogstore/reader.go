@@ -1,18 +1,17 @@
 package binlogstore
 
 import (
+	"context"
 	"errors"
 	"io"
 
-	"github.com/binlogd/binlogd/binlogstore/internal/disk"
 	"github.com/binlogd/binlogd/binlogstore/internal/index"
 	"github.com/binlogd/binlogd/protocol/binlog"
 )
 
 // A blockReader reads and verifies the blocks of one file.
 type blockReader struct {
-	fs      disk.FS
-	path    string
+	file    *file
 	content content
 	// scout verifies oversized blocks ahead of content, so that neither has to go
 	// back in a compressed file.
@@ -23,14 +22,31 @@ type blockReader struct {
 	at     int64
 }
 
-// open is a no-op if the file is open. Once it is, purging it does no harm.
-func (r *blockReader) open(fsys disk.FS, path string) (err error) {
+// open is a no-op if the file is open. Once a local one is, purging it does no harm.
+func (r *blockReader) open(f *file) (err error) {
 	if r.content == nil {
-		r.fs, r.path = fsys, path
-		r.content, err = openContent(fsys, path)
+		r.file = f
+		r.content, err = f.open()
 	}
 	return err
 }
+
+// within has the reads that follow, if they wait for a bucket, end with ctx.
+func (r *blockReader) within(ctx context.Context) *blockReader {
+	if remote, ok := r.content.(*bucketContent); ok {
+		remote.ctx = ctx
+	}
+	return r
+}
+
+// framed reports whether damage to the stored bytes stays within its frame.
+func (r *blockReader) framed() bool {
+	_, ok := r.content.(framer)
+	return ok
+}
+
+// A framer is content that unpacks frames, and can give back their memory.
+type framer interface{ Release() }
 
 // read returns block i of x, which is not oversized. The bytes are good until
 // the next call.
@@ -98,7 +114,7 @@ func (r *blockReader) stream(b *index.Block, w io.Writer) (err error) {
 
 func (r *blockReader) openScout() (err error) {
 	if r.scout == nil {
-		r.scout, err = openContent(r.fs, r.path)
+		r.scout, err = r.file.open()
 	}
 	return err
 }
@@ -135,6 +151,9 @@ func (r *blockReader) release() {
 	if r.buffer != nil {
 		buffers.Put(r.buffer)
 		r.buffer, r.ahead = nil, nil
+		if frames, ok := r.content.(framer); ok {
+			frames.Release()
+		}
 	}
 }
 

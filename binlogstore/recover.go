@@ -113,7 +113,7 @@ func (a *Archive) examine(ctx context.Context, e entry, synced mark) (r *recover
 func (r *recovery) keepOnly(ctx context.Context, size int64) error {
 	x := &index.Index{}
 	// A stored index spares the reading of what was synced before it was stored.
-	if f := r.archive.newFile(entry{r.fileName, r.stored}); f.view.Load().End <= min(r.marked, size) {
+	if f := r.archive.newFile(entry{fileName: r.fileName, stored: r.stored}); f.view.Load().End <= min(r.marked, size) {
 		if kept := f.indexOf(f.view.Load()); kept != nil {
 			x = kept
 		}

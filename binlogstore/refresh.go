@@ -18,6 +18,20 @@ func (a *Archive) refresh(ctx context.Context) error {
 	for _, base := range ignored {
 		a.log.WithField("base_name", base).Warn("the folder holds binlogs of another base name, which are not served; --base-name chooses")
 	}
+	if a.bucket != nil {
+		// After the folder, so that a file which has just been freed is in one of the two.
+		if a.writer == nil {
+			if err := a.rereadBinding(ctx); err != nil {
+				return err
+			}
+		}
+		entries = a.bucket.completed(entries, a.bucket.catalog.Load())
+	}
+	return a.relist(ctx, entries)
+}
+
+// relist makes entries the archive's files. The caller holds a.refreshing.
+func (a *Archive) relist(ctx context.Context, entries []entry) error {
 	old := a.listing.Load()
 	if a.writer != nil {
 		entries = writtenBefore(old.newest(), entries)
@@ -56,7 +70,15 @@ func writtenBefore(current *file, entries []entry) []entry {
 func (a *Archive) match(old *listing, entries []entry) (*listing, error) {
 	next := &listing{files: make([]*file, len(entries)), resets: old.resets}
 	for i, e := range entries {
-		if f := old.named(e.name); f != nil {
+		f := old.named(e.name)
+		switch {
+		case e.pieced != nil:
+			next.files[i] = e.pieced
+			continue
+		case e.whole != nil:
+			next.files[i] = a.fileInBucket(f, e)
+			continue
+		case f != nil:
 			same, err := f.update(e.stored)
 			if err != nil {
 				return nil, err
@@ -101,7 +123,7 @@ func (a *Archive) adopt(old, next *listing) {
 		switch successor := next.named(f.name); {
 		case successor != f:
 			f.removed.Store(true)
-			if successor == nil {
+			if successor == nil && a.hasFolder() {
 				_ = a.fs.Remove(f.indexPath()) // it may never have been stored
 			}
 			f.close()
@@ -111,6 +133,7 @@ func (a *Archive) adopt(old, next *listing) {
 		}
 	}
 	a.changed.raise()
+	a.relisted.raise()
 }
 
 // refreshNewest is a cheap refresh for the usual change: the newest file has
@@ -146,7 +169,7 @@ func (a *Archive) onlyGrew(ctx context.Context) bool {
 // catchUp makes sure that a new reader sees all that is in the folder now, as a
 // replica that has just come over from the primary needs.
 func (a *Archive) catchUp(ctx context.Context) error {
-	if !a.follow {
+	if !a.follow || !a.hasFolder() {
 		return nil
 	}
 	return a.refreshNewest(ctx)

@@ -122,7 +122,7 @@ func (c *Cursor) checkBoundary(ctx context.Context) error {
 	}
 	end := b.End
 	if !b.Has(index.Oversized) {
-		data, err := c.reader.read(c.index, c.block)
+		data, err := c.reader.within(ctx).read(c.index, c.block)
 		if err != nil {
 			c.span.Position.Offset = c.offset
 			if err = c.explain(ctx, err); errors.Is(err, ErrReindexed) {

@@ -27,8 +27,8 @@ type State struct {
 	// Purged is the part of it that is older than the archive or was never
 	// logged. Transactions lost in a gap are not among them.
 	Purged gtid.Set
-	// Fetching is whether the archive is open for writing, so that what lies past
-	// End may yet arrive.
+	// Fetching is whether the archive is being written or follows a bucket, so that
+	// what lies past End may yet arrive.
 	Fetching bool
 	// Rewritten is whether the newest file came through a Rewriter, so that its
 	// name and offsets are no other server's.
@@ -59,8 +59,9 @@ func (a *Archive) State() State {
 	if s.Flavor != 0 && s.GTIDMode == "" {
 		s.GTIDMode = gtidMode(s.Executed.Flavor())
 	}
-	if s.Fetching = a.writer != nil; s.Fetching && s.Flavor == gtid.MySQL {
-		s.GTIDMode = cmp.Or(a.manifest.Load().Source.GTIDMode, s.GTIDMode)
+	s.Fetching = a.writer != nil && !a.idle || a.follow && !a.hasFolder()
+	if m := a.manifest.Load(); s.Fetching && s.Flavor == gtid.MySQL && m != nil {
+		s.GTIDMode = cmp.Or(m.Source.GTIDMode, s.GTIDMode)
 	}
 	s.Purged = a.purged.get(a)
 	return s

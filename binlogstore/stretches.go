@@ -14,6 +14,8 @@ type Storage string
 const (
 	Plain      Storage = "plain"
 	Compressed Storage = "compressed"
+	// InBucket is for a file that is not on the disk.
+	InBucket Storage = "bucket"
 )
 
 // A Stretch is consecutive files that came from one server and are stored alike.
@@ -50,8 +52,12 @@ func (a *Archive) Stretches() (stretches []Stretch) {
 }
 
 func (s storedFile) storage() Storage {
-	if s.compressed() {
+	switch {
+	case s.inBucket():
+		return InBucket
+	case s.compressed():
 		return Compressed
+	default:
+		return Plain
 	}
-	return Plain
 }

@@ -39,12 +39,18 @@ type Writer struct {
 
 // OpenForWriting opens or creates an archive that binlogd fills itself. dir must
 // be such an archive, or empty, or absent. A crash is recovered from, and a
-// second writer is refused. Of the options only Log applies.
+// second writer is refused. StateDir, BaseName and Follow do not apply.
+//
+// With a Bucket that holds an archive, an empty folder takes that over once its writer
+// has been silent for ten seconds.
 func OpenForWriting(dir string, opts Options) (*Archive, *Writer, error) {
 	return openForWriting(disk.OS{}, dir, opts)
 }
 
 func openForWriting(fsys disk.FS, dir string, opts Options) (*Archive, *Writer, error) {
+	if IsBucketURL(dir) {
+		return nil, nil, errors.New("an archive is written in a folder; name one, and give binlogd serve the URL as --bucket")
+	}
 	lock, err := claim(fsys, dir)
 	if err != nil {
 		return nil, nil, err
@@ -55,8 +61,14 @@ func openForWriting(fsys disk.FS, dir string, opts Options) (*Archive, *Writer, 
 	}
 	w := &Writer{archive: a, lock: lock, spillSize: defaultSpillSize}
 	ctx, stop := context.WithCancel(context.Background())
-	a.writer, a.stop = w, stop
+	a.writer, a.stop, a.idle = w, stop, opts.Idle
 	a.makeIndexDir()
+	if err = a.attachBucket(ctx, opts); err == nil {
+		err = a.joinBucket(ctx, opts)
+	}
+	if err != nil {
+		return nil, nil, errors.Join(err, a.Close())
+	}
 	// A failed repair, as on a full disk, still leaves what is durable to serve.
 	if w.err = w.recover(ctx); w.err != nil && w.current == nil && !errors.Is(w.err, errUnrepaired) {
 		return nil, nil, errors.Join(w.err, a.Close())

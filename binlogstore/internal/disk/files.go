@@ -3,8 +3,10 @@ package disk
 import (
 	"errors"
 	"io"
+	"io/fs"
 	"math"
 	"path/filepath"
+	"strings"
 )
 
 // Reader returns f's bytes from offset on.
@@ -35,21 +37,54 @@ func Sync(fsys FS, path string) error {
 // Replace gives a file new content atomically and durably.
 func Replace(fsys FS, path string, content io.Reader) error {
 	temporary := path + ".new"
+	err := Stage(fsys, temporary, func(w io.Writer) error {
+		_, err := io.Copy(w, content)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return Install(fsys, temporary, path)
+}
+
+// ReplacePrivate is Replace for content that only the owner may read.
+func ReplacePrivate(fsys FS, path, content string) error {
+	temporary := path + ".new"
+	f, err := fsys.Create(temporary)
+	if err != nil {
+		return err
+	}
+	if moded, ok := f.(interface{ Chmod(fs.FileMode) error }); ok {
+		err = moded.Chmod(0o600)
+	}
+	if err = errors.Join(err, f.Close()); err != nil {
+		return err
+	}
+	return Replace(fsys, path, strings.NewReader(content))
+}
+
+// Stage writes and syncs a temporary file, for Install. After an error it is gone.
+func Stage(fsys FS, temporary string, fill func(io.Writer) error) error {
 	f, err := fsys.Create(temporary)
 	if err != nil {
 		return err
 	}
 	if err = f.Truncate(0); err == nil {
-		_, err = io.Copy(io.NewOffsetWriter(f, 0), content)
+		err = fill(io.NewOffsetWriter(f, 0))
 	}
 	if err == nil {
 		err = f.Sync()
 	}
-	if err = errors.Join(err, f.Close()); err == nil {
-		err = fsys.Rename(temporary, path)
-	}
-	if err != nil {
+	if err = errors.Join(err, f.Close()); err != nil {
 		_ = fsys.Remove(temporary) // frees the space; the next try overwrites it anyway
+	}
+	return err
+}
+
+// Install durably gives a staged file its name, in the same directory.
+func Install(fsys FS, temporary, path string) error {
+	if err := fsys.Rename(temporary, path); err != nil {
+		_ = fsys.Remove(temporary) // as in Stage
 		return err
 	}
 	return Sync(fsys, filepath.Dir(path))

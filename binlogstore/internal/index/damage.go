@@ -29,6 +29,13 @@ func newDamage(offset, at int64, cause error) *Damage {
 	return &Damage{Offset: offset, At: at, Cause: cause, Unusable: unusable}
 }
 
+// Lost returns the index of a file of which only the summary can be had.
+func Lost(s Summary, cause error) *Index {
+	start := binlog.FirstOffset
+	s.Damage = []Damage{{Offset: start, At: start, End: s.End, Cause: cause}}
+	return &Index{Summary: s, closed: []Block{{End: s.End, Flags: Damaged}}}
+}
+
 // Abort rewinds, and returns damage at the event that has not arrived whole.
 func (b *Builder) Abort(cause error) *Damage { return b.reject(cause) }
 

@@ -36,6 +36,11 @@ func (x *Index) Encode(stamp Stamp) []byte {
 	return appendSection(appendSection([]byte(signature), x.appendSummary(nil, stamp)), x.appendBlocks(nil))
 }
 
+// EncodeSummary returns the start of a stored index, for ReadSummary.
+func (s *Summary) EncodeSummary() []byte {
+	return appendSection([]byte(signature), s.appendSummary(nil, Stamp{Size: s.End}))
+}
+
 func appendSection(dst, content []byte) []byte {
 	dst = binary.LittleEndian.AppendUint32(dst, uint32(len(content)))
 	return append(binary.LittleEndian.AppendUint32(dst, Checksum(0, content)), content...)

@@ -1,0 +1,147 @@
+package binlogstore
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/binlogd/binlogd/binlogstore/internal/catalog"
+	"github.com/binlogd/binlogd/binlogstore/internal/index"
+	"github.com/binlogd/binlogd/binlogstore/internal/objects"
+	"github.com/binlogd/binlogd/binlogstore/internal/seekable"
+)
+
+// bucketContent reads a file from whichever objects hold it at the moment: pieces
+// are merged, and in the end replaced by the whole.
+type bucketContent struct {
+	// ctx bounds the waits of a read, and may be changed between reads.
+	ctx    context.Context
+	file   *file
+	bucket *bucket
+
+	piece  catalog.Piece
+	object *objects.Reader
+	table  *seekable.Table
+	frames *seekable.Reader // nil unless piece is open
+}
+
+func (f *file) openInBucket(ctx context.Context) *bucketContent {
+	return &bucketContent{ctx: ctx, file: f, bucket: f.archive.bucket}
+}
+
+func (b *bucket) readerOf(ctx context.Context, p catalog.Piece) *objects.Reader {
+	return b.cache.NewReader(ctx, objects.Range{Key: p.Key, Version: p.Tag, Size: p.Size}, p.Trailer)
+}
+
+// A lostError says that an object is missing or damaged for good. It is damage, and
+// any other failure of the bucket is not.
+type lostError struct{ what string }
+
+func (e lostError) Error() string { return e.what }
+func (lostError) Unwrap() error   { return errUnpack }
+
+func (c *bucketContent) ReadAt(p []byte, offset int64) (n int, err error) {
+	for n < len(p) && err == nil {
+		at := offset + int64(n)
+		err = c.withPiece(at, func() error {
+			wanted := p[n:][:min(int64(len(p)-n), c.piece.End-at)]
+			_, err := c.frames.ReadAt(wanted, at-c.piece.Start)
+			if err == nil {
+				n += len(wanted)
+			}
+			return err
+		})
+	}
+	return n, err
+}
+
+// indexAt returns the index in the object that holds offset.
+func (c *bucketContent) indexAt(offset int64) (x *index.Index, err error) {
+	err = c.withPiece(offset, func() error {
+		annex, err := c.table.Annex(c.object)
+		if err != nil {
+			return err
+		}
+		if x, err = index.Read(bytes.NewReader(annex)); err != nil || x.End != c.piece.End {
+			return fmt.Errorf("%w (its index is unsound)", errUnpack)
+		}
+		return nil
+	})
+	return x, err
+}
+
+// withPiece opens the object that holds offset, and reads it. One that fails is lost
+// only if it fails again, though a head read in between still leads to it.
+func (c *bucketContent) withPiece(offset int64, read func() error) error {
+	const tries = 5
+	known, vouched := c.bucket.catalog.Load(), catalog.Piece{}
+	for try := range tries {
+		piece, found := known.Locate(c.file.number, offset)
+		switch {
+		case found && piece.Key == "":
+			return lostError{"it was damaged before it could be uploaded"}
+		case found:
+			err := c.open(piece)
+			if err == nil {
+				err = read()
+			}
+			if !catalog.IsLoss(err) {
+				return err
+			}
+			_ = c.Close()
+			c.bucket.cache.Forget(piece.Key)
+			if piece == vouched && known.Replacing != piece.Key {
+				return c.lost(piece, err)
+			}
+		case try > 0 && known.End(c.file.number) == 0:
+			return c.file.errRemoved()
+		}
+		var err error
+		if known, err = c.file.archive.readCatalog(c.ctx); err != nil {
+			return err
+		}
+		vouched = piece
+	}
+	return fmt.Errorf("%s is changing in the bucket", c.file.name)
+}
+
+func (c *bucketContent) lost(piece catalog.Piece, cause error) error {
+	if errors.Is(cause, objects.ErrMissing) {
+		return lostError{cause.Error()}
+	}
+	return lostError{fmt.Sprintf("%s/%s cannot be read: %v", c.bucket.url, piece.Key, cause)}
+}
+
+func (c *bucketContent) open(piece catalog.Piece) (err error) {
+	if c.frames != nil && c.piece == piece {
+		c.object.Context = c.ctx
+		return nil
+	}
+	_ = c.Close()
+	c.piece, c.object = piece, c.bucket.readerOf(c.ctx, piece)
+	if c.table, err = seekable.ReadTable(c.object, piece.Size); err != nil {
+		return err
+	}
+	if c.table.Size() != piece.End-piece.Start {
+		return fmt.Errorf("%w (it is not of the size that the catalog gives)", errUnpack)
+	}
+	c.frames = seekable.NewReader(c.object, c.table)
+	return nil
+}
+
+// Release implements framer.
+func (c *bucketContent) Release() {
+	if c.frames != nil {
+		c.frames.Release()
+	}
+	if c.object != nil {
+		c.object.Release()
+	}
+}
+
+func (c *bucketContent) Close() error {
+	c.Release()
+	c.object, c.table, c.frames = nil, nil, nil
+	return nil
+}

@@ -1,0 +1,507 @@
+package binlogstore
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/binlogd/binlogd/binlogstore/internal/catalog"
+	"github.com/binlogd/binlogd/binlogstore/internal/disk"
+	"github.com/binlogd/binlogd/binlogstore/internal/objects"
+	"github.com/binlogd/binlogd/internal/binlogtest"
+	"github.com/binlogd/binlogd/protocol/binlog"
+)
+
+func (w world) writer(t *testing.T) coldWriter {
+	t.Helper()
+	c, err := w.openWriter()
+	must(t, err)
+	t.Cleanup(func() { _ = c.Close() })
+	return c
+}
+
+func (w world) reader(t *testing.T) *Archive {
+	t.Helper()
+	a, err := w.openReader()
+	must(t, err)
+	t.Cleanup(func() { _ = a.Close() })
+	return a
+}
+
+func (c coldWriter) upload(t *testing.T, log binlogtest.Log, n int) {
+	t.Helper()
+	must(t, cmp.Or(feed(c.w, log, n), c.round()))
+}
+
+// uploaded returns a world in which all of the log is in the bucket, and its older files only there.
+func uploaded(t *testing.T, log binlogtest.Log) (world, coldWriter) {
+	t.Helper()
+	w := newWorld()
+	c := w.writer(t)
+	c.upload(t, log, len(log.Transactions))
+	return w, c
+}
+
+func wantAll(t *testing.T, a *Archive, log binlogtest.Log) {
+	t.Helper()
+	must(t, checkPrefix(a, log, log.Files[0].Name, endOf(log, len(log.Transactions))))
+}
+
+func (w world) count(request string) *atomic.Int64 {
+	var n atomic.Int64
+	w.store.SetHook(func(r, _ string) error {
+		if strings.HasPrefix(r, request) {
+			n.Add(1)
+		}
+		return nil
+	})
+	return &n
+}
+
+var errDown = errors.New("the bucket is down")
+
+func (w world) goDown() { w.store.SetHook(func(_, _ string) error { return errDown }) }
+
+func smallLog() binlogtest.Log {
+	return binlogtest.Generate(binlogtest.Options{Seed: 3, Files: 4, Transactions: 5})
+}
+
+// A follower keeps what one cursor has delivered.
+type follower struct {
+	*Cursor
+	files map[string][]byte
+}
+
+func followFromStart(t *testing.T, a *Archive) follower {
+	t.Helper()
+	c, err := a.OpenCursor(t.Context(), binlog.Position{Offset: 4})
+	must(t, err)
+	t.Cleanup(c.Close)
+	return follower{c, map[string][]byte{}}
+}
+
+// read takes up to so many spans.
+func (f follower) read(t *testing.T, spans int) {
+	t.Helper()
+	for range spans {
+		span, err := f.Next(t.Context())
+		if errors.Is(err, io.EOF) {
+			return
+		}
+		must(t, err)
+		out := bytes.NewBuffer(f.files[span.Position.File])
+		if span.Head != nil {
+			out.WriteString(binlog.Magic + string(span.Head.Description))
+		}
+		must(t, f.Send(t.Context(), out))
+		f.files[span.Position.File] = out.Bytes()
+	}
+}
+
+func (f follower) wantAll(t *testing.T, log binlogtest.Log) {
+	t.Helper()
+	f.read(t, 1<<30)
+	for _, file := range prefixOf(log, len(log.Transactions)) {
+		if !bytes.Equal(f.files[file.Name], file.Data) {
+			t.Fatalf("%s was delivered as %d bytes that are not the %d written", file.Name, len(f.files[file.Name]), len(file.Data))
+		}
+	}
+}
+
+// Readers lag by different amounts, so that files are compressed, freed, merged and
+// made whole under them.
+func TestReadersCarryOnWhileFilesMove(t *testing.T) {
+	for i, server := range binlogtest.Servers {
+		log := binlogtest.Generate(binlogtest.Options{Seed: uint64(i), Server: server, Files: 3, Transactions: 40, Large: 0.1, Oversized: 0.05, Restarts: true})
+		w := newWorld()
+		c := w.writer(t)
+		c.upload(t, log, 1)
+		node := w.reader(t)
+		readers := []follower{followFromStart(t, node), followFromStart(t, node), followFromStart(t, c.Archive), followFromStart(t, c.Archive)}
+		for n := 2; n <= len(log.Transactions); n++ {
+			c.upload(t, log, n)
+			must(t, node.refreshFromBucket(t.Context()))
+			for j, r := range readers {
+				r.read(t, []int{100, n % 3 / 2}[j%2])
+			}
+			if pieces := len(w.store.Keys("open/")); pieces > 25 {
+				t.Fatalf("%s: there are %d pieces after %d transactions", server, pieces, n)
+			}
+		}
+		for _, r := range readers {
+			r.wantAll(t, log)
+		}
+		wantAll(t, w.reader(t), log)
+	}
+}
+
+func TestSeekInTheBucketTakesFourRequests(t *testing.T) {
+	log := binlogtest.Generate(binlogtest.Options{Seed: 4, Files: 2, Transactions: 1500, RowBytes: 8000})
+	w, _ := uploaded(t, log)
+	if size := len(w.store.Content("files/binlog.000001.zst")); size < 5*objects.ChunkSize {
+		t.Fatalf("an object of %d bytes proves nothing", size)
+	}
+	for _, n := range []int{400, 900, 1499} {
+		opening := w.count("range")
+		node := w.reader(t)
+		if opening.Load() > 1 {
+			t.Errorf("opening took %d range requests, though the open file's piece has its index", opening.Load())
+		}
+		requests := w.count("")
+		found, err := node.FindGTID(t.Context(), log.Transactions[n].GTID)
+		if must(t, err); found.Position.Offset != log.Transactions[n].Offset || requests.Load() > 4 {
+			t.Errorf("found %s in %d requests, want offset %d in 4", found.Position, requests.Load(), log.Transactions[n].Offset)
+		}
+	}
+	wantAll(t, w.reader(t), log)
+}
+
+func TestManyFilesOpenWithFewRequests(t *testing.T) {
+	const files = 5000
+	log := binlogtest.Generate(binlogtest.Options{Seed: 5, Files: files + 1, Transactions: 1})
+	w := newWorld()
+	must(t, w.writer(t).Close())
+	store(t, w.disk, rigDir, log.Files...)
+	c := w.writer(t)
+	must(t, cmp.Or(c.keepClaim(t.Context()), c.sendFiles(t.Context()), c.sendPieces(t.Context())))
+
+	requests := w.count("")
+	node := w.reader(t)
+	infos, err := node.Files(t.Context())
+	must(t, err)
+	_, err = node.FindTime(t.Context(), log.Transactions[files/2].Time)
+	if must(t, err); len(infos) != files+1 || node.State().Executed.String() != log.GTIDs(files+1).String() || requests.Load() > 30 {
+		t.Fatalf("%d requests gave %d files with %s", requests.Load(), len(infos), node.State().Executed)
+	}
+}
+
+func TestLostObjectIsDamageAndTheRestIsServed(t *testing.T) {
+	log := binlogtest.Generate(binlogtest.Options{Seed: 6, Files: 3, Transactions: 200, RowBytes: 6000})
+	base, _ := uploaded(t, log)
+	const key = "files/binlog.000002.zst"
+	sound := base.store.Content(key)
+	flip := func(at int) []byte { return slices.Concat(sound[:at], []byte{^sound[at]}, sound[at+1:]) }
+	for name, content := range map[string][]byte{
+		"missing": nil, "cut": sound[:len(sound)/2], "another file": base.store.Content("files/binlog.000001.zst"),
+		"bad frame": flip(len(sound) / 2), "bad table": flip(len(sound) - 3), "bad index": flip(len(sound) - 200),
+	} {
+		w := world{store: base.store.Clone()}
+		w.store.Set(key, content)
+		node := w.reader(t)
+		problems, err := node.Verify(t.Context(), binlog.Position{}, nil)
+		if must(t, err); len(problems) == 0 || len(node.Overview().Problems) == 0 {
+			t.Fatalf("%s: no problem was found", name)
+		}
+		for _, p := range problems {
+			if p.Kind != Damage || p.Position.File != "binlog.000002" || !strings.Contains(p.Error(), key) {
+				t.Errorf("%s: got the problem %q", name, p)
+			}
+		}
+		if last := problems[len(problems)-1]; name == "bad frame" && last.Resume.Offset-problems[0].Position.Offset > 400<<10 {
+			t.Errorf("one bad frame costs all from %s to %s", problems[0].Position, last.Resume)
+		}
+		if name == "missing" && problems[0].Missing.String() != log.GTIDs(400).Subtract(log.GTIDs(200)).String() {
+			t.Errorf("the missing transactions are said to be %s", problems[0].Missing)
+		}
+		_, err = node.FindGTID(t.Context(), log.Transactions[450].GTID)
+		must(t, err)
+		w.store.Set(key, sound)
+		wantAll(t, node, log)
+	}
+}
+
+func TestLostPagesAreMadeAgain(t *testing.T) {
+	log := smallLog()
+	w, c := uploaded(t, log)
+	for _, key := range w.store.Keys("catalog/") {
+		w.store.Set(key, []byte("rot"))
+	}
+	wantAll(t, w.reader(t), log)
+
+	for _, key := range append(w.store.Keys("catalog/"), "head.json") {
+		w.store.Set(key, nil)
+	}
+	c.sweptAt = time.Time{}
+	must(t, cmp.Or(c.round(), c.round()))
+	lists := w.count("list")
+	if wantAll(t, w.reader(t), log); lists.Load() > 0 {
+		t.Fatal("the writer has not stored the pages again")
+	}
+}
+
+func TestLostPieceIsDamageUntilItIsSentAgain(t *testing.T) {
+	log := binlogtest.Generate(binlogtest.Options{Seed: 7, Transactions: 9})
+	w := newWorld()
+	c := w.writer(t)
+	for _, n := range []int{3, 6, 9} {
+		c.upload(t, log, n)
+	}
+	w.store.Set(w.store.Keys("open/")[1], nil)
+	node := w.reader(t)
+	if p := node.Overview().Problems; len(p) != 1 || p[0].Position != endOf(log, 3) || p[0].Resume != endOf(log, 6) {
+		t.Fatalf("the problems are %v", p)
+	}
+
+	heir := world{store: w.store.Clone()}.withNewDisk()
+	taken := heir.writer(t)
+	if end := taken.State().End; end != endOf(log, 3) {
+		t.Fatalf("a takeover goes on from %s", end)
+	}
+	taken.upload(t, log, 9)
+	wantAll(t, heir.reader(t), log)
+
+	c.sweptAt = time.Time{}
+	must(t, cmp.Or(c.round(), c.round(), node.refreshFromBucket(t.Context())))
+	wantAll(t, node, log)
+}
+
+func TestBucketThatIsDownIsNeverAPermanentError(t *testing.T) {
+	log := smallLog()
+	w := newWorld()
+	c := w.writer(t)
+	c.upload(t, log, 12)
+	node := w.reader(t)
+	must(t, c.Close())
+
+	w.goDown()
+	c = w.writer(t)
+	must(t, feed(c.w, log, 20))
+	if err := c.round(); !errors.Is(err, errDown) || len(c.ColdStatus().Faults) != 1 || !c.State().Purged.IsEmpty() {
+		t.Fatalf("got %v, the faults %q and the purged GTIDs %q", err, c.ColdStatus().Faults, c.State().Purged)
+	}
+	for _, a := range []*Archive{c.Archive, node} {
+		_, err := readAllFiles(a)
+		if _, isProblem := errors.AsType[*Problem](err); !errors.Is(err, errDown) || isProblem || errors.Is(err, ErrNotFound) {
+			t.Fatalf("a reader gets %v", err)
+		}
+	}
+	_, err := c.FindGTID(t.Context(), log.Transactions[12].GTID)
+	must(t, err)
+
+	w.store.SetHook(nil)
+	must(t, cmp.Or(c.round(), node.refreshFromBucket(t.Context())))
+	wantAll(t, node, log)
+	wantAll(t, c.Archive, log)
+}
+
+func TestStalledBucketHoldsUpNoWriteOrPurge(t *testing.T) {
+	log := smallLog()
+	w := newWorld()
+	c := w.writer(t)
+	c.upload(t, log, 12)
+	asked, resume := make(chan struct{}, 100), make(chan struct{})
+	w.store.SetHook(func(_, _ string) error {
+		asked <- struct{}{}
+		<-resume
+		return errDown
+	})
+	ctx, leave := context.WithCancel(t.Context())
+	done := make(chan error)
+	go func() { done <- c.round() }()
+	go func() {
+		_, err := c.FindGTID(ctx, log.Transactions[0].GTID)
+		done <- err
+	}()
+	<-asked
+	_, err := c.Purge(t.Context(), "binlog.000002")
+	must(t, cmp.Or(err, feed(c.w, log, 20)))
+	leave()
+	close(resume)
+	<-done
+	<-done
+}
+
+func TestNothingIsFreedThatTheBucketLacks(t *testing.T) {
+	log := smallLog()
+	w := newWorld()
+	c := w.writer(t)
+	c.SetColdPolicy(ColdPolicy{})
+	c.upload(t, log, 20)
+	w.store.Set("files/binlog.000001.zst", nil)
+	w.store.Set("files/binlog.000002.zst", make([]byte, len(w.store.Content("files/binlog.000002.zst"))))
+	c.SetColdPolicy(ColdPolicy{KeepLocal: 1})
+	must(t, c.free(t.Context()))
+	if local, _, _ := c.folder.list(); len(local) != 3 || local[1].name != "binlog.000002" {
+		t.Fatalf("the folder is left with %v", local)
+	}
+	must(t, c.round())
+	if o := c.Overview(); o.LocalBytes != c.State().End.Offset {
+		t.Fatalf("%d bytes are still on disk", o.LocalBytes)
+	}
+	wantAll(t, w.reader(t), log)
+}
+
+func TestDamagedFileStaysAsItIsAndTheRestGoesOn(t *testing.T) {
+	log := binlogtest.Generate(binlogtest.Options{Seed: 8, Files: 4, Transactions: 5, Server: binlogtest.MySQL55})
+	w := newWorld()
+	c := w.writer(t)
+	c.upload(t, log, 7)
+	must(t, feed(c.w, log, 20))
+	rotten := slices.Clone(log.Files[1].Data)
+	rotten[log.Transactions[8].End-2] ^= 1
+	f, err := w.disk.Create(rigDir + "/binlog.000002")
+	must(t, err)
+	_, err = f.WriteAt(rotten, 0)
+	must(t, cmp.Or(err, f.Close()))
+
+	wantError(t, c.round(), "binlog.000002 is not uploaded")
+	if kept, _ := disk.ReadFile(w.disk, rigDir+"/binlog.000002"); !bytes.Equal(kept, rotten) {
+		t.Fatal("the damaged file has been compressed or freed")
+	}
+	node := w.reader(t)
+	if p := node.Overview().Problems; len(p) != 1 || p[0].Position != endOf(log, 7) || node.State().End != endOf(log, 20) {
+		t.Fatalf("the bucket reaches %s, with the problems %v", node.State().End, p)
+	}
+}
+
+func TestOnlyOneWriterHasAPrefix(t *testing.T) {
+	log := smallLog()
+	w := newWorld()
+	first := w.writer(t)
+	first.upload(t, log, 7)
+	untouched := func(try func() error, want string) {
+		t.Helper()
+		before := w.store.Clone()
+		wantError(t, try(), want)
+		for _, key := range before.Keys("") {
+			if key != "head.json" && !bytes.Equal(before.Content(key), w.store.Content(key)) {
+				t.Fatalf("%s was changed by a writer refused with %q", key, want)
+			}
+		}
+	}
+	opening := func(w world, change func(*Options)) func() error {
+		return func() error {
+			opts := w.options()
+			change(&opts)
+			a, _, err := openForWriting(w.disk, rigDir, opts)
+			if err == nil {
+				_ = a.Close()
+			}
+			return err
+		}
+	}
+	asIs := func(*Options) {}
+
+	// The first writer shows that it lives whenever another looks.
+	w.store.SetHook(func(request, key string) error {
+		if request == "get" && key == "head.json" {
+			return first.commit(context.Background())
+		}
+		return nil
+	})
+	untouched(opening(w.withNewDisk(), asIs), "another binlogd is writing")
+	twin := world{w.disk.AfterKill(0), w.store}.writer(t)
+	untouched(twin.round, "another binlogd is writing")
+	w.store.SetHook(nil)
+
+	other := newWorld()
+	stranger := other.writer(t)
+	must(t, cmp.Or(feed(stranger.w, log, 3), stranger.Close()))
+	untouched(opening(world{other.disk, w.store}, asIs), "holds another archive")
+	untouched(opening(w.withNewDisk(), func(o *Options) { o.Sources = []string{"db9:3306"} }), `another source, "primary:3306"`)
+
+	heir := w.withNewDisk().writer(t)
+	heir.upload(t, log, 12)
+	must(t, feed(first.w, log, 20))
+	untouched(func() error { return errors.Join(first.sendFiles(t.Context()), first.round()) }, "has taken the archive over")
+	must(t, first.Close())
+	untouched(opening(w, asIs), "has taken the archive over")
+	heir.upload(t, log, 20)
+	wantAll(t, w.reader(t), log)
+}
+
+func TestStoreWithoutConditionalWritesIsRefused(t *testing.T) {
+	w := newWorld()
+	w.store.Unconditional = true
+	c := w.writer(t)
+	must(t, feed(c.w, smallLog(), 20))
+	if err := c.round(); !errors.Is(err, catalog.ErrTaken) || len(w.store.Keys("files/")) > 0 {
+		t.Fatalf("got %v, and the objects %v", err, w.store.Keys(""))
+	}
+}
+
+func TestFolderFromABackupNeverShortensOrForksTheBucket(t *testing.T) {
+	log := smallLog()
+	w := newWorld()
+	c := w.writer(t)
+	c.upload(t, log, 1)
+	backup := w.disk.AfterKill(0)
+	c.upload(t, log, 4)
+	must(t, c.Close())
+
+	restored := world{backup.AfterKill(0), w.store}.writer(t)
+	restored.upload(t, log, 2)
+	must(t, cmp.Or(restored.Close(), checkPrefix(w.reader(t), log, "binlog.000001", endOf(log, 4))))
+
+	forked := world{backup, w.store}.writer(t)
+	for _, i := range []int{3, 2, 1, 4} {
+		_, err := forked.w.Write(log.Transactions[i].Data)
+		must(t, cmp.Or(err, forked.w.Sync()))
+	}
+	wantError(t, forked.round(), "differs from it")
+	must(t, checkPrefix(w.reader(t), log, "binlog.000001", endOf(log, 4)))
+}
+
+func TestCommandsOnTheFolderSeeAndPurgeTheBucket(t *testing.T) {
+	log := smallLog()
+	w, c := uploaded(t, log)
+	must(t, cmp.Or(c.finish(t.Context()), c.Close()))
+	opts := w.options()
+	opts.StateDir = ""
+	a, err := open(w.disk, rigDir, opts)
+	must(t, err)
+	defer a.Close()
+	wantAll(t, a, log)
+	node := w.reader(t)
+	if _, err := node.Purge(t.Context(), "binlog.000003"); !errors.Is(err, ErrNotOwned) {
+		t.Fatalf("purging a URL: %v", err)
+	}
+
+	purged, err := a.Purge(t.Context(), "binlog.000003")
+	if must(t, err); len(purged) != 2 || fmt.Sprint(w.store.Keys("files/")) != "[files/binlog.000003.zst]" {
+		t.Fatalf("purged %v, which leaves %v", purged, w.store.Keys(""))
+	}
+	if _, err := readAllFiles(node); !errors.Is(err, ErrNotFound) {
+		t.Fatalf("a node that has yet to hear of it gets %v", err)
+	}
+	must(t, node.refreshFromBucket(t.Context()))
+	if got := node.State().Purged.String(); got != log.GTIDs(10).String() {
+		t.Fatalf("the purged GTIDs are %s", got)
+	}
+
+	// What is imported afterwards is not taken for purged.
+	c = w.writer(t)
+	_, err = c.w.Import(t.Context(), store(t, w.disk, "/loose", log.Files...), nil)
+	must(t, cmp.Or(err, c.round(), c.round(), node.refreshFromBucket(t.Context())))
+	wantAll(t, node, log)
+}
+
+func TestAnotherPrefixIsTakenOnlyIfNoFileIsLost(t *testing.T) {
+	log := smallLog()
+	w, c := uploaded(t, log)
+	must(t, c.Close())
+	for _, next := range []world{newWorld(), {store: w.store.Clone()}} {
+		opts := w.options()
+		opts.Bucket = "s3://backups/moved"
+		opts.dial = func(at objects.Location, _ string) (objects.Store, error) {
+			return map[string]world{"db1": w, "moved": next}[at.Prefix].store, nil
+		}
+		a, _, err := openForWriting(w.disk, rigDir, opts)
+		if len(next.store.Keys("")) == 0 {
+			wantError(t, err, "files are only in "+rigBucket)
+			continue
+		}
+		must(t, err)
+		w.goDown()
+		wantAll(t, a, log)
+		must(t, a.Close())
+	}
+}

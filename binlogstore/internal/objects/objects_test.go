@@ -1,0 +1,71 @@
+package objects_test
+
+import (
+	"bytes"
+	"io"
+	"math/rand/v2"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/binlogd/binlogd/binlogstore/internal/objects"
+	"github.com/binlogd/binlogd/binlogstore/internal/objects/objectstest"
+)
+
+func TestURLsAsPeopleTypeThem(t *testing.T) {
+	for text, want := range map[string]string{
+		"s3://backups/db1": "s3://backups/db1", " S3://backups//db1/a b/\r\n": "s3://backups/db1/a b", "s3://backups/": "s3://backups",
+		"s3://key:hunter2@backups/db1": "AWS_SECRET_ACCESS_KEY", "s3://minio:9000/backups": "AWS_ENDPOINT_URL", "backups/db1": "want s3://",
+		"s3://": "not a bucket's name", "s3://backups/../db1": "prefix",
+	} {
+		at, err := objects.ParseURL(text)
+		if err == nil && at.String() != want || err != nil && (!strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2")) {
+			t.Errorf("%q gives %q and %v, want %q", text, at, err, want)
+		}
+	}
+}
+
+func FuzzParseURL(f *testing.F) {
+	f.Add("s3://backups/db1/")
+	f.Fuzz(func(t *testing.T, text string) {
+		if at, err := objects.ParseURL(text); err == nil {
+			if again, err := objects.ParseURL(at.String()); again != at {
+				t.Fatalf("%q comes back as %q: %v", at, again, err)
+			}
+		}
+	})
+}
+
+func TestCacheSharesRequestsAndKeepsToItsSize(t *testing.T) {
+	const chunks = 24
+	content := make([]byte, chunks*objects.ChunkSize)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(content)
+	var store objectstest.Store
+	store.Set("object", content)
+	read := func(cache *objects.Cache) {
+		r := cache.NewReader(t.Context(), objects.Range{Key: "object", Size: int64(len(content))}, 0)
+		defer r.Release()
+		if got, err := io.ReadAll(io.NewSectionReader(r, 0, 1<<30)); !bytes.Equal(got, content) {
+			t.Errorf("read %d bytes that are not the object's: %v", len(got), err)
+		}
+	}
+
+	roomy := objects.NewCache(&store, 2*chunks*objects.ChunkSize)
+	defer roomy.Close()
+	var readers sync.WaitGroup
+	for range 3 {
+		readers.Go(func() { read(roomy) })
+	}
+	readers.Wait()
+	if requests, _ := roomy.Traffic(); requests != chunks {
+		t.Errorf("three readers of %d chunks made %d requests", chunks, requests)
+	}
+
+	small := objects.NewCache(&store, 8*objects.ChunkSize)
+	defer small.Close()
+	read(small)
+	read(small)
+	if requests, _ := small.Traffic(); requests != 2*chunks {
+		t.Errorf("two passes over %d chunks, of which 8 fit, made %d requests", chunks, requests)
+	}
+}

@@ -1,0 +1,213 @@
+package binlogstore
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"sync"
+	"time"
+
+	"github.com/binlogd/binlogd/binlogstore/internal/catalog"
+	"github.com/binlogd/binlogd/binlogstore/internal/disk"
+)
+
+const (
+	defaultUploadEvery = 2 * time.Second
+	// sweepEvery is how often the bucket is listed, and stateEvery how often the state
+	// is read again though the manifest has not changed.
+	sweepEvery = time.Hour
+	stateEvery = time.Minute
+	// lastEffort bounds what a stop waits for the bucket.
+	lastEffort = 5 * time.Second
+)
+
+// carriedState are the files in the state folder that cannot be derived. The sums
+// are not among them, since a file's index in the bucket has the same checksums.
+var carriedState = []string{manifestName, "identity.json", "replicas.json"}
+
+// An uploader keeps a bucket in step with a folder. Three jobs run side by side, so
+// that a large file holds up neither new transactions nor the proof of life.
+type uploader struct {
+	*Archive
+	publisher *catalog.Publisher
+	every     time.Duration
+
+	// sendingPieces is held from a piece's upload until it is staged.
+	sendingPieces sync.Mutex
+	// lost has the keys of the objects that the catalog lists and the bucket lacks.
+	lost sync.Map
+	// Of the job that sends whole files: when it last listed the bucket, and the head
+	// after which it last freed the disk in the midst of a backlog.
+	sweptAt  time.Time
+	tendedAt int64
+
+	// Of the last reading of the state, which happens within a commit:
+	stateAt       time.Time
+	stateManifest *manifest
+}
+
+func (a *Archive) newUploader(every time.Duration) *uploader {
+	u := &uploader{Archive: a, every: cmp.Or(every, defaultUploadEvery)}
+	u.publisher = catalog.NewPublisher(a.bucket.store, a.bucket.bound().Owner, u.every, u.prepare)
+	return u
+}
+
+// prepare reads the state after the files have been chosen, so that no file is in the
+// bucket without its origin.
+func (u *uploader) prepare(c *catalog.Catalog) *catalog.Catalog {
+	c = c.WithoutBefore(u.bucket.purgedBefore.Load())
+	m := u.manifest.Load()
+	if u.bucket.bound().TakingOver || m == u.stateManifest && len(c.State) > 1 && time.Since(u.stateAt) < stateEvery {
+		return c
+	}
+	state := map[string]string{}
+	maps.Copy(state, c.State)
+	for _, name := range carriedState {
+		if content, err := disk.ReadFile(u.fs, u.ownPath(name)); err == nil {
+			state[name] = string(content)
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			m = nil // so that the next commit reads again
+		}
+	}
+	u.stateAt, u.stateManifest = time.Now(), m
+	return c.WithState(state)
+}
+
+func (u *uploader) run(ctx context.Context) {
+	var jobs sync.WaitGroup
+	jobs.Go(func() {
+		u.repeat(ctx, u.publisher.Beat()/2, new(signal), func() bool { return u.attempt(ctx, jobClaim, u.keepClaim) })
+	})
+	jobs.Go(func() {
+		u.repeat(ctx, u.every, &u.relisted, func() bool { return u.attempt(ctx, jobPieces, u.sendPieces) })
+	})
+	u.repeat(ctx, min(u.every, coldPeriod), &u.relisted, func() bool {
+		sent, freed := u.attempt(ctx, jobFiles, u.sendFiles), u.attempt(ctx, jobFree, u.free)
+		return u.attempt(ctx, jobTidy, u.tidy) && sent && freed
+	})
+	jobs.Wait()
+
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastEffort)
+	defer cancel()
+	if err := u.finish(ctx); err != nil {
+		u.log.WithError(err).WithField("reaches", u.ColdStatus().End.String()).Warn("the bucket may lack the newest transactions until the next start")
+	}
+}
+
+// attempt leaves it to keepClaim to say why the prefix is not claimed.
+func (u *uploader) attempt(ctx context.Context, job coldJob, work func(context.Context) error) bool {
+	if job != jobClaim && u.publisher.Wanted() == nil {
+		return u.noteColdFault(job, nil)
+	}
+	err := work(ctx)
+	return ctx.Err() != nil || errors.Is(err, catalog.ErrUnclaimed) || u.noteColdFault(job, err)
+}
+
+func (u *uploader) finish(ctx context.Context) error {
+	if u.publisher.Wanted() == nil {
+		return catalog.ErrUnclaimed
+	}
+	u.stateAt = time.Time{}
+	return errors.Join(u.sendFiles(ctx), u.sendPieces(ctx), u.publisher.Collect(ctx), u.publisher.Release(ctx))
+}
+
+// keepClaim claims the prefix, or else stores a head if no other job has lately.
+func (u *uploader) keepClaim(ctx context.Context) error {
+	c, at := u.publisher.Committed()
+	if c == nil {
+		if err := u.publisher.Claim(ctx, u.bucket.catalog.Load()); err != nil {
+			return fmt.Errorf("cannot upload to %s: %w", u.bucket.url, err)
+		}
+		u.noteCommit()
+		u.relisted.raise()
+		return nil
+	}
+	if u.publisher.Wanted() == c && time.Since(at) <= u.publisher.Beat() {
+		return nil
+	}
+	return u.commit(ctx)
+}
+
+func (u *uploader) commit(ctx context.Context) error {
+	if err := u.publisher.Commit(ctx); err != nil {
+		return fmt.Errorf("cannot upload to %s: %w", u.bucket.url, err)
+	}
+	u.noteCommit()
+	return nil
+}
+
+func (u *uploader) noteCommit() {
+	u.bucket.mu.Lock()
+	defer u.bucket.mu.Unlock()
+	if c, at := u.publisher.Committed(); c != nil {
+		u.bucket.catalog.Store(c)
+		u.bucket.contact.Store(&at)
+	}
+}
+
+// tidy carries a purge over to the bucket, deletes what is no longer needed, and now
+// and then checks that nothing has been lost.
+func (u *uploader) tidy(ctx context.Context) error {
+	if err := u.finishPurge(ctx); err != nil {
+		return err
+	}
+	if time.Since(u.sweptAt) > sweepEvery {
+		lost, err := u.publisher.Sweep(ctx, &u.sendingPieces)
+		if err != nil {
+			return err
+		}
+		u.sweptAt = time.Now()
+		u.noteCommit()
+		u.noteLostObjects(lost)
+	}
+	return u.publisher.Collect(ctx)
+}
+
+func (u *uploader) finishPurge(ctx context.Context) error {
+	before := u.bucket.purgedBefore.Load()
+	if before == 0 {
+		return nil
+	}
+	if err := u.commit(ctx); err != nil {
+		return err
+	}
+	// From here on an import may bring older files. The lock waits for the purge of a file to end.
+	u.refreshing.Lock()
+	u.bucket.purgedBefore.CompareAndSwap(before, 0)
+	u.refreshing.Unlock()
+	return u.remember(u.bucket.catalog.Load())
+}
+
+func (u *uploader) noteLostObjects(keys []string) {
+	for _, key := range keys {
+		u.lost.Store(key, true)
+		u.log.WithField("key", key).Error("an object is missing from the bucket, or has changed; it is uploaded again if the folder still has its bytes")
+	}
+	for _, f := range u.listing.Load().files {
+		if len(keys) > 0 && f.view.Load().stored.inBucket() && u.isLost(catalog.FileKey(f.name)) {
+			f.noteLost(errors.New("its object is missing from the bucket, or has changed"))
+		}
+	}
+}
+
+func (u *uploader) isLost(key string) bool {
+	_, lost := u.lost.Load(key)
+	return lost
+}
+
+// purgeBucket carries a purge over to the bucket, for a caller that holds the folder's
+// lock and has no uploader.
+func (a *Archive) purgeBucket(ctx context.Context) error {
+	u := a.newUploader(0)
+	err := u.keepClaim(ctx)
+	if err == nil {
+		err = errors.Join(u.finishPurge(ctx), u.publisher.Collect(ctx), u.publisher.Release(ctx))
+	}
+	if err != nil {
+		return fmt.Errorf("the files are purged from the archive, but stay in the bucket until serve next runs with --bucket: %w", err)
+	}
+	return nil
+}
