@@ -27,7 +27,7 @@ type foundTransaction struct {
 
 func findTransactions(t *testing.T, dir string, args ...string) (all []foundTransaction) {
 	t.Helper()
-	for line := range strings.Lines(harness.MustRun(t, harness.BinlogdCommand(t, append([]string{"find", dir, "--json"}, args...)...))) {
+	for line := range strings.Lines(harness.MustRun(t, harness.BinlogdCommand(t, append([]string{"find", archiveOf(t, dir), "--json"}, args...)...))) {
 		var found foundTransaction
 		harness.Check(t, json.Unmarshal([]byte(line), &found))
 		all = append(all, found)

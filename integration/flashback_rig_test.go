@@ -135,7 +135,7 @@ func (r undoRig) snapshot() (requireSame func()) {
 
 func (r undoRig) flashback(flags []string, more ...string) harness.Result {
 	r.Helper()
-	return harness.Run(r, harness.BinlogdCommand(r, slices.Concat([]string{"flashback", r.server.DataDir, "--format", r.format}, flags, more)...))
+	return harness.Run(r, harness.BinlogdCommand(r, slices.Concat([]string{"flashback", archiveOf(r.T, r.server.DataDir), "--format", r.format}, flags, more)...))
 }
 
 // script returns a script that must be written, and what was said of it.

@@ -32,7 +32,7 @@ func serveFolder(t *testing.T, v harness.Version, dir string, options ...string)
 		server := harness.StartWithBinlogs(t, v, dir, options...)
 		return subject{server.Endpoint, func(t testing.TB) { server.Restart(t) }}
 	}
-	binlogd := harness.Serve(t, dir)
+	binlogd := harness.Serve(t, archiveOf(t, dir))
 	return subject{binlogd.Endpoint, binlogd.Restart}
 }
 
@@ -43,7 +43,7 @@ func serveLive(t *testing.T, origin *harness.Server) subject {
 	if *realPrimary {
 		return subject{origin.Endpoint, func(testing.TB) {}}
 	}
-	binlogd := harness.Serve(t, origin.DataDir, "--server-id", fmt.Sprint(origin.ServerID))
+	binlogd := harness.Serve(t, archiveOf(t, origin.DataDir), "--server-id", fmt.Sprint(origin.ServerID))
 	return subject{binlogd.Endpoint, binlogd.Restart}
 }
 

@@ -21,6 +21,7 @@ func (s *archiveSettings) bind(flags *pflag.FlagSet) {
 	s.logLevel, s.logFormat = "info", "text"
 	pathFlag(flags, &s.archive.StateDir, "state-dir", "`folder` for the index and binlogd's identity (default: in the user's cache folder)")
 	flags.StringVar(&s.archive.BaseName, "base-name", "", "use the files `name`.NNNNNN, where the folder holds several sequences")
+	flags.Var(cacheSizeValue(&s.archive.CacheSize), "cache-size", "memory for what has been read from a bucket (default 256MiB)")
 	flags.Var(choiceValue(&s.logLevel, "debug", "info", "warn", "error"), "log-level", "least `level` to log: debug, info, warn or error")
 	flags.Var(choiceValue(&s.logFormat, "text", "json"), "log-format", "`format` of the log: text or json")
 }
@@ -49,7 +50,8 @@ func (f withoutErrors) Format(entry *logrus.Entry) ([]byte, error) {
 	return f.Formatter.Format(entry)
 }
 
-// readArchive gives a command that only reads the archive that its argument names.
+// readArchive gives a command that only reads the archive that its argument names:
+// a folder, one file or an s3:// URL.
 // The command must have bound the flags of [archiveSettings].
 func readArchive(cmd *cobra.Command, dir string, read func(*binlogstore.Archive) error) error {
 	var settings archiveSettings

@@ -21,6 +21,7 @@ func newServeCommand() *cobra.Command {
 		Long: `Serve a folder of binlogs to replicas, as if binlogd were their primary, and
 print the statement that points a replica here. With --source, binlogd fetches
 that server's binlogs into the folder; without, the folder is only read.
+DIR may also be the s3://BUCKET/PREFIX that another binlogd fills with --bucket.
 
 Every flag is also a variable (--state-dir is BINLOGD_STATE_DIR) and a key in
 the configuration file. Flags beat variables, which beat the file. SIGHUP
@@ -44,6 +45,9 @@ func runServe(cmd *cobra.Command, args []string) error {
 
 	ctx, dir := cmd.Context(), args[0]
 	settings, err := loadServeSettings(cmd.Flags())
+	if err == nil {
+		err = settings.checkCold(dir)
+	}
 	if err != nil {
 		return err
 	}
@@ -77,6 +81,9 @@ func runServe(cmd *cobra.Command, args []string) error {
 
 func reload(running *node.Node, commandLine *pflag.FlagSet, dir string) error {
 	settings, err := loadServeSettings(commandLine)
+	if err == nil {
+		err = settings.checkCold(dir)
+	}
 	if err != nil {
 		return err
 	}

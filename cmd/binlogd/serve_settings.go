@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/binlogd/binlogd/binlogstore"
 	"github.com/binlogd/binlogd/internal/follower"
 	"github.com/binlogd/binlogd/internal/node"
 	"github.com/binlogd/binlogd/internal/retention"
@@ -24,6 +25,7 @@ type serveSettings struct {
 	follower     *follower.Config // what source comes to
 	replay       replaySettings
 	retention    retention.Policy
+	cold         binlogstore.ColdPolicy
 	http         string
 	httpChosen   bool
 	httpAccess   web.Access
@@ -44,6 +46,7 @@ func (s *serveSettings) bind(flags *pflag.FlagSet) {
 	s.source.bind(flags)
 	s.replay.bind(flags)
 	bindRetention(flags, &s.retention)
+	bindCold(flags, &s.archive, &s.cold)
 	flags.Var(rateValue(&s.server.MaxRate), "max-rate", "bytes a second for all streams together, such as 50MB (default: no limit)")
 	flags.Var(countValue(&s.server.ServerID, math.MaxUint32), "server-id", "binlogd's own server id (default: made once, and kept)")
 	flags.Var(choiceValue(&s.server.GTIDMode, "ON", "ON_PERMISSIVE", "OFF_PERMISSIVE", "OFF"), "gtid-mode",
@@ -108,7 +111,7 @@ func loadServeSettings(commandLine *pflag.FlagSet) (*serveSettings, error) {
 
 func (s *serveSettings) nodeConfig(dir string) node.Config {
 	return node.Config{
-		Dir: dir, Archive: s.archive, Server: s.server, Source: s.follower, Retention: s.retention,
+		Dir: dir, Archive: s.archive, Server: s.server, Source: s.follower, Retention: s.retention, Cold: s.cold,
 		HTTP: s.http, HTTPOptional: !s.httpChosen, HTTPAccess: s.httpAccess,
 	}
 }

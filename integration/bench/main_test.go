@@ -34,6 +34,7 @@ var benchmarks = []struct {
 	{"rewrite", rewriteBacklog},
 	{"semisync", semiSyncCommits},
 	{"link", slowLink},
+	{"cold", coldStorage},
 	{"events", printRows},
 	{"restore", restoreOntoABackup},
 	{"find", findRareTable},

@@ -27,14 +27,17 @@ var build = sync.OnceValues(func() (string, error) {
 })
 
 // BinlogdCommand prepares any binlogd command, building the program on first use. The command has
-// [Password] in BINLOGD_PASSWORD, a free port for HTTP, a cache folder of its own, and none of the user's BINLOGD_ variables.
+// [Password] in BINLOGD_PASSWORD, a free port for HTTP, a cache folder of its own, and none of the user's BINLOGD_ or AWS_ variables.
 func BinlogdCommand(t testing.TB, args ...string) *exec.Cmd {
 	t.Helper()
 	scratchDir(t)
 	binary, err := build()
 	Check(t, err)
 	cmd := exec.Command(binary, args...)
-	cmd.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "BINLOGD_") })
+	cmd.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool {
+		return strings.HasPrefix(variable, "BINLOGD_") || strings.HasPrefix(variable, "AWS_")
+	})
+	cmd.Env = append(cmd.Env, bucketVariables()...)
 	cmd.Env = append(cmd.Env, "BINLOGD_PASSWORD="+Password, "BINLOGD_HTTP="+Host+":0", "XDG_CACHE_HOME="+t.TempDir())
 	return cmd
 }

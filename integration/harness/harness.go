@@ -25,6 +25,7 @@ func Main(m *testing.M) {
 	}
 	status := m.Run()
 	idle.destroyAll()
+	stopMinIO()
 	_ = os.RemoveAll(scratch)
 	os.Exit(status)
 }

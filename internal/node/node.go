@@ -26,6 +26,7 @@ import (
 
 // Config describes a node.
 type Config struct {
+	// Dir may also be the URL of a bucket.
 	Dir     string
 	Archive binlogstore.Options
 	// Server is completed from the node's identity: an unset ServerID or ServerUUID,
@@ -35,6 +36,8 @@ type Config struct {
 	Source *follower.Config
 	// Retention may delete only in a folder that binlogd has filled.
 	Retention retention.Policy
+	// Cold, like Archive.Bucket, needs such a folder, and takes its lock.
+	Cold binlogstore.ColdPolicy
 	// HTTP is the address of the status pages, or empty for none. With HTTPOptional,
 	// the node starts even if it cannot listen there.
 	HTTP         string
@@ -76,9 +79,11 @@ func (n *Node) start() error {
 	if err := n.claimIdentity(); err != nil {
 		return err
 	}
-	folder, err := filepath.Abs(n.started.Dir)
-	if err != nil {
-		return err
+	folder := n.archive.ColdStatus().Bucket
+	if !binlogstore.IsBucketURL(n.started.Dir) {
+		if folder, err = filepath.Abs(n.started.Dir); err != nil {
+			return err
+		}
 	}
 	n.monitor = status.NewMonitor(n.archive, folder)
 	if writer != nil {
@@ -93,6 +98,7 @@ func (n *Node) start() error {
 	if err := n.serveHTTP(); err != nil {
 		return err
 	}
+	n.startCold()
 	n.startRetention()
 	if writer != nil {
 		n.stops = append(n.stops, n.startFetching())
@@ -162,7 +168,7 @@ func (n *Node) Reload(cfg Config) error {
 	if (cfg.Source == nil) != (n.follower == nil) {
 		return errors.New("a source can be changed by a reload, but adding or removing one takes a restart")
 	}
-	if err := n.checkRetention(cfg.Retention); err != nil {
+	if err := cmp.Or(n.checkRetention(cfg.Retention), n.checkCold(cfg.Cold)); err != nil {
 		return err
 	}
 	if cfg.HTTPAccess.UsesTLS() != n.started.HTTPAccess.UsesTLS() {
@@ -179,6 +185,7 @@ func (n *Node) Reload(cfg Config) error {
 		n.pages.SetGate(gate)
 	}
 	n.keeper.SetPolicy(cfg.Retention)
+	n.archive.SetColdPolicy(cfg.Cold)
 	if cfg.Source != nil {
 		n.follower.Reload(n.completeSource(*cfg.Source))
 	}
@@ -191,7 +198,7 @@ func (n *Node) Reload(cfg Config) error {
 // fixedPart is cfg without what can be reloaded.
 func fixedPart(cfg Config) Config {
 	cfg.Server.Accounts, cfg.Server.TLS, cfg.Server.MaxRate, cfg.Source = nil, server.TLS{}, 0, nil
-	cfg.Retention, cfg.HTTPAccess = retention.Policy{}, web.Access{}
+	cfg.Retention, cfg.Cold, cfg.HTTPAccess = retention.Policy{}, binlogstore.ColdPolicy{}, web.Access{}
 	return cfg
 }
 

@@ -13,12 +13,19 @@ import (
 func (n *Node) openArchive() (writer *binlogstore.Writer, err error) {
 	options := n.started.Archive
 	options.Follow, options.Log = true, n.log
-	if n.started.Source == nil {
+	if !n.started.writes() {
 		n.archive, err = binlogstore.Open(n.started.Dir, options)
 		return nil, err
 	}
 	if options.StateDir != "" || options.BaseName != "" {
-		n.log.Warn("--state-dir and --base-name do nothing with --source: such a folder holds its own state and one sequence of files")
+		n.log.Warn("--state-dir and --base-name do nothing with --source, --bucket or --compress-after: such a folder holds its own state and one sequence of files")
+	}
+	if options.Idle = n.started.Source == nil; options.Idle {
+		n.archive, _, err = binlogstore.OpenForWriting(n.started.Dir, options)
+		return nil, err
+	}
+	for _, source := range n.started.Source.Sources {
+		options.Sources = append(options.Sources, source.Address)
 	}
 	n.archive, writer, err = binlogstore.OpenForWriting(n.started.Dir, options)
 	return writer, err

@@ -5,7 +5,12 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/binlogd/binlogd/binlogstore"
 )
+
+// hasDisk is false for an archive that is read from a bucket alone.
+func (a Archive) hasDisk() bool { return !binlogstore.IsBucketURL(a.Folder) }
 
 // measureDisk returns nil if the file system does not answer, as when the folder is gone.
 func measureDisk(folder string) *Disk {

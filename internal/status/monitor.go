@@ -18,7 +18,7 @@ type Monitor struct {
 	retention atomic.Pointer[retentionWatch]
 }
 
-// NewMonitor reports on the archive that is stored in folder.
+// NewMonitor reports on the archive that is stored in folder, or under that URL.
 func NewMonitor(archive *binlogstore.Archive, folder string) *Monitor {
 	return &Monitor{archive: archive, folder: folder, incidents: newIncidents()}
 }
@@ -46,9 +46,11 @@ func (m *Monitor) Source() *Source {
 // Report describes the node now. It reads no binlog.
 func (m *Monitor) Report() Report {
 	r := Report{Time: time.Now().UTC(), Archive: m.describeArchive(), Source: m.Source(), Readers: []Reader{}}
-	r.Disk, r.Retention = measureDisk(m.folder), m.describeRetention()
+	if r.Retention, r.Cold = m.describeRetention(), m.describeCold(r.Time); r.Archive.hasDisk() {
+		r.Disk = measureDisk(m.folder)
+	}
 	if r.Disk != nil && r.Source != nil {
-		if r.Disk.estimateFilling(r.Archive, r.Time); r.Retention.stopsGrowth(r.Disk, r.Archive, r.Time) {
+		if r.Disk.estimateFilling(r.Archive, r.Time); r.Retention.stopsGrowth(r.Disk, r.Archive, r.Time) || r.Cold.stopsGrowth(r.Disk, r.Archive) {
 			r.Disk.FullInSeconds = 0
 		}
 	}
@@ -68,7 +70,7 @@ func (m *Monitor) describeArchive() Archive {
 	state, all := m.archive.State(), m.archive.Overview()
 	return Archive{
 		Folder: m.folder, ServerVersion: state.ServerVersion,
-		Files: all.Files, UnindexedFiles: all.Unindexed, StoredBytes: all.StoredBytes,
+		Files: all.Files, UnindexedFiles: all.Unindexed, StoredBytes: all.StoredBytes, LocalBytes: all.LocalBytes,
 		Start: all.Start, End: state.End, Earliest: all.Earliest.UTC(), Latest: all.Latest.UTC(),
 		RecoverableFrom: all.UnbrokenFrom, RecoverableSince: all.UnbrokenSince.UTC(),
 		ExecutedGTIDs: state.Executed, PurgedGTIDs: state.Purged, Problems: Problems(all.Problems),

@@ -35,6 +35,8 @@ type Report struct {
 	Recent  []Incident `json:"recent"`
 	// Retention is nil for a folder that is only read.
 	Retention *Retention `json:"retention,omitempty"`
+	// Cold is nil for an archive that is neither compressed nor in a bucket.
+	Cold *Cold `json:"cold,omitempty"`
 }
 
 // Archive describes the binlogs, as far as they have been indexed.
@@ -44,6 +46,7 @@ type Archive struct {
 	Files          int             `json:"files"`
 	UnindexedFiles int             `json:"unindexed_files"`
 	StoredBytes    int64           `json:"stored_bytes"`
+	LocalBytes     int64           `json:"local_bytes"`
 	Start          binlog.Position `json:"start"`
 	End            binlog.Position `json:"end"`
 	Earliest       time.Time       `json:"earliest,omitzero"`

@@ -53,7 +53,10 @@ func (r Report) Sections() (sections []Section) {
 	section("Recoverable", []string{r.Archive.window()})
 	section("Breaks", each(r.Archive.Problems, func(p Problem) []string { return []string{p.String()} })...)
 	section("Source", []string{r.Source.describe(r.Time)})
-	section("Disk", []string{r.describeDisk()})
+	if r.Archive.hasDisk() {
+		section("Disk", []string{r.describeDisk()})
+	}
+	section("Bucket", r.Cold.rows()...)
 	section("Retention", r.Retention.rows(r.Archive)...)
 	section("Serving", []string{r.describeServer()})
 	section("Replay", r.Server.policyRows()...)
@@ -88,6 +91,9 @@ func (a Archive) window() string {
 
 func (r Report) describeDisk() string {
 	text := fmt.Sprintf("%s in %s", size(r.Archive.StoredBytes), count(r.Archive.Files, "file"))
+	if r.Cold != nil && r.Archive.LocalBytes < r.Archive.StoredBytes {
+		text += ", of which " + size(r.Archive.LocalBytes) + " on disk"
+	}
 	if r.Disk != nil {
 		text += ", " + size(r.Disk.FreeBytes) + " free"
 	}

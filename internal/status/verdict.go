@@ -27,7 +27,7 @@ const diskWarning = 6 * time.Hour
 
 func (r *Report) judge() {
 	r.Ready = r.Archive.End.File != ""
-	causes := []string{r.sourceTrouble(), r.Archive.trouble(), r.Disk.trouble(), r.Retention.trouble(r.Time)}
+	causes := []string{r.sourceTrouble(), r.Archive.trouble(), onlyIf(r.Archive.hasDisk(), r.Disk.trouble()), r.Cold.trouble(r.Time), r.Retention.trouble(r.Time)}
 	r.Causes = slices.DeleteFunc(causes, func(cause string) bool { return cause == "" })
 	switch {
 	case len(r.Causes) > 0 && r.Source != nil && r.Source.State == Stopped:

@@ -44,6 +44,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	m.archive(r.Archive)
 	m.problems(r.Archive.Problems)
 	m.retention(r.Retention)
+	m.cold(r.Cold)
 	m.server(r.Server)
 	m.readers(r.Server.Accounts, r.Readers)
 	if r.Source != nil {
@@ -60,7 +61,8 @@ type metrics chan<- prometheus.Metric
 func (m metrics) archive(a status.Archive) {
 	m.gauge("archive_files", "Binlog files in the archive.", float64(a.Files))
 	m.gauge("archive_unindexed_files", "Files that have not been indexed yet.", float64(a.UnindexedFiles))
-	m.gauge("archive_stored_bytes", "Size of the binlog files on disk.", float64(a.StoredBytes))
+	m.gauge("archive_stored_bytes", "Size of the binlog files, on disk or else in the bucket.", float64(a.StoredBytes))
+	m.gauge("archive_local_bytes", "Size of the binlog files on disk.", float64(a.LocalBytes))
 	m.timestamp("archive_earliest_commit", "The earliest commit in the archive.", a.Earliest)
 	m.timestamp("archive_latest_commit", "The latest commit in the archive.", a.Latest)
 	m.timestamp("archive_recoverable_since", "Since when history is unbroken.", a.RecoverableSince)

@@ -1,0 +1,90 @@
+package status
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/binlogd/binlogd/protocol/binlog"
+)
+
+// Cold describes compression and the bucket.
+type Cold struct {
+	CompressAfterSeconds float64 `json:"compress_after_seconds,omitzero"`
+	KeepLocal            int64   `json:"keep_local,omitzero"`
+	Bucket               *Bucket `json:"bucket,omitempty"`
+	// Faults are why some of the work is not getting done.
+	Faults []string `json:"faults"`
+}
+
+// A Bucket is one that the node fills, or reads.
+type Bucket struct {
+	URL     string `json:"url"`
+	Uploads bool   `json:"uploads"`
+	Files   int    `json:"files"`
+	Bytes   int64  `json:"bytes"`
+	// End is how far it reaches, as of LastContact.
+	End         binlog.Position `json:"end"`
+	LastContact time.Time       `json:"last_contact,omitzero"`
+	// LagBytes are those of the archive after End, and LagSeconds the age of the first of them.
+	LagBytes   int64   `json:"lag_bytes"`
+	LagSeconds float64 `json:"lag_seconds"`
+	// Reads and ReadBytes count, since the start, the ranges of objects fetched for readers.
+	Reads     int64 `json:"reads"`
+	ReadBytes int64 `json:"read_bytes"`
+}
+
+// describeCold returns nil for an archive that stays plain and local.
+func (m *Monitor) describeCold(now time.Time) *Cold {
+	s := m.archive.ColdStatus()
+	if s.Bucket == "" && s.CompressAfter == 0 {
+		return nil
+	}
+	c := &Cold{CompressAfterSeconds: s.CompressAfter.Seconds(), KeepLocal: s.KeepLocal, Faults: append([]string{}, s.Faults...)}
+	if s.Bucket != "" {
+		c.Bucket = &Bucket{
+			URL: s.Bucket, Uploads: s.Uploads, Files: s.Files, Bytes: s.Bytes, End: s.End, LastContact: s.Contact.UTC(),
+			Reads: s.Reads, ReadBytes: s.ReadBytes,
+		}
+		var since time.Time
+		if c.Bucket.LagBytes, since = m.archive.Behind(s.End); !since.IsZero() {
+			c.Bucket.LagSeconds = max(0, now.Sub(since).Seconds())
+		}
+	}
+	return c
+}
+
+// bucketSilence is how long a bucket may leave a request unanswered before the verdict says so.
+const bucketSilence = 20 * time.Second
+
+func (c *Cold) trouble(now time.Time) string {
+	switch {
+	case c == nil:
+		return ""
+	case len(c.Faults) > 0:
+		return c.Faults[0]
+	case c.Bucket != nil && !c.Bucket.LastContact.IsZero() && now.Sub(c.Bucket.LastContact) > bucketSilence:
+		return fmt.Sprintf("%s has not answered for %s", c.Bucket.URL, span(now.Sub(c.Bucket.LastContact).Seconds()))
+	}
+	return ""
+}
+
+// stopsGrowth reports whether freeing begins before the disk would be full.
+func (c *Cold) stopsGrowth(disk *Disk, archive Archive) bool {
+	return c != nil && c.KeepLocal > 0 && len(c.Faults) == 0 && c.KeepLocal-archive.LocalBytes < disk.FreeBytes
+}
+
+func (c *Cold) rows() [][]string {
+	if c == nil || c.Bucket == nil {
+		return nil
+	}
+	b := c.Bucket
+	text := fmt.Sprintf("%s, %s in %s", b.URL, size(b.Bytes), count(b.Files, "file"))
+	switch {
+	case b.End.File == "":
+	case b.LagBytes > 0:
+		text += fmt.Sprintf("; reaches %s, %s behind", b.End, joinSet(" and ", size(b.LagBytes), onlyIf(b.LagSeconds > 0, span(b.LagSeconds))))
+	default:
+		text += fmt.Sprintf("; reaches %s, the end", b.End)
+	}
+	return [][]string{{text}}
+}
