@@ -375,3 +375,35 @@ func TestRestoreRefusesBadUsageBeforeLoggingIn(t *testing.T) {
 	link.RequireConnections(t, 0)
 	requireMentions(t, harness.Run(t, r.command(t)).Stderr, "the target is a binlogd")
 }
+
+// A MariaDB replica that takes writes of its own numbers them ahead of its primary's next.
+func TestRestoreOfMariaDBNumbersThatDoNotRise(t *testing.T) {
+	harness.Parallel(t)
+	r := smallRestoreRig(t, harness.Borrow(t, harness.MariaDB))
+	local := func(number, id int) {
+		r.origin.Exec(t, "SET server_id=999", fmt.Sprint("SET gtid_seq_no=", number), insertRow(id))
+	}
+	local(100, 4)
+	failing := r.commit(t, "SET gtid_seq_no=20", insertRow(5))
+	r.target.Exec(t, "SET sql_log_bin=0", insertRow(5))
+	result := r.run(t, 1)
+	requireMentions(t, result.Stdout, "applied 3 transactions; a second run carries on from "+failing)
+
+	r.target.Exec(t, "SET sql_log_bin=0", "DELETE FROM d.t WHERE id = 5")
+	local(101, 6)
+	r.origin.Exec(t, "SET gtid_seq_no=21", insertRow(7))
+	requireMentions(t, r.restore(t), "Done: applied 3 transactions")
+	r.requireRestored(t)
+	reached := r.target.GTIDs(t)
+
+	// One server's own numbers can go back too, and the target's GTIDs then tell nothing.
+	back := r.commit(t, "SET gtid_seq_no=10", insertRow(8))
+	r.origin.Exec(t, insertRow(9))
+	requireMentions(t, r.refuse(t, "--after", reached), "but the log has "+strings.TrimSuffix(reached, "21")+"10 before it")
+	refusal := r.refuse(t)
+	if requireMentions(t, refusal, "numbers go back"); offeredStart(t, refusal) != "--from="+back {
+		t.Fatalf("the refusal does not offer %s:\n%s", back, refusal)
+	}
+	requireMentions(t, r.restore(t, "--from", back), "by file and position", "Done: applied 2 transactions")
+	r.requireRestored(t)
+}

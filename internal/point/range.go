@@ -149,6 +149,11 @@ func (r resolver) after(ctx context.Context, history gtid.Set) error {
 		text := fmt.Sprintf("the set has %s GTIDs, and the archive has none of those; start from a position", history.Flavor())
 		return refusal{text, []error{binlogstore.ErrNotFound}}
 	}
+	history, err := completeHistory(ctx, r.archive, history)
+	if err != nil {
+		return err
+	}
+	r.bounds.after = &history
 	t, err := r.archive.FindAfter(ctx, history)
 	if errors.Is(err, io.EOF) {
 		return errEmpty("the set lacks nothing that the archive holds")

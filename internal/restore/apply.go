@@ -126,15 +126,21 @@ func (r *Restore) isDone(at binlog.Position) (bool, error) {
 		return at.File != "" && !before(at, endOf(r.contents.Through)), nil
 	}
 	has, err := r.target.history()
-	return reached(has, r.contents.GTIDs), err
+	return hasApplied(has, r.contents.GTIDs, r.start.history.Union(r.contents.GTIDs)), err
 }
 
-// reached reports whether a target that is applying these GTIDs has applied them all.
-func reached(has, all gtid.Set) bool {
-	if all.Flavor() != gtid.MariaDB {
-		return has.Covers(all)
+// hasApplied reports whether a target that is applying the range has come through some
+// of it. through is the history that ends with that part. MariaDB keeps only the last
+// GTID of each domain, and two servers' numbers do not tell which came first; so the
+// target must stand at the part's end, or at a GTID that had not been written by then.
+func hasApplied(has, part, through gtid.Set) bool {
+	if part.Flavor() != gtid.MariaDB {
+		return has.Covers(part)
 	}
-	return !slices.ContainsFunc(all.Position().Tips(), func(last gtid.GTID) bool { return !has.Reached(last) })
+	return !slices.ContainsFunc(part.Position().Tips(), func(end gtid.GTID) bool {
+		last, known := has.LastInDomain(end.Domain)
+		return !known || last != end && through.Reached(last)
+	})
 }
 
 // widen gives back the bits that a replica's position loses in a file past 4 GiB. It

@@ -4,8 +4,10 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/binlogd/binlogd/binlogstore"
+	"github.com/binlogd/binlogd/internal/point"
 	"github.com/binlogd/binlogd/protocol/gtid"
 )
 
@@ -18,6 +20,9 @@ func (r *Restore) checkHistory(ctx context.Context) Check {
 	switch {
 	case err != nil:
 		return refused(name, "%v", err)
+	case exists(c.renumbered) && (s.chosen.After != nil || exists(c.lastInBackup)):
+		return refused(name, "one server's numbers go back at %s, so GTIDs cannot tell what the target has; give the start as --from FILE:POS%s",
+			describe(c.renumbered), r.earlierHint())
 	case !c.claimed.IsEmpty():
 		return refused(name, "%s", r.explainClaimed())
 	case s.basis == fromTargetGTIDs && exists(c.anonymous) && c.anonymous == c.first:
@@ -59,7 +64,9 @@ func (r *Restore) lackedBeforeStart(ctx context.Context) (lacked binlogstore.Tra
 		next, err = r.archive.FindPosition(ctx, r.earlier.Next)
 	case r.distrustGTIDs() == nil:
 		var passed gtid.Set
-		if next, err = r.archive.FindAfter(ctx, has); err == nil {
+		var bounds *point.Bounds
+		if bounds, err = (point.Range{After: &has}).Resolve(ctx, r.archive, time.Local); err == nil {
+			next = bounds.First
 			passed, err = r.archive.GTIDsAt(ctx, next.Position)
 		}
 		// A dump that was taken without GTIDs leaves the target with none from before it.

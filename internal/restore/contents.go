@@ -57,6 +57,8 @@ type contents struct {
 	// anonymous is the first transaction without a GTID, and lastInBackup the last that
 	// the starting history has. Either may be zero.
 	anonymous, lastInBackup binlogstore.Transaction
+	// renumbered, if not zero, is the first whose MariaDB server had used as high a number before.
+	renumbered binlogstore.Transaction
 	// claimed are those of the range that the target's own GTIDs include, and
 	// firstUnclaimed the first after them.
 	claimed        gtid.Set
@@ -101,6 +103,7 @@ func (r *Restore) readRange(ctx context.Context) (*contents, error) {
 	var writer release.Release
 	var shown, marked int64
 	backup, claims := r.follow(r.start.history, r.start.passed), r.follow(r.target.has, r.start.passed)
+	numbers := r.start.passed.Clone()
 	w := walk{events: &c.eventFacts}
 	w.enter = func(_ string, head *binlogstore.Head) {
 		writer = release.Parse(head.Format.ServerVersion)
@@ -110,6 +113,12 @@ func (r *Restore) readRange(ctx context.Context) (*contents, error) {
 	w.visit = func(t binlogstore.Transaction) bool {
 		f := r.fateOf(t, backup)
 		r.note(c, t, f, claims.has(t.GTID))
+		if t.GTID.Flavor == gtid.MariaDB && !exists(c.renumbered) {
+			if numbers.Reached(t.GTID) {
+				c.renumbered = t
+			}
+			numbers.Add(t.GTID)
+		}
 		if f == toApply && !slices.Contains(c.writers, writer) {
 			c.writers = append(c.writers, writer)
 		}
@@ -184,7 +193,8 @@ func exists(t binlogstore.Transaction) bool { return t.Position.File != "" }
 
 // byGTID reports whether the target's GTIDs will show how far it has come.
 func (r *Restore) byGTID() bool {
-	return !exists(r.contents.anonymous) && r.contents.GTIDs.Flavor() == r.target.flavor()
+	c := r.contents
+	return !exists(c.anonymous) && !exists(c.renumbered) && c.GTIDs.Flavor() == r.target.flavor()
 }
 
 // A follower tells which transactions a history has, as they go by in log order.

@@ -62,6 +62,9 @@ func (r *Restore) finish(ctx context.Context, run *record, started bool, cause e
 		if err != nil {
 			return err
 		}
+		if cause == nil && exists(next) {
+			cause = fmt.Errorf("the target seemed to be done, yet lacks %s", describe(next))
+		}
 		stuck, result = next, newResult(applied, next, h.temporaryTables)
 		run.Unsure, run.TemporaryTables = false, h.temporaryTables
 		if exists(applied.Through) {
@@ -116,22 +119,23 @@ var errUnsure = errors.New("it is not known how far the target came, so a second
 // appliedPart sums up what the target has applied, and returns the transaction after
 // that, which is zero if there is none. at is the channel's position, if exact.
 func (r *Restore) appliedPart(ctx context.Context, at binlog.Position) (applied tally, next binlogstore.Transaction, err error) {
-	hasAll := func(m tally) bool { return !before(at, endOf(m.Through)) }
+	hasAll := func(m tally, _ gtid.Set) bool { return !before(at, endOf(m.Through)) }
 	if r.byGTID() {
 		var has gtid.Set
 		if has, err = r.target.history(); err != nil {
 			return applied, next, err
 		}
-		hasAll = func(m tally) bool { return has.Covers(m.GTIDs) }
+		hasAll = func(m tally, through gtid.Set) bool { return hasApplied(has, m.GTIDs, through) }
 	} else if at.File == "" {
 		return applied, next, errUnsure
 	}
-	milestones, from := r.contents.milestones, r.start.at
-	switch i := slices.IndexFunc(milestones, func(m tally) bool { return !hasAll(m) }); {
+	milestones, from, through := r.contents.milestones, r.start.at, r.start.history.Clone()
+	switch i := slices.IndexFunc(milestones, func(m tally) bool { return !hasAll(m, r.start.history.Union(m.GTIDs)) }); {
 	case i < 0:
 		return r.contents.tally, next, nil
 	case i > 0:
 		applied, from = milestones[i-1], endOf(milestones[i-1].Through)
+		through.AddSet(applied.GTIDs)
 		applied.GTIDs = gtid.Set{}
 	}
 	passed, err := r.archive.GTIDsAt(ctx, from)
@@ -141,9 +145,11 @@ func (r *Restore) appliedPart(ctx context.Context, at binlog.Position) (applied 
 	backup := r.follow(r.start.history, passed)
 	err = walk{visit: func(t binlogstore.Transaction) bool {
 		f := r.fateOf(t, backup)
-		if f != inBackup && !hasAll(tally{Through: t, GTIDs: gtid.SetOf(t.GTID)}) {
-			next = t
-			return false
+		if f != inBackup {
+			if through.Add(t.GTID); !hasAll(tally{Through: t, GTIDs: gtid.SetOf(t.GTID)}, through) {
+				next = t
+				return false
+			}
 		}
 		applied.add(t, f)
 		return true

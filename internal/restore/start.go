@@ -1,6 +1,7 @@
 package restore
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -76,7 +77,7 @@ func (r *Restore) findStart(ctx context.Context) (err error) {
 	}
 	s.history = s.passed.Clone()
 	if s.chosen.After != nil {
-		if err := r.addClaim(*s.chosen.After); err != nil {
+		if err := cmp.Or(r.addClaim(*s.chosen.After), s.checkAdjoins()); err != nil {
 			return err
 		}
 	}
@@ -104,6 +105,19 @@ func (r *Restore) addClaim(claim gtid.Set) error {
 		}
 	}
 	return nil
+}
+
+// checkAdjoins refuses a MariaDB position that does not lie directly before the start. Whatever
+// lies between has been taken for the target's by its number alone, and would be lost.
+func (s *start) checkAdjoins() error {
+	first := s.bounds.First
+	claimed, given := s.chosen.After.LastInDomain(first.GTID.Domain)
+	logged, known := s.passed.LastInDomain(first.GTID.Domain)
+	if s.basis == fromEarlierRun || !given || !known || claimed == logged {
+		return nil
+	}
+	return fmt.Errorf("by its number %s comes next after %s, but the log has %s before it; give the start as --from FILE:POS",
+		describe(first), claimed, logged)
 }
 
 // canCarryOn reports whether the target is certainly as the last run left it.
