@@ -286,12 +286,17 @@ func TestRestoreToATimeAmongUnorderedTimes(t *testing.T) {
 			lines := strings.Split(strings.TrimSpace(r.restore(t, stop.flag, at(stop.second).Format(time.RFC3339), "--json")), "\n")
 			var result struct {
 				Complete bool
-				Last     struct{ GTID string }
+				Last     struct {
+					GTID   string
+					Tables json.RawMessage
+				}
 			}
 			harness.Check(t, json.Unmarshal([]byte(lines[len(lines)-1]), &result))
 			if len(lines) != 2 || !result.Complete || result.Last.GTID != gtids[stop.last] {
 				t.Fatalf("got %q, want a plan and a result that ends with %s", lines, gtids[stop.last])
 			}
+			requireMentions(t, string(result.Last.Tables), `[{"database":"d","table":"t","inserted":1,"updated":1,"deleted":0,`)
+			requireMentions(t, lines[0], string(result.Last.Tables))
 			r.requireRows(t, stop.rows)
 		}
 	})

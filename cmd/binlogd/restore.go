@@ -101,6 +101,7 @@ func (f *restoreFlags) complete(cmd *cobra.Command) (err error) {
 		return err
 	}
 	f.options.Range, f.options.Log = f.Range, settings.newLogger(cmd.ErrOrStderr())
+	f.options.ListTables = f.asJSON
 	f.options.Password, err = settings.password.read(cmd.Flags())
 	return err
 }

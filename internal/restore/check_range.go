@@ -22,7 +22,7 @@ func (r *Restore) checkRange(ctx context.Context) Check {
 	}
 	c := r.contents
 	r.Plan.Transactions, r.Plan.Skipped, r.Plan.Bytes = c.Count-c.Skipped, c.Skipped, c.Bytes
-	r.Plan.First, r.Plan.Last = reportOf(c.first), reportOf(c.Last)
+	r.Plan.First, r.Plan.Last = r.reportOf(ctx, c.first), r.reportOf(ctx, c.Last)
 	switch lost := c.unlogged.Subtract(r.start.history).Subtract(r.target.has); {
 	case !lost.IsEmpty():
 		return refused(name, "%.300s belongs in the range, but was never logged in these files; stop before it, or load a backup that has it", lost)

@@ -65,7 +65,7 @@ func (r *Restore) finish(ctx context.Context, run *record, started bool, cause e
 		if cause == nil && exists(next) {
 			cause = fmt.Errorf("the target seemed to be done, yet lacks %s", describe(next))
 		}
-		stuck, result = next, newResult(applied, next, h.temporaryTables)
+		stuck, result = next, r.newResult(ctx, applied, next, h.temporaryTables)
 		run.Unsure, run.TemporaryTables = false, h.temporaryTables
 		if exists(applied.Through) {
 			run.Next = endOf(applied.Through)

@@ -1,6 +1,7 @@
 package restore
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -10,7 +11,9 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/binlogd/binlogd/binlogstore"
+	"github.com/binlogd/binlogd/internal/point"
 	"github.com/binlogd/binlogd/internal/printable"
+	"github.com/binlogd/binlogd/internal/search"
 	"github.com/binlogd/binlogd/protocol/binlog"
 )
 
@@ -53,14 +56,28 @@ type Transaction struct {
 	GTID     string          `json:"gtid"`
 	Position binlog.Position `json:"position"`
 	Time     time.Time       `json:"time"`
-	words    string
+	// Tables is nil unless [Options] ask for them.
+	Tables []search.TableReport `json:"tables"`
+	words  string
 }
 
-func reportOf(t binlogstore.Transaction) *Transaction {
+func (r *Restore) reportOf(ctx context.Context, t binlogstore.Transaction) *Transaction {
 	if !exists(t) {
 		return nil
 	}
-	return &Transaction{t.GTID.String(), t.Position, t.Time.Local(), printable.Line(describe(t))}
+	report := &Transaction{GTID: t.GTID.String(), Position: t.Position, Time: t.Time.Local(), words: printable.Line(describe(t))}
+	if !r.opts.ListTables {
+		return report
+	}
+	err := search.Search{Found: func(m search.Match) error {
+		report.Tables = m.Report().Tables
+		return nil
+	}}.Archive(ctx, r.archive, &point.Bounds{Start: t.Position, End: endOf(t), Stopped: true})
+	// The target may well apply rows that binlogd cannot decode.
+	if err != nil && ctx.Err() == nil {
+		r.opts.Log.WithError(err).Warn("cannot list a transaction's tables")
+	}
+	return report
 }
 
 // A Plan is what a restore would do, as far as its checks have let that be worked out.
@@ -156,10 +173,10 @@ type Result struct {
 	PreparedXA int `json:"prepared_xa,omitempty"`
 }
 
-func newResult(applied tally, next binlogstore.Transaction, temporaryTables uint64) *Result {
+func (r *Restore) newResult(ctx context.Context, applied tally, next binlogstore.Transaction, temporaryTables uint64) *Result {
 	return &Result{
 		Complete: !exists(next), Applied: applied.Count - applied.Skipped, Skipped: applied.Skipped,
-		Last: reportOf(applied.Last), Next: reportOf(next), TemporaryTables: temporaryTables,
+		Last: r.reportOf(ctx, applied.Last), Next: r.reportOf(ctx, next), TemporaryTables: temporaryTables,
 	}
 }
 

@@ -43,7 +43,9 @@ type Options struct {
 	// DryRun keeps Prepare from removing a killed run's channel, and makes it go on
 	// checking after a refusal. Apply must not be called.
 	DryRun bool
-	Log    *logrus.Logger
+	// ListTables gives each reported transaction its tables, which takes reading it again.
+	ListTables bool
+	Log        *logrus.Logger
 	// Progress is called as each stage begins, with the stretch that it covers.
 	Progress func(stage string, from, to binlog.Position) Meter
 }

@@ -19,14 +19,15 @@ type MatchReport struct {
 	Position       safeText      `json:"position"`
 	Time           time.Time     `json:"time"`
 	Bytes          int64         `json:"bytes"`
-	Tables         []tableReport `json:"tables"`
+	Tables         []TableReport `json:"tables"`
 	Statements     []safeText    `json:"matching_statements,omitempty"`
 	StatementCount int           `json:"matching_statement_count,omitempty"`
 	Outcome        string        `json:"outcome,omitempty"`
 	Doubt          string        `json:"possible_match,omitempty"`
 }
 
-type tableReport struct {
+// A TableReport is what was done to one table, as encoding/json is to write it.
+type TableReport struct {
 	Database     safeText `json:"database"`
 	Name         safeText `json:"table"`
 	Transactions int64    `json:"transactions,omitempty"`
@@ -38,10 +39,10 @@ type tableReport struct {
 func (m Match) Report() MatchReport {
 	report := MatchReport{
 		Type: "transaction", GTID: m.GTID.String(), Position: safeText(m.Position.String()), Time: m.Time, Bytes: m.Bytes,
-		Tables: make([]tableReport, len(m.Tables)), StatementCount: m.StatementCount, Outcome: m.Outcome, Doubt: m.Doubt,
+		Tables: make([]TableReport, len(m.Tables)), StatementCount: m.StatementCount, Outcome: m.Outcome, Doubt: m.Doubt,
 	}
 	for i, t := range m.Tables {
-		report.Tables[i] = tableReport{Database: safeText(t.Database), Name: safeText(t.Name), Counts: t.Counts}
+		report.Tables[i] = TableReport{Database: safeText(t.Database), Name: safeText(t.Name), Counts: t.Counts}
 		if t.Kinds != statement.Unknown {
 			report.Tables[i].Kinds = t.Kinds.Names()
 		}
@@ -58,7 +59,7 @@ type SummaryReport struct {
 	Transactions int64  `json:"transactions"`
 	Possible     int64  `json:"possible_matches"`
 	Counts
-	Tables        []tableReport `json:"tables"`
+	Tables        []TableReport `json:"tables"`
 	PeriodSeconds int64         `json:"period_seconds"`
 	Activity      []period      `json:"activity"`
 	Largest       []MatchReport `json:"largest"`
@@ -67,11 +68,11 @@ type SummaryReport struct {
 // Report returns s for JSON, with empty lists where it has nothing.
 func (s *Summary) Report() SummaryReport {
 	report := SummaryReport{
-		Type: "summary", Transactions: s.transactions, Possible: s.possible, Counts: s.total, Tables: []tableReport{},
+		Type: "summary", Transactions: s.transactions, Possible: s.possible, Counts: s.total, Tables: []TableReport{},
 		PeriodSeconds: int64(s.activity.step / time.Second), Activity: append([]period{}, s.activity.sorted()...), Largest: []MatchReport{},
 	}
 	for _, t := range s.sortedTables() {
-		report.Tables = append(report.Tables, tableReport{Database: safeText(t.Database), Name: safeText(t.Name), Transactions: t.transactions, Counts: t.Counts})
+		report.Tables = append(report.Tables, TableReport{Database: safeText(t.Database), Name: safeText(t.Name), Transactions: t.transactions, Counts: t.Counts})
 	}
 	for _, m := range s.largest {
 		report.Largest = append(report.Largest, m.Report())
