@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/binlogd/binlogd/binlogstore"
@@ -17,12 +18,17 @@ func (r *Restore) checkHistory(ctx context.Context) Check {
 	const name = "history"
 	beyond, err := r.hasBeyondStop(ctx)
 	c, s, t := r.contents, r.start, r.target
+	// The target's GTIDs are the last run's doing, and anything may have happened to its tables since.
+	unattended := s.basis == fromTargetGTIDs && r.beginsWhereEarlierEnded(ctx)
 	switch {
 	case err != nil:
 		return refused(name, "%v", err)
 	case exists(c.renumbered) && (s.chosen.After != nil || exists(c.lastInBackup)):
 		return refused(name, "one server's numbers go back at %s, so GTIDs cannot tell what the target has; give the start as --from FILE:POS%s",
 			describe(c.renumbered), r.earlierHint())
+	case r.targetIsOrigin():
+		return refused(name, "the target seems to be the server that wrote the range, and would get it a second time; restore onto a spare server, "+
+			"or, if its tables have been put back to the start, give it another server_id first")
 	case !c.claimed.IsEmpty():
 		return refused(name, "%s", r.explainClaimed())
 	case s.basis == fromTargetGTIDs && exists(c.anonymous) && c.anonymous == c.first:
@@ -35,11 +41,17 @@ func (r *Restore) checkHistory(ctx context.Context) Check {
 		return refused(name, "the target is past the stop already, and a restore undoes nothing; load the backup again")
 	case r.repeatsEarlier():
 		return refused(name, "this could apply transactions twice%s; if the backup has been loaded again since, delete %s", r.earlierHint(), r.recordPath())
+	case unattended && r.earlier.Mark.sameRun(t.mark) && r.earlier.Mark.Creates != t.mark.Creates:
+		return refused(name, "tables have been created on the target since the last restore, and its %s has stayed where that left it; %s; "+
+			"if not, carry on with --after '%s'", t.historyName(), t.afterReload(), t.has)
 	case r.lostTemporaryTables(ctx):
 		return refused(name, "the last restore ended with temporary tables open, which are gone, and later statements may need them; "+
 			"load the backup again and restore in one run, or take that risk with --from %s", r.earlier.Next)
 	case beyond:
 		return warning(name, "the target has none of the range, but has transactions that come after it")
+	case unattended:
+		return warning(name, "the target has been written to or restarted since the last restore, and its %s is taken at its word; %s",
+			t.historyName(), t.afterReload())
 	}
 	if lacked := r.lackedBeforeStart(ctx); exists(lacked) {
 		text := fmt.Sprintf("the target lacks what lies before the start, beginning with %s", describe(lacked))
@@ -78,6 +90,31 @@ func (r *Restore) lackedBeforeStart(ctx context.Context) (lacked binlogstore.Tra
 		return lacked
 	}
 	return next
+}
+
+// targetIsOrigin reports whether the target has logged some of the range as its own work.
+func (r *Restore) targetIsOrigin() bool {
+	c, t := r.contents, r.target
+	switch {
+	case c.Count == 0 || !r.needsAnotherServerID():
+		return false
+	case r.byGTID() && t.release.MariaDB:
+		own := uint32(t.variables.number("server_id"))
+		return slices.ContainsFunc(c.GTIDs.Tips(), func(last gtid.GTID) bool { return last.Server == own && t.logged.Reached(last) })
+	case r.byGTID():
+		own, err := gtid.Parse(t.variables.text("server_uuid") + ":1")
+		return err == nil && t.has.OfServer(own.UUID).Overlaps(c.GTIDs)
+	}
+	// Any other server lacks the file, or a transaction at that offset. MySQL 8 then shows the next event.
+	at := c.Through.Position
+	events, err := t.query(fmt.Sprintf("SHOW BINLOG EVENTS IN %s FROM %d LIMIT 1", quote(at.File), at.Offset))
+	return err == nil && slices.ContainsFunc(events.Rows, func(row []string) bool {
+		return len(row) > 2 && row[1] == fmt.Sprint(at.Offset) && strings.Contains(row[2], "Gtid")
+	})
+}
+
+func (t *target) afterReload() string {
+	return fmt.Sprintf("if a backup has been loaded again, %s and load it once more", t.howToForget())
 }
 
 func (r *Restore) explainClaimed() string {
@@ -132,7 +169,11 @@ func (r *Restore) continuesEarlier() bool {
 // lostTemporaryTables reports whether the range begins where the last run dropped
 // temporary tables, and the operator has not chosen that start.
 func (r *Restore) lostTemporaryTables(ctx context.Context) bool {
-	if e := r.earlier; e == nil || e.TemporaryTables == 0 || r.start.basis == fromFlags {
+	return r.beginsWhereEarlierEnded(ctx) && r.earlier.TemporaryTables > 0 && r.start.basis != fromFlags
+}
+
+func (r *Restore) beginsWhereEarlierEnded(ctx context.Context) bool {
+	if r.earlier == nil {
 		return false
 	}
 	next, err := r.archive.FindPosition(ctx, r.earlier.Next)

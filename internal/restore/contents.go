@@ -161,11 +161,11 @@ func (r *Restore) fateOf(t binlogstore.Transaction, backup *follower) fate {
 func (r *Restore) note(c *contents, t binlogstore.Transaction, f fate, claimed bool) {
 	c.add(t, f)
 	skip := r.skipOf(t)
+	if skip != nil && (f == inBackup || claimed) {
+		skip.inBackup = true
+	}
 	if f == inBackup {
 		c.lastInBackup = t
-		if skip != nil {
-			skip.inBackup = true
-		}
 		// MySQL reads by position, and itself passes over only what it has executed.
 		if !claimed && t.GTID.Flavor == gtid.MySQL {
 			c.leftOut.add(t)

@@ -37,7 +37,7 @@ func ParseSkip(text string) (Skip, error) {
 type skipped struct {
 	Skip
 	bounds *point.Bounds
-	// inBackup is whether the starting history has any of it, past the start.
+	// inBackup is whether the starting history or the target's GTIDs have any of it, past the start.
 	inBackup bool
 }
 

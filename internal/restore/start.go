@@ -200,11 +200,11 @@ func (t *target) historyName() string {
 }
 
 func (t *target) howToForget() string {
-	statement := "RESET MASTER"
+	statement := "RESET MASTER (which deletes its binlogs)"
 	if t.release.MariaDB {
 		statement = "SET GLOBAL gtid_slave_pos=''"
 	} else if t.release.MySQLSince(8, 2, 0) {
-		statement = "RESET BINARY LOGS AND GTIDS"
+		statement = "RESET BINARY LOGS AND GTIDS (which deletes its binlogs)"
 	}
 	return "clear its GTIDs with " + statement
 }

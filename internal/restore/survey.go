@@ -25,6 +25,8 @@ type mark struct {
 	// Started is when the server did, in Unix seconds.
 	Started int64  `json:"started"`
 	Writes  uint64 `json:"writes"`
+	// Creates counts CREATE TABLE, without which no dump is loaded.
+	Creates uint64 `json:"creates"`
 	GTIDs   string `json:"gtids"`
 }
 
@@ -134,6 +136,7 @@ func (t *target) readMark() (m mark, temporaryTables uint64, err error) {
 	for _, name := range writeCounters {
 		m.Writes += counters.number("com_" + name)
 	}
+	m.Creates = counters.number("com_create_table")
 	// Asking for the clock and the uptime apart would add the time between the two.
 	started, err := t.query("SHOW GLOBAL STATUS WHERE Variable_name = 'Uptime' AND (@started := UNIX_TIMESTAMP() - Value) IS NOT NULL")
 	if err != nil || len(started.Rows) == 0 {

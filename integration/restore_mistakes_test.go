@@ -1,0 +1,84 @@
+package integration
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/binlogd/binlogd/integration/harness"
+)
+
+// These tests make an operator's mistakes, each of which could end in a false success.
+
+// A dump that is loaded over an earlier restore takes the tables back, and not the GTIDs.
+func TestRestoreDistrustsGTIDsThatOutlivedAReload(t *testing.T) {
+	t.Parallel()
+	harness.TheseVersions(t, bothFlavors, func(t *testing.T, v harness.Version) {
+		r := smallRestoreRig(t, harness.Borrow(t, v))
+		r.restore(t)
+		reached := r.target.GTIDs(t)
+		r.origin.Exec(t, insertRow(4))
+
+		client := v.ClientCommand(t, "mysql", r.target.Endpoint, "--force", "--init-command=SET sql_log_bin=0")
+		client.Stdin = strings.NewReader(r.dump)
+		harness.Run(t, client) // MySQL refuses the dump's gtid_purged, and loads the rest
+		r.requireRows(t, "1")
+		requireMentions(t, r.refuse(t), "tables have been created", "--after '"+reached+"'")
+
+		r.target.Exec(t, "SET sql_log_bin=0", insertRow(2), insertRow(3))
+		r.restore(t, "--after", reached)
+		r.requireRestored(t)
+	})
+}
+
+func TestRestoreRefusesTheOriginAsItsTarget(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		version harness.Version
+		gtids   bool
+	}{{harness.MySQL84, true}, {harness.MySQL84, false}, {harness.MariaDB, true}} {
+		t.Run(fmt.Sprintf("%s,gtids=%t", c.version.Name, c.gtids), func(t *testing.T) {
+			harness.Parallel(t)
+			origin := harness.Borrow(t, c.version)
+			r := newRestoreRig(t, origin, origin, c.gtids)
+			origin.Exec(t, "CREATE TABLE d.visits (n INT)")
+			from := r.commit(t, "INSERT INTO d.visits VALUES (1)")
+			want := origin.Checksums(t)
+			refusal := r.refuse(t, "--from", from)
+			if requireMentions(t, refusal, "the server that wrote the range"); strings.Contains(refusal, "RESET") {
+				t.Fatalf("the refusal advises deleting the origin's binlogs:\n%s", refusal)
+			}
+			if c.gtids && c.version != harness.MariaDB {
+				return
+			}
+			origin.Exec(t, "SET sql_log_bin=0", "TRUNCATE d.visits")
+			origin.SetGlobal(t, "server_id", origin.ServerID+1000)
+			r.restore(t, "--from", from)
+			r.requireTables(t, want)
+		})
+	}
+}
+
+// Servers come with one server_id and one name for their binlogs.
+func TestRestoreTellsATwinFromTheOrigin(t *testing.T) {
+	harness.Parallel(t)
+	r := borrowRestoreRig(t, harness.MySQL84, false)
+	r.backUp(t, "d")
+	r.origin.Exec(t, insertRow(1))
+	r.target.SetGlobal(t, "server_id", r.origin.ServerID)
+	r.load(t)
+	r.restore(t, r.fromBackup())
+	r.requireRestored(t)
+}
+
+func TestRestoreRefusesToSkipWhatTheTargetHas(t *testing.T) {
+	t.Parallel()
+	harness.TheseVersions(t, bothFlavors, func(t *testing.T, v harness.Version) {
+		r := borrowRestoreRig(t, v, true)
+		accident := r.commit(t, insertRow(1))
+		r.backUp(t, "d")
+		r.origin.Exec(t, insertRow(2))
+		r.load(t)
+		requireMentions(t, r.refuse(t, "--from", accident, "--skip", accident), "a skip undoes nothing")
+	})
+}
