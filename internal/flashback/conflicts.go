@@ -40,8 +40,14 @@ func (p *Plan) resolveConflicts(ctx context.Context, touched *touchedRows) error
 			"they are, and --on-conflict overwrite undoes the later changes too", counted(p.conflicts.rows, "later change"))
 	}
 	touched.clear()
+	parentSkipped := false
 	err = p.spool.backward(ctx, p.tables, func(r *record, event *rows.Event) error {
-		return p.spreadBackward(touched, r, event)
+		if isCascadedUpdate(event) {
+			return p.spreadBackward(touched, r, event, parentSkipped)
+		}
+		err := p.spreadBackward(touched, r, event, false)
+		parentSkipped = p.parents.has(r.first) && p.fateOf(r, 0) == skipped
+		return err
 	})
 	if err == nil && p.pending == 0 {
 		return errors.New("nothing to undo: every row of the range was changed again later")
@@ -72,7 +78,8 @@ func (p *Plan) spreadForward(touched *touchedRows, r *record, event *rows.Event)
 	return nil
 }
 
-func (p *Plan) spreadBackward(touched *touchedRows, r *record, event *rows.Event) error {
+// spreadBackward also skips the children of a skipped parent, which would be left without one.
+func (p *Plan) spreadBackward(touched *touchedRows, r *record, event *rows.Event, parentSkipped bool) error {
 	touched.byChange, touched.ends = touched.byChange[:0], append(touched.ends[:0], 0)
 	for change, err := range event.Rows() {
 		if err != nil {
@@ -86,7 +93,7 @@ func (p *Plan) spreadBackward(touched *touchedRows, r *record, event *rows.Event
 		switch n := r.first + int64(i); {
 		case r.later && p.conflicting.has(n):
 			touched.add(hashes)
-		case !r.later && !p.void.has(n) && touched.hasAny(hashes):
+		case !r.later && !p.void.has(n) && (parentSkipped || touched.hasAny(hashes)):
 			touched.add(hashes)
 			p.conflicting.add(n)
 			p.pending--

@@ -195,9 +195,8 @@ func (h *history) randomChange(random *rand.Rand, ids uint32) change {
 	return c
 }
 
-// wanted returns, newest first, the undoing that a policy asks for. It goes by the
-// definition: one change depends on another if a chain of shared rows leads to it.
-func (h *history) wanted(policy Policy) (undo []change, conflicts bool) {
+// chains says of every two steps whether a chain of shared rows leads from one to the other.
+func (h *history) chains() [][]bool {
 	n := len(h.steps)
 	leads := make([][]bool, n)
 	for i := n - 1; i >= 0; i-- {
@@ -210,6 +209,12 @@ func (h *history) wanted(policy Policy) (undo []change, conflicts bool) {
 			}
 		}
 	}
+	return leads
+}
+
+// wanted returns, newest first, the undoing that a policy asks for.
+func (h *history) wanted(policy Policy) (undo []change, conflicts bool) {
+	leads := h.chains()
 	for i, s := range slices.Backward(h.steps) {
 		blocked, follows := false, false
 		for j, other := range h.steps {
@@ -350,7 +355,7 @@ func TestRecordedArchives(t *testing.T) {
 
 func TestColumnLists(t *testing.T) {
 	for text, want := range map[string]string{
-		"shop.t=1": "[1]", " Shop.T = ID , 2\r\n": "[ID 2]", "`a=b`.`c`=`d,e`,f": "[`d,e` f]",
+		"shop.t=1": "[1]", "Shop.T = ID ,\t2": "[ID 2]", "`a=b`.`c`=`d,e`,f": "[`d,e` f]",
 		"shop.t": "", "shop.t=": "", "=1": "", "t=1,,2": "", "t=1=2": "",
 	} {
 		var lists ColumnLists

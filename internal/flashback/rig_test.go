@@ -75,7 +75,7 @@ func flashback(t testing.TB, dir, gtids string, options Options) (script, report
 		return "", "", err
 	}
 	plan, err := Prepare(t.Context(), archive, bounds, options)
-	defer plan.Close()
+	t.Cleanup(plan.Close)
 	if report = strings.Join(plan.Findings(), "\n"); err != nil {
 		return "", report, err
 	}
