@@ -7,6 +7,7 @@ import (
 	"github.com/binlogd/binlogd/binlogstore/internal/disk"
 	"github.com/binlogd/binlogd/binlogstore/internal/index"
 	"github.com/binlogd/binlogd/protocol/binlog"
+	"github.com/binlogd/binlogd/protocol/gtid"
 )
 
 const checkpointName = "checkpoint"
@@ -24,7 +25,7 @@ type checkpoint struct {
 	// Archive is where the archive ended then.
 	Archive binlog.Position `json:"archive"`
 	// Level is novelty's, and stands in for the file's head, which is not sent again.
-	Level string `json:"level,omitempty"`
+	Level gtid.Set `json:"level,omitzero"`
 }
 
 // Checkpoint returns where, in the files of the server that SetSource has named, a

@@ -212,7 +212,7 @@ func (c *Cursor) enter(ctx context.Context, f *file, offset int64, unlogged gtid
 	*c = entered
 	switch v := c.view; {
 	case v.usable():
-		c.head = &Head{Description: v.Description, Format: v.Format, Previous: v.Previous, Unlogged: unlogged, FirstGTID: v.FirstGTID}
+		c.head = &Head{Description: v.Description, Format: v.Format, Previous: c.file.archive.withUnlogged(v.Previous), Unlogged: unlogged, FirstGTID: v.FirstGTID}
 		c.between = offset == v.End
 	case len(v.Damage) > 0:
 		c.offset = v.Damage[0].Offset

@@ -237,7 +237,7 @@ func (a *Archive) GTIDsAt(ctx context.Context, at binlog.Position) (gtid.Set, er
 	}
 	defer c.Close()
 	if c.file.name != at.File && at.File != "" {
-		return c.view.After(), nil
+		return a.withUnlogged(c.view.After()), nil
 	}
 	c.offset, c.between, c.fromDisk = min(c.offset, binlog.FirstOffset), false, true
 	var history gtid.Set

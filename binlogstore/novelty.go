@@ -79,7 +79,8 @@ func unreached(wanted, history gtid.Set) gtid.Set {
 
 // novelty decides which incoming transactions the archive lacks.
 type novelty struct {
-	history gtid.Set
+	// history is what a head is to list, which like a server's leaves out unlogged.
+	history, unlogged gtid.Set
 	// missing is what an accepted gap has added to history since the last head.
 	missing gtid.Set
 	// newest is the archive's last transaction as it was at the start. A source
@@ -99,7 +100,8 @@ type author struct{ domain, server uint32 }
 func authorOf(g gtid.GTID) author { return author{g.Domain, g.Server} }
 
 func (n *novelty) load(ctx context.Context, w *Writer) (err error) {
-	n.history, n.newest, n.level = w.archive.State().Executed.Clone(), w.NewestGTID(), map[author]bool{}
+	n.unlogged, n.newest, n.level = w.Unlogged(), w.NewestGTID(), map[author]bool{}
+	n.history = w.archive.stateOfFiles().Executed.Clone()
 	if !n.newest.IsZero() {
 		n.newestPrint, err = w.archive.fingerprint(ctx, n.newest)
 	}
@@ -122,7 +124,7 @@ func (n *novelty) levelTips() gtid.Set {
 }
 
 func (n *novelty) lacks(g gtid.GTID) bool {
-	return g.Flavor == gtid.MariaDB && n.level[authorOf(g)] || !n.history.Reached(g)
+	return g.Flavor == gtid.MariaDB && n.level[authorOf(g)] || !n.history.Reached(g) && !n.unlogged.Contains(g)
 }
 
 func (n *novelty) passed(g gtid.GTID, kept bool) {

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/binlogd/binlogd/binlogstore/internal/disk"
+	"github.com/binlogd/binlogd/protocol/gtid"
 )
 
 // formatVersion is that of a folder that binlogd fills. A release opens every
@@ -39,6 +40,8 @@ type manifest struct {
 	Origins []origin `json:"origins,omitempty"`
 	// AcceptedGaps names the file after each gap that the operator has accepted.
 	AcceptedGaps []string `json:"accepted_gaps,omitempty"`
+	// Unlogged is the history from before the archive that no head lists.
+	Unlogged gtid.Set `json:"unlogged_gtids,omitzero"`
 }
 
 type origin struct {
@@ -94,6 +97,21 @@ func (m *manifest) originOf(number uint64) origin {
 		}
 	}
 	return origin{}
+}
+
+// Unlogged returns what SetUnlogged has recorded. Any goroutine may call it.
+func (w *Writer) Unlogged() gtid.Set { return w.archive.manifest.Load().Unlogged }
+
+// SetUnlogged records the GTIDs that the archive's first source has, and has never
+// logged, as after being loaded from a dump. MySQL leaves those out of every file's
+// head. They count as purged from then on.
+func (w *Writer) SetUnlogged(set gtid.Set) error {
+	m := *w.archive.manifest.Load()
+	if m.Unlogged.Equal(set) {
+		return nil
+	}
+	m.Unlogged = set
+	return w.archive.save(&m)
 }
 
 func (m *manifest) acceptsGapBefore(name string) bool {

@@ -211,12 +211,8 @@ func (r *Rewriter) endTransaction() error {
 		r.last = checkpoint{}
 		return r.checkExpectedCame()
 	}
-	if r.expected.Level != "" { // only now, or the checkpoint's own transaction would count as new
-		level, err := gtid.ParseSet(r.expected.Level)
-		if err != nil {
-			return fmt.Errorf("the checkpoint: %w", err)
-		}
-		r.enter(level, gtid.Set{})
+	if !r.expected.Level.IsEmpty() { // only now, or the checkpoint's own transaction would count as new
+		r.enter(r.expected.Level, gtid.Set{})
 	}
 	r.expected = checkpoint{}
 	r.passed(r.scanner.GTID(), r.keep)
@@ -267,7 +263,7 @@ func (r *Rewriter) describe(e binlog.Event) error {
 
 // follow takes the incoming file's list of the transactions before it.
 func (r *Rewriter) follow(previous gtid.Set) error {
-	missing := r.withoutBygones(unreached(previous, r.history))
+	missing := r.withoutBygones(unreached(previous, r.history).Subtract(r.unlogged))
 	if !missing.IsEmpty() && !r.acceptGap && r.w.current != nil {
 		return &Problem{
 			Kind: Gap, Position: r.w.End(), Missing: missing, cure: "import them from a backup or from another server's binlogs",
@@ -346,7 +342,7 @@ func (r *Rewriter) Sync() error {
 	}
 	r.synced = r.whole
 	if r.last.Start.File != "" {
-		r.last.Level = r.levelTips().String()
+		r.last.Level = r.levelTips()
 		r.w.writeCheckpoint(r.last)
 		r.last = checkpoint{}
 	}

@@ -37,6 +37,22 @@ type State struct {
 
 // State returns the archive's present state, without reading the disk.
 func (a *Archive) State() State {
+	s := a.stateOfFiles()
+	if s.Flavor != 0 {
+		s.Executed, s.Purged = a.withUnlogged(s.Executed), a.withUnlogged(s.Purged)
+	}
+	return s
+}
+
+// withUnlogged completes a history that was read from the files.
+func (a *Archive) withUnlogged(history gtid.Set) gtid.Set {
+	if m := a.manifest.Load(); m != nil && !m.Unlogged.IsEmpty() {
+		return history.Union(m.Unlogged)
+	}
+	return history
+}
+
+func (a *Archive) stateOfFiles() State {
 	var s State
 	executedKnown := false
 	for _, f := range slices.Backward(a.listing.Load().files) {

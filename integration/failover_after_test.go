@@ -95,3 +95,29 @@ func (h handover) takeOver(t *testing.T) {
 	h.list(t, h.candidate.Endpoint)
 	h.start(t).awaitHistory(t, h.candidate)
 }
+
+// MySQL leaves what SET gtid_purged has added out of every file's head.
+func TestPrimaryLoadedFromADumpKeepsItsPastThroughAFailover(t *testing.T) {
+	const dumped = "aaaaaaaa-0000-0000-0000-000000000000:1-100"
+	harness.Parallel(t)
+	primary, candidate, replica := harness.Borrow(t, harness.MySQL84), harness.Borrow(t, harness.MySQL84), harness.Borrow(t, harness.MySQL84)
+	primary.SetGTIDs(t, dumped)
+	candidate.SetGTIDs(t, dumped)
+	h := newHandover(t, primary, candidate)
+	h.takeOver(t)
+	relay := h.serve(t)
+	downstream := newFetcher(t, relay).start(t)
+	downstream.await(t, "the archive's end", func(follower.Status) bool { return downstream.end() == h.end() })
+	if problems := h.problems(t); len(problems) > 0 {
+		t.Errorf("the archive has the problems %v", problems)
+	}
+
+	for _, source := range []harness.Endpoint{candidate.Endpoint, relay, downstream.serve(t)} {
+		replica.Replicate(t, source, harness.AutoPosition)
+		requireMentions(t, replica.WaitRefused(t), "purged required binary logs", dumped)
+		detach(t, replica)
+	}
+	replica.SetGTIDs(t, dumped)
+	replica.Replicate(t, relay, harness.AutoPosition)
+	requireEndsAs(t, candidate, replica)
+}

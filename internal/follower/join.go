@@ -37,6 +37,11 @@ func (a *attempt) join() error {
 	case err != nil:
 		return err
 	case file == "":
+		if a.writer.Source().ServerID == 0 { // so far the archive has only been imported
+			if err := a.noteUnlogged(); err != nil {
+				return err
+			}
+		}
 		return a.resume()
 	default:
 		return a.rewriteFile(file)

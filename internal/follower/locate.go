@@ -140,7 +140,7 @@ func (a *attempt) pastGap(refusal *Cause) (file string, err error) {
 	switch {
 	case err != nil:
 		return "", err
-	case !oldest.previous.Covers(a.archive.State().Executed.Position()) || a.archive.State().Executed.Covers(oldest.previous):
+	case !oldest.previous.Covers(a.listed().Position()) || a.archive.State().Executed.Covers(oldest.previous):
 		return "", refusal // the gap is not at the start of its files
 	case oldest.file != a.config.AcceptGap:
 		return "", because(Gap, refusal.Cure+"; "+acceptGapCure(oldest.file), "%s", refusal.What)

@@ -78,6 +78,9 @@ func (m *mock) serve(conn *wire.Conn) {
 			column := row("def", "", "", "", "text")
 			d.send([]byte{2}, column, column, eofPacket,
 				row("log_bin", "ON"), row("server_id", "1"), row("rpl_semi_sync_source_enabled", "ON"), eofPacket)
+		case strings.HasPrefix(text, "\x03SELECT @@global.gtid_purged"):
+			column := row("def", "", "", "", "text")
+			d.send([]byte{2}, column, column, eofPacket, row("", ""), eofPacket)
 		default:
 			d.semiSync = d.semiSync || strings.Contains(text, "@rpl_semi_sync_replica")
 			d.send(okPacket)

@@ -12,6 +12,9 @@ import (
 
 // start fills an empty archive. The first file's head tells it what was purged.
 func (a *attempt) start() error {
+	if err := a.noteUnlogged(); err != nil {
+		return err
+	}
 	file, err := a.firstFile()
 	if err != nil {
 		return err
@@ -32,11 +35,44 @@ func (a *attempt) start() error {
 	return err
 }
 
+// noteUnlogged records the part of the source's gtid_purged that no head lists. It is
+// for the archive's first source only: on a later one, that is what the archive misses.
+func (a *attempt) noteUnlogged() error {
+	var unlogged gtid.Set
+	if !a.server.isMariaDB() {
+		if err := a.reconnect(); err != nil {
+			return err
+		}
+		// In this order, a purge in between adds nothing.
+		theirs, err := a.askHistory()
+		if err != nil {
+			return err
+		}
+		if !theirs.purged.IsEmpty() {
+			oldest, err := a.readHead("")
+			if err != nil {
+				return err
+			}
+			unlogged = theirs.purged.Subtract(oldest.previous)
+		}
+	}
+	if err := a.writer.SetUnlogged(unlogged); err != nil {
+		return archiveCause(err, a.writer.End().File)
+	}
+	return nil
+}
+
+// listed returns the archive's history as a head would list it.
+func (a *attempt) listed() gtid.Set { return a.archive.State().Executed.Subtract(a.writer.Unlogged()) }
+
 func (a *attempt) firstFile() (string, error) {
 	switch a.config.From {
 	case FromOldest:
 		return "", nil
 	case FromNewest:
+		if err := a.reconnect(); err != nil {
+			return "", err
+		}
 		files, err := listFiles(a.conn)
 		if refusal, ok := asRefusal(err, codeNeedsPrivilege); ok {
 			return "", missingGrant("REPLICATION CLIENT", refusal, a.url)
@@ -106,7 +142,7 @@ func (a *attempt) searchOn(refusal *protocol.Error) error {
 
 // checkDescends refuses a later file that did not come after the archive's history.
 func (a *attempt) checkDescends(h head) error {
-	if lost := a.archive.State().Executed.Subtract(h.previous); h.listed && !lost.IsEmpty() {
+	if lost := a.listed().Subtract(h.previous); h.listed && !lost.IsEmpty() {
 		return a.diverged("the history before its %s lacks %.300s", h.file, lost)
 	}
 	return nil

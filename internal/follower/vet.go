@@ -116,7 +116,7 @@ func (l ledger) isStranger(ours gtid.Set) bool {
 
 func (a *attempt) vetHistory(state binlogstore.State, theirs ledger) *Cause {
 	ours := state.Executed
-	lacked, withheld := theirs.lacks(ours), theirs.withholds(ours)
+	lacked, withheld := theirs.lacks(ours.Subtract(a.writer.Unlogged())), theirs.withholds(ours)
 	switch {
 	case !lacked.IsEmpty() && theirs.isStranger(ours):
 		return a.diverged("it has none of the archive's transactions")
