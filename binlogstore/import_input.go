@@ -20,8 +20,9 @@ type input struct {
 	path string
 	file *file
 	view *view
-	// before is the history before the file; see historyBefore.
-	before gtid.Set
+	// before is the history before the file; see historyBefore. dumped is the part of
+	// it that inferDumps has added.
+	before, dumped gtid.Set
 	// anonymous is whether any transaction lacks a GTID.
 	anonymous bool
 	// rewritten is whether, in the archive, the file is a Rewriter's work.

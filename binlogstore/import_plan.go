@@ -55,6 +55,7 @@ func (w *Writer) planImport(ctx context.Context, inputs []*input) ([]importStep,
 			break
 		}
 	}
+	p.inferDumps()
 	err = cmp.Or(p.checkOneFlavor(), p.checkOneHistory())
 	for len(rest) > 0 && err == nil {
 		rest, err = p.extend(ctx, rest)
@@ -99,6 +100,23 @@ func (p *importPlan) checkOneFlavor() error {
 	return nil
 }
 
+// inferDumps makes up for MySQL's heads, which leave out what a server was loaded with
+// from a dump. A file comes after the lower numbers that other files show to exist.
+func (p *importPlan) inferDumps() {
+	known := p.history.Clone()
+	for _, in := range p.inputs {
+		known.AddSet(in.view.After())
+	}
+	unknown := known.Preceding()
+	for _, in := range p.inputs {
+		in.dumped = in.view.After().Preceding().Subtract(unknown)
+		in.before = in.before.Union(in.dumped)
+	}
+}
+
+// after returns all that the input's server had at the file's end.
+func (in *input) after() gtid.Set { return in.view.After().Union(in.dumped) }
+
 func errForked(format string, args ...any) error {
 	return fmt.Errorf("the histories cannot be joined: %s; leave one side's files out, or import them into another folder", fmt.Sprintf(format, args...))
 }
@@ -107,13 +125,13 @@ func errForked(format string, args ...any) error {
 func (p *importPlan) checkOneHistory() error {
 	fullest, name := p.history, "the archive"
 	for _, in := range p.inputs {
-		if after := in.view.After(); after.Covers(fullest) {
+		if after := in.after(); after.Covers(fullest) {
 			fullest, name = after, in.path
 		}
 	}
 	for _, in := range p.inputs {
 		if extra := in.view.GTIDs.Subtract(fullest); !extra.IsEmpty() {
-			return errForked("%s has %.300s, which %s lacks, and lacks its %.300s", in, extra, name, fullest.Subtract(in.view.After()))
+			return errForked("%s has %.300s, which %s lacks, and lacks its %.300s", in, extra, name, fullest.Subtract(in.after()))
 		}
 	}
 	return nil
@@ -205,6 +223,9 @@ func (p *importPlan) checkRewritable(ctx context.Context, in *input) error {
 	if missing := unreached(in.view.Previous, p.history).Union(beyond(in.before, p.history)); !missing.IsEmpty() {
 		return fmt.Errorf("%s comes after transactions that neither the archive nor the other files have: %.1000s; add the files that hold them",
 			in, describeMissing(missing))
+	}
+	if late := in.view.GTIDs.Subtract(in.view.GTIDs.Subtract(p.history.Preceding())); !late.IsEmpty() {
+		return fmt.Errorf("%s has %.300s, which belong before transactions that the archive has; import the archive and this file together into a new folder", in, late)
 	}
 	if last := in.bypassed(p.history); !last.IsEmpty() {
 		return errForked("%s has %.300s, and lacks %.300s of %s", in, unreached(in.view.GTIDs, p.history), last, p.last())

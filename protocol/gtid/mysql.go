@@ -157,3 +157,14 @@ func (s Set) OfServer(id [16]byte) Set {
 func (s Set) HasTags() bool {
 	return slices.ContainsFunc(s.mysql, func(v interval) bool { return v.tag != "" })
 }
+
+// Preceding returns, for each MySQL server and tag in s, the GTIDs before its first.
+func (s Set) Preceding() Set {
+	var earlier intervals
+	for _, run := range s.mysql.byOrigin() {
+		if first := run[0]; first.first > 1 {
+			earlier = append(earlier, interval{first.origin, 1, first.first - 1})
+		}
+	}
+	return Set{mysql: earlier}
+}

@@ -122,3 +122,11 @@ func TestMariaDBPositionIsTheLastLoggedNotTheHighest(t *testing.T) {
 		t.Errorf("the position is %s", got)
 	}
 }
+
+func TestPrecedingEndsAtTheFirstOfEachServerAndTag(t *testing.T) {
+	const a, b = "aaaaaaaa-0000-0000-0000-000000000000", "bbbbbbbb-0000-0000-0000-000000000000"
+	set, err := gtid.ParseSet(a + ":5-7:9:tag:2," + b + ":1-3:8")
+	if got, want := set.Preceding().String(), a+":1-4:tag:1"; err != nil || got != want {
+		t.Errorf("got %s, %v; want %s", got, err, want)
+	}
+}
