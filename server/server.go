@@ -84,7 +84,7 @@ func newServer(archive *binlogstore.Archive, cfg Config) (s *Server, err error) 
 	s.throttle, s.clients = auth.NewThrottle(s.limits.FailedLogins), registry.New()
 	s.traffic.accounts = map[string]*accountTraffic{}
 	s.ctx, s.stop = context.WithCancelCause(context.Background())
-	host := hosting.Shared(&cfg)
+	host := hosting.Shared(&cfg.hosted)
 	s.monitor = cmp.Or(host.Monitor, status.NewMonitor(archive, ""))
 	s.keeper = cmp.Or(host.Keeper, retention.New(archive, s.monitor.Streams, s.log))
 	return s, s.Reload(cfg)

@@ -108,9 +108,6 @@ func (u URL) checkTLS() error {
 	}
 }
 
-// HasPassword reports whether the URL holds a password of its own.
-func (u URL) HasPassword() bool { return u.password != "" }
-
 // String returns the URL without its password, or "" for the zero URL.
 func (u URL) String() string {
 	if u == (URL{}) {
