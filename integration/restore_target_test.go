@@ -226,3 +226,10 @@ func TestRestoreAfterTheTargetCrashed(t *testing.T) {
 		}
 	})
 }
+
+// Such a target advances its GTIDs past a change that has failed.
+func TestRestoreRefusesATargetThatSkipsErrors(t *testing.T) {
+	harness.Parallel(t)
+	r := smallRestoreRig(t, harness.Start(t, harness.MariaDB, "--slave-skip-errors=1062"))
+	requireMentions(t, r.refuse(t), "slave_skip_errors=1062", "restart it without that")
+}
