@@ -214,7 +214,9 @@ func TestLostObjectIsDamageAndTheRestIsServed(t *testing.T) {
 		_, err = node.FindGTID(t.Context(), log.Transactions[450].GTID)
 		must(t, err)
 		w.store.Set(key, sound)
-		wantAll(t, node, log)
+		if wantAll(t, node, log); len(node.Overview().Problems) > 0 {
+			t.Errorf("%s: the object is back, and still there is %v", name, node.Overview().Problems)
+		}
 	}
 }
 
@@ -225,6 +227,13 @@ func TestLostPagesAreMadeAgain(t *testing.T) {
 		w.store.Set(key, []byte("rot"))
 	}
 	wantAll(t, w.reader(t), log)
+
+	must(t, c.Close())
+	c = w.writer(t)
+	must(t, c.round())
+	if slices.ContainsFunc(w.store.Keys("catalog/"), func(key string) bool { return string(w.store.Content(key)) == "rot" }) {
+		t.Fatal("a restart has not replaced the damaged pages")
+	}
 
 	for _, key := range append(w.store.Keys("catalog/"), "head.json") {
 		w.store.Set(key, nil)

@@ -23,7 +23,8 @@ func (a *Archive) compressOld(ctx context.Context, before time.Time) error {
 		if v := f.view.Load(); v.stored.compressed() || v.stored.modified > before.UnixNano() || v.damaged() {
 			continue
 		}
-		if err := a.compress(ctx, f); err != nil && !f.removed.Load() && !f.view.Load().damaged() {
+		err := a.compress(ctx, f)
+		if v := f.view.Load(); err != nil && !f.removed.Load() && !v.damaged() && !v.stored.inBucket() {
 			return fmt.Errorf("cannot compress %s: %w", f.name, err)
 		}
 	}

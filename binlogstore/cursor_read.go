@@ -33,6 +33,9 @@ func (c *Cursor) Send(ctx context.Context, w io.Writer) error {
 		if err != nil {
 			return c.explain(ctx, err)
 		}
+		if rot := c.view.rot; rot != nil && rot.Position.Offset == b.Offset && c.view.stored.inBucket() {
+			c.file.setRot(nil) // its object has been put back
+		}
 		data = block[c.span.Position.Offset-b.Offset:]
 	}
 	_, err := w.Write(data)

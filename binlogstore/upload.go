@@ -90,9 +90,7 @@ func (u *uploader) run(ctx context.Context) {
 	})
 	jobs.Wait()
 
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastEffort)
-	defer cancel()
-	if err := u.finish(ctx); err != nil {
+	if err := u.finish(context.WithoutCancel(ctx)); err != nil {
 		u.log.WithError(err).WithField("reaches", u.ColdStatus().End.String()).Warn("the bucket may lack the newest transactions until the next start")
 	}
 }
@@ -106,12 +104,20 @@ func (u *uploader) attempt(ctx context.Context, job coldJob, work func(context.C
 	return ctx.Err() != nil || errors.Is(err, catalog.ErrUnclaimed) || u.noteColdFault(job, err)
 }
 
+// finish keeps a fifth of its time for the head, without which nothing that it has sent counts.
 func (u *uploader) finish(ctx context.Context) error {
 	if u.publisher.Wanted() == nil {
 		return catalog.ErrUnclaimed
 	}
+	ctx, cancel := context.WithTimeout(ctx, lastEffort)
+	defer cancel()
+	sending, stop := context.WithTimeout(ctx, lastEffort*4/5)
+	defer stop()
 	u.stateAt = time.Time{}
-	return errors.Join(u.sendFiles(ctx), u.sendPieces(ctx), u.publisher.Collect(ctx), u.publisher.Release(ctx))
+	_ = u.sendPieces(sending) // first, since a large file may take all the time; a failure comes again below
+	errFiles, errPieces := u.sendFiles(sending), u.sendPieces(sending)
+	_ = u.publisher.Collect(sending) // the next start sweeps
+	return cmp.Or(errFiles, errPieces, u.publisher.Release(ctx))
 }
 
 // keepClaim claims the prefix, or else stores a head if no other job has lately.

@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -13,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/binlogd/binlogd/integration/harness"
+	"github.com/binlogd/binlogd/internal/binlogtest"
 )
 
 // A coldRig is a relay that fills a bucket, over a link that the test controls.
@@ -122,6 +124,75 @@ func TestLostDiskIsReplacedFromTheBucket(t *testing.T) {
 			requireStatusText(t, runStatus(t, b).Stdout, r.bucket.URL, "reaches "+r.primary.End(t).String())
 		}
 	})
+}
+
+func TestArchiveThatHasChangedSourceIsTakenOver(t *testing.T) {
+	eachColdVersion(t, func(t *testing.T, v harness.Version) {
+		r, promoted := newColdRig(t, v), harness.Borrow(t, v)
+		promoted.Replicate(t, r.primary.Endpoint, harness.AutoPosition)
+		r.commit(t, 2)
+		r.awaitUpload(t)
+		requireCatchesUp(t, promoted, r.primary)
+		promoted.Admin(t, "STOP REPLICA", "RESET REPLICA ALL")
+		r.writer.Stop(t)
+
+		r.primary = promoted
+		folder := r.writer.Dir
+		r.writer = r.newWriter(t)
+		r.writer.Dir = folder
+		r.writer.Start(t)
+		replica := harness.Borrow(t, v)
+		link := follow(t, replica, r.newNode(t).Endpoint, harness.At(firstPosition))
+		awaitRows := func() {
+			replica.WaitReplica(t, func(map[string]string) error {
+				if got, _ := replica.TryQuery("SELECT COUNT(*) FROM d.t"); fmt.Sprint(got.Rows) != fmt.Sprintf("[[%d]]", r.rows) {
+					return fmt.Errorf("it has %v rows of %d", got.Rows, r.rows)
+				}
+				return nil
+			})
+		}
+		r.commit(t, 0)
+		awaitRows()
+		r.writer.Kill()
+		r.commit(t, 1)
+		r.writer = r.newWriter(t)
+		r.writer.Start(t)
+		awaitRows()
+		link.RequireConnections(t, 1)
+		if got, want := replica.Checksums(t), promoted.Checksums(t); !maps.Equal(got, want) {
+			t.Errorf("the replica's tables are %v, and the source's %v", got, want)
+		}
+		harness.MustRun(t, harness.BinlogdCommand(t, "verify", r.bucket.URL))
+		requireMentions(t, harness.MustRun(t, harness.BinlogdCommand(t, "ls", r.bucket.URL, "--json")), "origin_file", promoted.Addr())
+	})
+}
+
+func TestFiveThousandObjectsOpenWithFewRequests(t *testing.T) {
+	harness.Long(t)
+	const files = 5001
+	bucket := harness.NewBucket(t)
+	link := bucket.NewLink(t)
+	archive := bucket.Fill(t, binlogtest.Generate(binlogtest.Options{Files: files, Transactions: 1}).Dir(t))
+	list := harness.BinlogdCommand(t, "ls", bucket.URL, "--json")
+	list.Env = append(list.Env, link.Variable)
+	if listed := strings.Count(harness.MustRun(t, list), "\n"); listed != files || link.Requests("") > 20 {
+		t.Fatalf("%d files were listed with %d requests", listed, link.Requests(""))
+	}
+
+	// Only a writer lists the bucket, and this object is on the fifth page.
+	const lost = "files/binlog.004900.zst"
+	bucket.Remove(t, lost)
+	writer := harness.NewBinlogd(t, archive, "--bucket", bucket.URL)
+	writer.Start(t)
+	harness.Eventually(t, func() error {
+		if len(bucket.Objects(t, lost)) == 0 {
+			return errors.New(lost + " has not been sent again")
+		}
+		return nil
+	})
+	if missed := strings.Count(writer.Stderr(), "missing from the bucket"); missed != 1 {
+		t.Errorf("the writer missed %d objects", missed)
+	}
 }
 
 func TestOneReplicaCrossesFromBucketToCompressedToPlainToLive(t *testing.T) {

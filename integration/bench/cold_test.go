@@ -26,8 +26,10 @@ func coldStorage(b *testing.B) []figure {
 	link.Delay(bucketDelay)
 
 	// Each round has a new node, whose cache is empty.
+	var before int
 	withNode := func(measure func(harness.Endpoint) float64) trial {
 		return func() float64 {
+			before = link.Requests("/files/") // A node reads the oldest file's index and head as it starts.
 			node := harness.NewBinlogd(b, bucket.URL)
 			node.Env = []string{link.Variable}
 			node.Start(b)
@@ -46,7 +48,7 @@ func coldStorage(b *testing.B) []figure {
 		wanted -= history.last / 11
 		reader, dump := logIn(b, node), byGTID(b, history.before(wanted))
 		defer reader.close()
-		before, start := link.Requests("/files/"), time.Now()
+		start := time.Now()
 		harness.Check(b, reader.seek(dump, wanted))
 		most = max(most, link.Requests("/files/")-before)
 		return millisecondsSince(start)
@@ -60,7 +62,7 @@ func coldStorage(b *testing.B) []figure {
 		{name: "One reader, compressed files", unit: megabytesPerSecond, binlogd: rates[0], rival: "mysqld, plain files", theirs: rates[2], target: times(1)},
 		{name: "One reader, from the bucket" + slow, unit: megabytesPerSecond, binlogd: rates[1], rival: "mysqld, plain files", theirs: rates[2], target: times(0.5)},
 		{name: "A GTID seek in the bucket, at most", unit: requests, binlogd: float64(most), target: reaches(4)},
-		{name: "First transaction of that seek" + slow, unit: milliseconds, binlogd: delay},
+		{name: "First transaction of that seek, once the file's index is cached" + slow, unit: milliseconds, binlogd: delay},
 		uploading(b, mysqld),
 	}
 }

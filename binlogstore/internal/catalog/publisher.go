@@ -103,7 +103,7 @@ func AwaitSilence(ctx context.Context, store objects.Store, h *Head, tag string)
 // Claim makes the prefix this process's, if it is its owner's or vacant. known is
 // what the owner remembers of it, and stands in for a head that has been deleted.
 func (p *Publisher) Claim(ctx context.Context, known *Catalog) error {
-	c, tag, err := Read(ctx, p.store, known)
+	c, tag, err := Read(ctx, p.store, nil) // all of it, so that a damaged page is found
 	switch {
 	case errors.Is(err, ErrNoArchive):
 		if c, err = known, nil; len(known.Pages) == 0 {

@@ -11,7 +11,8 @@ import (
 // processors. Their options are valid, so making them cannot fail.
 var (
 	encoder = sync.OnceValue(func() *zstd.Encoder {
-		e, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedDefault), zstd.WithWindowSize(1<<20))
+		// On sysbench's rows the fastest level also packs best, and unpacks fastest.
+		e, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithAllLitEntropyCompression(true), zstd.WithWindowSize(1<<20))
 		return e
 	})
 	// frameDecoder never writes past the capacity that it is given.

@@ -6,8 +6,8 @@ import (
 	"io"
 )
 
-// FrameSize is the plain size at which a frame is closed. Larger frames pack
-// hardly better, and a seek unpacks a whole one.
+// FrameSize is the plain size at which a frame is closed. Larger frames pack a
+// little better, but a seek unpacks a whole one and a reader holds several.
 const FrameSize = 256 << 10
 
 // A Writer packs what is written to it, and checks that each frame unpacks to the same.
