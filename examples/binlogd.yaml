@@ -30,6 +30,11 @@ log-format: text
 # keep-within: 14d
 # max-size: 500GB
 
+# Old files can be compressed, and kept in a bucket; the AWS_ variables give access.
+# compress-after: 1h
+# bucket: s3://backups/db1
+# keep-local: 20GB
+
 # For all streams together; an account may have a max-rate of its own.
 # max-rate: 100MB
 

@@ -68,3 +68,9 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "--max-size on {{ $labels.instance }} has purged files that a replica still needs"
+      - alert: BinlogdBucketBehind
+        expr: binlogd_bucket_lag_seconds > 300 and binlogd_bucket_lag_bytes > 0 or binlogd_cold_hindered == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} is not keeping up with compression or its bucket; binlogd status says why"

@@ -116,3 +116,16 @@ tests:
         exp_alerts:
           - exp_labels: {instance: bad, severity: critical}
             exp_annotations: {summary: "--max-size on bad has purged files that a replica still needs"}
+  - interval: 1m
+    input_series:
+      - {series: 'binlogd_bucket_lag_seconds{instance="bad"}', values: 0+60x30}
+      - {series: 'binlogd_bucket_lag_bytes{instance="bad"}', values: 1000x30}
+      - {series: 'binlogd_bucket_lag_seconds{instance="good"}', values: 2x30}
+      - {series: 'binlogd_bucket_lag_bytes{instance="good"}', values: 1000x30}
+      - {series: 'binlogd_cold_hindered{instance="good"}', values: 0x30}
+    alert_rule_test:
+      - alertname: BinlogdBucketBehind
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {instance: bad, severity: warning}
+            exp_annotations: {summary: "bad is not keeping up with compression or its bucket; binlogd status says why"}
