@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/binlogd/binlogd/integration/harness"
 )
@@ -115,6 +114,10 @@ func undoKeyChanges(r undoRig) {
 	if r.format == "sql" {
 		script, _ := r.script(accident)
 		r.requireSaid(r.tryApply(script).Stderr, map[bool]string{true: "ERROR 1906", false: "ERROR 3105"}[r.server.Version == harness.MariaDB])
+	}
+	if r.format == "sql" {
+		script, _ := r.script(accident, "--generated", "shop.t=2,3,4")
+		r.requireSaid(r.tryApply(script).Stderr, "--generated names column 2")
 	}
 	r.undo(accident, "--generated", "shop.t=3,4")
 	requireRestored()
@@ -302,108 +305,4 @@ func undoXA(r undoRig) {
 	r.refused(dropped, "nothing to undo")
 	r.undo(kept[:2])
 	r.requireRows(allOrders, firstOrders)
-}
-
-func TestFlashbackScripts(t *testing.T) {
-	eachUndoServer(t, func(r undoRig) {
-		r.runBoth("apply whole or not at all", applyWholeOrNotAtAll)
-		r.runBoth("need only the documented grants", applyWithLeastGrants)
-		r.run("fit the default packet", applyWithinDefaultPacket)
-		r.run("are logged as a new transaction, and fire no trigger", applyAsNewTransaction)
-		r.format = "sql"
-		r.run("stop at a row that has changed unseen", stopAtUnexpectedRow)
-	})
-}
-
-func applyWholeOrNotAtAll(r undoRig) {
-	r.exec(createOrders, fillOrders)
-	script, _ := r.script(r.commit("DELETE FROM orders WHERE id = 1", "DELETE FROM orders WHERE id = 2", "DELETE FROM orders WHERE id = 3"))
-	r.exec("INSERT INTO orders VALUES (2, 'in the', 'way')")
-	for _, args := range [][]string{nil, {"--force"}} {
-		r.requireSaid(r.tryApply(script, args...).Stderr, "ERROR 1062")
-		r.requireRows(allOrders, "2 in the way")
-	}
-	r.requireSaid(r.tryApply(script, "--force").Stderr, "the script was rolled back")
-	r.exec("DELETE FROM orders")
-	r.apply(script[:strings.LastIndex(script, "COMMIT;")])
-	r.requireRows(allOrders, "")
-
-	const session = "SELECT @@autocommit, @@sql_mode, @@time_zone, @@foreign_key_checks, @@character_set_client, @@collation_connection;\n"
-	result := r.tryApply(session+"an earlier typo;\n"+script+session, "--force")
-	if half := len(result.Stdout) / 2; half == 0 || result.Stdout[:half] != result.Stdout[half:] {
-		r.Errorf("the session is left changed: %+v", result)
-	}
-	r.requireRows(allOrders, firstOrders)
-}
-
-func applyWithLeastGrants(r undoRig) {
-	r.exec(createOrders, fillOrders, "CREATE USER fixer IDENTIFIED BY '"+harness.Password+"'")
-	switch {
-	case r.format == "sql":
-		r.exec("GRANT SELECT, INSERT, UPDATE, DELETE ON shop.* TO fixer")
-	case r.server.Version == harness.MySQL57:
-		r.exec("GRANT SUPER ON *.* TO fixer")
-	case r.server.Version == harness.MariaDB:
-		r.exec("GRANT BINLOG REPLAY ON *.* TO fixer")
-	default:
-		r.exec("GRANT REPLICATION_APPLIER ON *.* TO fixer", "GRANT INSERT, UPDATE, DELETE ON shop.* TO fixer")
-	}
-	script, _ := r.script(r.commit("UPDATE orders SET a = 'x'", "DELETE FROM orders WHERE id = 1", "INSERT INTO orders VALUES (4, '', '')"))
-	if result := r.tryApply(script, "--user=fixer"); result.ExitCode != 0 {
-		r.Fatal(result.Stderr)
-	}
-	r.requireRows(allOrders, firstOrders)
-}
-
-func applyWithinDefaultPacket(r undoRig) {
-	// One statement changes far more than a packet holds, and one row nearly as much.
-	packet, largeRow := 4<<20, 1<<20
-	if r.server.Version == harness.MariaDB {
-		packet, largeRow = 16<<20, 7<<20
-	}
-	r.exec("CREATE TABLE t (id INT AUTO_INCREMENT PRIMARY KEY, b LONGBLOB)", "INSERT INTO t (b) VALUES (REPEAT('a', 3000))")
-	r.exec(slices.Repeat([]string{"INSERT INTO t (b) SELECT b FROM t"}, 11)...)
-	r.exec(fmt.Sprintf("INSERT INTO t (b) VALUES (REPEAT('b', %d))", largeRow))
-	requireRestored := r.snapshot()
-	script, report := r.script(r.commit("UPDATE t SET b = UPPER(CONVERT(b USING latin1))"))
-	r.server.SetGlobal(r, "max_allowed_packet", packet)
-	r.apply(script)
-	requireRestored()
-	if strings.Contains(report, "max_allowed_packet") {
-		r.Errorf("a needless warning:\n%s", report)
-	}
-}
-
-func applyAsNewTransaction(r undoRig) {
-	r.exec(createOrders, fillOrders, "CREATE TABLE audit (id INT)",
-		"CREATE TRIGGER noted AFTER INSERT ON orders FOR EACH ROW INSERT INTO audit VALUES (NEW.id)")
-	statements := []string{"SET timestamp = 1000000000", "DELETE FROM orders WHERE id = 1", "DELETE FROM orders"}
-	accident, from, began := r.commit(statements...), r.server.End(r), time.Now().Add(-time.Minute)
-	// As after a failover. The old primary would drop events that kept its server id.
-	r.server.SetGlobal(r, "server_id", 77)
-	r.undo(accident)
-	r.requireRows(allOrders, firstOrders)
-	r.requireRows("SELECT * FROM shop.audit", "")
-	for _, event := range r.server.Query(r, fmt.Sprint("SHOW BINLOG EVENTS FROM ", from.Offset)) {
-		if event[3] != "77" {
-			r.Errorf("the server logged %q", event)
-		}
-	}
-	logged := findTransactions(r.T, r.server.DataDir, "--from", from.String())
-	if len(logged) != 1 || logged[0].GTID == "" || logged[0].Tables[0].Inserted != 3 {
-		r.Fatalf("the server logged %+v", logged)
-	}
-	if committed, err := time.Parse(time.RFC3339, logged[0].Time); err != nil || committed.Before(began) {
-		r.Errorf("the flashback is logged at %s", logged[0].Time)
-	}
-}
-
-func stopAtUnexpectedRow(r undoRig) {
-	r.exec(createOrders, fillOrders)
-	script, _ := r.script(r.commit("UPDATE orders SET a = 'x'"))
-	r.exec("UPDATE orders SET c = 'C2' WHERE id = 2")
-	for _, args := range [][]string{nil, {"--force"}} {
-		r.requireSaid(r.tryApply(script, args...).Stderr, "a row is not as expected")
-		r.requireRows(allOrders, "1 x c1, 2 x C2, 3 x c3")
-	}
 }

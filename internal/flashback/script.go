@@ -62,6 +62,12 @@ func (s *script) putBytes(data []byte) { _, _ = s.Write(data) }
 // comment takes text that is on one line.
 func (s *script) comment(text string) { s.put("-- ", text, "\n") }
 
+// require fails the script unless a condition holds. The server cuts the complaint at a comma.
+func (s *script) require(condition, complaint string) {
+	s.put("SET @binlogd_failed = @binlogd_failed + IF(", condition, ", 0, 1);\n")
+	s.put("SET sql_mode = IF(@binlogd_failed = 0, @@sql_mode, 'binlogd: ", complaint, "');\n")
+}
+
 // WriteScript writes the script. Only a fault of out, of the spool or ctx stops it, and
 // what was written then lacks the COMMIT.
 func (p *Plan) WriteScript(ctx context.Context, out io.Writer) error {

@@ -35,6 +35,24 @@ func (d *binlogDialect) open() {
 		d.put("/*!50605 SET gtid_next = 'AUTOMATIC' */;\n")
 	}
 	d.put(opening)
+	d.requireErrors()
+}
+
+// MySQL 8.0.26 renamed the variable, and a statement cannot name one that the server lacks.
+const readSkippedErrors = `SET @binlogd_read = CONCAT('SET @binlogd_skipped = @@', IF(0 /*!80026 + 1 */, 'replica', 'slave'), '_skip_errors');
+PREPARE binlogd_read FROM @binlogd_read;
+EXECUTE binlogd_read;
+`
+
+// requireErrors stops at settings for a replica's applier that also hold for BINLOG
+// statements, and would let the script succeed with rows left out or overwritten.
+func (d *binlogDialect) requireErrors() {
+	if d.format.Flavor() == gtid.MariaDB {
+		d.require("@@slave_exec_mode = 'STRICT'", "rows in the way would be overwritten; first SET GLOBAL slave_exec_mode = STRICT")
+	}
+	d.put(readSkippedErrors)
+	d.require("@binlogd_skipped IN ('OFF', '') OR @binlogd_allow_skipped_errors",
+		"slave_skip_errors would hide rows that fail; use --format sql or first SET @binlogd_allow_skipped_errors = 1")
 }
 
 func (d *binlogDialect) close() {

@@ -25,7 +25,10 @@ const (
 `
 	prepareGuard = `PREPARE binlogd_check FROM 'SET sql_mode = IF(@binlogd_failed = 0, @@sql_mode, ''binlogd: a row is not as expected'')';
 `
-	guard = "SET @binlogd_failed = @binlogd_failed + (ROW_COUNT() <> 1); EXECUTE binlogd_check;\n"
+	// A client that loses its connection sends the rest of the script on a new one, outside
+	// the transaction. So each change has this among its conditions.
+	soundSoFar = "@binlogd_failed = 0"
+	guard      = "SET @binlogd_failed = @binlogd_failed + (ROW_COUNT() <> 1); EXECUTE binlogd_check;\n"
 )
 
 // An sqlDialect writes an INSERT, UPDATE or DELETE for each row, and checks that it has
@@ -50,6 +53,20 @@ type sqlStatement struct {
 
 func (d *sqlDialect) open() {
 	d.put(saveSession, rows.SQLSession, ", foreign_key_checks = 1, sql_mode = '", strictMode, "';\n", prepareGuard, opening)
+	for _, t := range d.tables {
+		d.requireGenerated(t)
+	}
+}
+
+// requireGenerated stops at a mistaken --generated, which would lose a column's values.
+func (d *sqlDialect) requireGenerated(t *table) {
+	const ordinary = "NOT EXISTS (SELECT 1 FROM information_schema.COLUMNS WHERE TABLE_SCHEMA = _utf8mb4 X'%x' AND " +
+		"TABLE_NAME = _utf8mb4 X'%x' AND COLUMN_NAME = _utf8mb4 X'%x' AND COALESCE(LENGTH(GENERATION_EXPRESSION), 0) = 0)"
+	for _, i := range t.generated {
+		d.comment("The generated column " + printable.Line(quoteName(t.Columns[i].Name)) + " of " + t.String() + " is left out.")
+		d.require(fmt.Sprintf(ordinary, t.Database, t.Name, t.Columns[i].Name),
+			fmt.Sprintf("--generated names column %d of a table in which that is an ordinary one", i+1))
+	}
 }
 
 func (d *sqlDialect) close()  { d.put("\n", closing, restoreSession, verdict) }
@@ -132,12 +149,12 @@ func (d *sqlDialect) appendInsert(t *table) {
 		d.add(separator, quoteName(l.Column.Name))
 		separator = ", "
 	}
-	separator = ") VALUES ("
+	separator = ") SELECT "
 	for _, l := range d.was.all {
 		d.add(separator)
 		d.text, separator = append(d.text, d.was.of(l)...), ", "
 	}
-	d.add(")")
+	d.add(" FROM DUAL WHERE ", soundSoFar)
 }
 
 // appendAssignments sets the columns that differ, and those that ON UPDATE
@@ -186,7 +203,7 @@ func (d *sqlDialect) appendWhere(t *table, verb string, assignments func()) {
 			condition(l, "CAST(", " AS BINARY) = ")
 		}
 	}
-	if len(t.PrimaryKey) == 0 {
+	if d.add(separator, soundSoFar); len(t.PrimaryKey) == 0 {
 		d.add(" LIMIT 1")
 	}
 }
