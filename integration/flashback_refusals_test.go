@@ -103,6 +103,8 @@ func refuseTheImpossible(r undoRig) {
 	r.exec(createOrders, fillOrders)
 	accident := r.commit("DELETE FROM orders")
 	r.refused(append(accident, "--table", "shop.order"), "nothing to undo", "no rows of shop.order;")
+	_, report := r.script(accident, "--table", "shop.orders,shop.itmes")
+	r.requireSaid(report, "Warning: --table shop.itmes matches no table")
 	r.refused(append(accident, "--key", "shop.order=1"), "check its spelling")
 	r.refused(append(accident, "--key", "shop.orders=4"), "from 1 to 3")
 	r.format = "sql"
@@ -116,6 +118,7 @@ func TestFlashbackConflicts(t *testing.T) {
 		r.runBoth("a later minimal image", conflictWithMinimalImage)
 		r.run("rows with virtual columns", conflictWithVirtualColumns)
 		r.run("a later statement", conflictWithStatement)
+		r.run("a later file that was not given", conflictInAnUnreadFile)
 		r.run("a transaction that the set leaves out", conflictInsideTheRange)
 	})
 }
@@ -184,6 +187,19 @@ func conflictWithStatement(r undoRig) {
 	r.refused(append(accident, "--on-conflict", "skip"), at(later), "statement format", "--on-conflict overwrite")
 	r.requireSaid(r.undo(accident, "--on-conflict", "overwrite"), "1 later statement may have changed the same rows", at(later))
 	r.requireRows(allOrders, firstOrders)
+}
+
+func conflictInAnUnreadFile(r undoRig) {
+	r.exec(createOrders, fillOrders)
+	accident, file := r.commit("UPDATE orders SET a = 'x'"), r.server.End(r).File
+	r.exec("CREATE TABLE other (id INT)", "FLUSH BINARY LOGS")
+	if _, report := r.script(accident); strings.Contains(report, "goes on in") {
+		r.Errorf("a needless warning:\n%s", report)
+	}
+	r.exec("UPDATE orders SET c = 'mine'")
+	args := []string{"flashback", filepath.Join(r.server.DataDir, file), "--state-dir", r.TempDir()}
+	result := harness.Run(r, harness.BinlogdCommand(r, append(args, accident...)...))
+	r.requireSaid(result.Stderr, "Warning: the log goes on in "+r.server.End(r).File)
 }
 
 func conflictInsideTheRange(r undoRig) {

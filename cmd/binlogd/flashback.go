@@ -38,6 +38,9 @@ func newFlashbackCommand() *cobra.Command {
 			if f.IsZero() {
 				return errors.New("say what to undo, with --gtids, or with --from and --stop-after; `binlogd find` shows the transactions")
 			}
+			if f.From == nil && f.After == nil && f.GTIDs == nil {
+				return errors.New("a stop alone would undo everything since the archive began; say where to start with --from, or use --gtids")
+			}
 			f.options.Format, f.options.OnConflict = flashback.Format(f.format), flashback.Policy(f.onConflict)
 			return readArchive(cmd, args[0], func(archive *binlogstore.Archive) error { return f.run(cmd, archive) })
 		},

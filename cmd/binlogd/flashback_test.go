@@ -46,6 +46,7 @@ func TestFlashbackCommandLine(t *testing.T) {
 		says string
 	}{
 		{nil, exitBadUsage, "say what to undo"},
+		{[]string{"--stop-after", nothing}, exitBadUsage, "say where to start"},
 		{[]string{"--gtids", nothing, "--format", "text"}, exitBadUsage, "want one of binlog, sql"},
 		{[]string{"--gtids", nothing, "--key", "id"}, exitBadUsage, "want TABLE=COLUMNS"},
 		{[]string{"--gtids", nothing, "--on-conflict", "SKIP"}, exitFailed, "nothing to undo"},

@@ -31,6 +31,8 @@ type Report struct {
 	// lookedTo is where the look-ahead ended, and lookedUntil the latest commit before that.
 	lookedTo    binlog.Position
 	lookedUntil time.Time
+	// unreadFile is the one in which the log goes on, if the archive's last file names it.
+	unreadFile string
 	// unseen counts the later statements that may have changed the same rows.
 	unseen      int64
 	firstUnseen binlogstore.Transaction
@@ -190,7 +192,22 @@ var tableWarnings = []struct {
 	},
 }
 
-func (p *Plan) warnings() (warnings []string) {
+// omissions warn of what an operator may think that the script covers.
+func (p *Plan) omissions() (warnings []string) {
+	if p.unreadFile != "" {
+		warnings = append(warnings, fmt.Sprintf("the log goes on in %s, which was not read, so the script may overwrite later changes; "+
+			"give a folder that has the newest binlogs", printable.Line(p.unreadFile)))
+	}
+	for pattern := range slices.Chunk(p.Tables, 1) {
+		if !slices.ContainsFunc(p.tables, func(t *table) bool { return pattern.Match(t.Database, t.Name) }) {
+			warnings = append(warnings, fmt.Sprintf("--table %s matches no table that the range changes; check its spelling", pattern))
+		}
+	}
+	return warnings
+}
+
+func (p *Plan) warnings() []string {
+	warnings := p.omissions()
 	for _, warning := range tableWarnings {
 		var names []string
 		for _, t := range p.tables {
@@ -210,7 +227,7 @@ func (p *Plan) warnings() (warnings []string) {
 			counted(p.unseen, "later statement"), name(p.firstUnseen)))
 	}
 	if p.otherStatements {
-		warnings = append(warnings, "other tables were changed in statement format, and the log does not show what their triggers did")
+		warnings = append(warnings, "other tables were changed in statement format, and the log does not show what their triggers did, or whether one is a view")
 	}
 	if p.Format == SQL {
 		warnings = append(warnings, "SQL statements fire triggers, which --format binlog does not")

@@ -24,6 +24,7 @@ const maxChoices = 1 << 14
 type scanner struct {
 	*Plan
 	bounds  *point.Bounds
+	end     binlog.Position
 	walker  *walk.Walker
 	decoder rows.Decoder
 	choices map[statement.Table]bool
@@ -68,7 +69,7 @@ func newScanner(p *Plan, bounds *point.Bounds) *scanner {
 }
 
 func (s *scanner) run(ctx context.Context, archive *binlogstore.Archive) (err error) {
-	end := archive.State().End
+	s.end = archive.State().End
 	if s.walker, err = walk.Archive(ctx, archive, s.bounds.Start, walk.Options{Skip: s.skips}); err != nil {
 		return err
 	}
@@ -76,7 +77,7 @@ func (s *scanner) run(ctx context.Context, archive *binlogstore.Archive) (err er
 	for {
 		e, err := s.walker.Next()
 		if errors.Is(err, io.EOF) {
-			s.lookedTo = end
+			s.lookedTo = s.end
 			return s.checkUndecided()
 		} else if problem, ok := errors.AsType[*binlogstore.Problem](err); ok {
 			return s.broken(problem)
@@ -113,6 +114,9 @@ func (s *scanner) skips(span *binlogstore.Span) bool {
 	}
 	if _, latest := span.CommitTimes(); latest.After(s.lookedUntil) {
 		s.lookedUntil = latest
+	}
+	if span.Position.File == s.end.File && span.End >= s.end.Offset {
+		return false // it may end with a Rotate
 	}
 	// The index does not show an XA PREPARE or an XA ROLLBACK.
 	if span.MayHoldStatements() || len(s.prepared) > 0 || !s.bounds.Past(span.Position) && s.bounds.MaySelect(span) {
@@ -162,6 +166,10 @@ func (s *scanner) refuse(format string, args ...any) error {
 
 func (s *scanner) read(ctx context.Context, e *walk.Event) error {
 	switch kind := e.Data.Type(); {
+	case kind == binlog.TypeRotate && e.Position.File == s.end.File && e.End == s.end.Offset:
+		next, err := e.Format.ParseRotate(e.Data)
+		s.unreadFile = next.File
+		return err
 	case kind.IsGTID() || kind == binlog.TypeXid || kind == binlog.TypeTransactionPayload || kind.DescribesLog():
 		return nil
 	case kind == binlog.TypeAnnotateRows || kind == binlog.TypeRowsQuery:
