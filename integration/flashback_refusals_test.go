@@ -63,6 +63,11 @@ func refuseLaterDDL(r undoRig) {
 	r.exec("SET sql_log_bin = 0", "ALTER TABLE orders ADD b INT FIRST")
 	later := r.commit("INSERT INTO orders (id) VALUES (9)")
 	r.refused(accident, at(later), "altered outside the log")
+
+	accident = r.commit("DELETE FROM orders")
+	r.exec("SET sql_log_bin = 0", "DROP TABLE orders")
+	later = r.commit("CREATE TABLE orders (id INT, b INT, a VARCHAR(20), c VARCHAR(20))")
+	r.refused(accident, at(later), "CREATE TABLE on shop.orders")
 }
 
 func refuseMinimalImages(r undoRig) {

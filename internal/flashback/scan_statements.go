@@ -2,6 +2,7 @@ package flashback
 
 import (
 	"fmt"
+	"regexp"
 
 	"github.com/binlogd/binlogd/internal/describe"
 	"github.com/binlogd/binlogd/internal/printable"
@@ -29,8 +30,15 @@ func (s *scanner) readQuery(e *walk.Event) error {
 	if changesNothing(effect) {
 		return nil
 	}
-	return s.judge(effect, e.Format.Flavor() == gtid.MariaDB)
+	// MySQL logs this even if the table is there, and MariaDB only if it was not.
+	if !s.selected && effect.Kind == statement.DDL && effect.Verb == "CREATE TABLE" &&
+		e.Format.Flavor() == gtid.MySQL && ifNotExists.Match(s.scratch) {
+		return nil
+	}
+	return s.judge(effect)
 }
+
+var ifNotExists = regexp.MustCompile(`(?i)\bIF\s+NOT\s+EXISTS\b`)
 
 func changesNothing(effect statement.Effect) bool {
 	switch effect.Verb {
@@ -54,7 +62,7 @@ func (s *scanner) readOther(e *walk.Event) error {
 		}
 	case describe.OldLoad:
 		loaded := statement.Table{Database: string(decoded.Database), Name: string(decoded.Table)}
-		return s.judge(statement.Effect{Kind: statement.Insert, Verb: "LOAD DATA", Tables: []statement.Table{loaded}}, false)
+		return s.judge(statement.Effect{Kind: statement.Insert, Verb: "LOAD DATA", Tables: []statement.Table{loaded}})
 	case describe.Incident:
 		lost = "is an incident: the server could not log a change"
 	case describe.Unknown:
@@ -70,7 +78,7 @@ func (s *scanner) readOther(e *walk.Event) error {
 
 // judge refuses a statement that is to be undone, or that may have changed a table since
 // the range did.
-func (s *scanner) judge(effect statement.Effect, mariaDB bool) error {
+func (s *scanner) judge(effect statement.Effect) error {
 	if effect.Kind == statement.Unknown {
 		if s.selected || len(s.tables) > 0 {
 			return s.unseenChange("runs a statement that may change any table")
@@ -84,8 +92,6 @@ func (s *scanner) judge(effect statement.Effect, mariaDB bool) error {
 	case target == "" || effect.Kind == statement.Admin && (len(s.Tables) > 0 || !s.selected):
 		s.otherStatements = s.otherStatements || effect.Kind.Has(statement.DML) && (s.selected || len(s.tables) > 0)
 		return nil
-	case !s.selected && effect.Kind == statement.DDL && effect.Verb == "CREATE TABLE" && !mariaDB:
-		return nil // The table is there, so this is IF NOT EXISTS. MariaDB's may be OR REPLACE.
 	case effect.Kind.Has(statement.DDL | statement.Admin):
 		return s.refuse("runs %s on %s", effect.Verb, target)
 	default:
