@@ -51,7 +51,7 @@ func TestDashboardQueriesParse(t *testing.T) {
 func TestAlertsAndDashboardUseMetricsThatExist(t *testing.T) {
 	harness.Parallel(t)
 	primary := borrowWithTable(t, harness.MariaDB)
-	relay := harness.Relay(t, primary.Endpoint)
+	relay := harness.Relay(t, primary.Endpoint, "--bucket", harness.NewBucket(t).URL)
 	relay.WaitEnd(t, primary.End(t))
 	awaitStatus(t, relay, func(s statusJSON) bool { return s.Verdict == "healthy" })
 	for _, name := range []string{"alerts.yaml", "dashboard.json"} {

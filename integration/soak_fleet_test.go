@@ -3,6 +3,7 @@ package integration
 import (
 	"errors"
 	"math/rand/v2"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -15,11 +16,13 @@ import (
 )
 
 // A fleet is a chain whose primary has a standby, with a replica of near by GTID and
-// one of far by position. Near has a small disk.
+// one of far by position. Near has a small disk, and a bucket.
 type fleet struct {
 	chain
 	standby, byGTID, byPosition *harness.Server
 	disk                        string
+	bucket                      harness.Bucket
+	bucketLink                  *harness.BucketLink
 }
 
 const soakDiskSize = 256 << 20
@@ -27,7 +30,8 @@ const soakDiskSize = 256 << 20
 func newFleet(t *testing.T, v harness.Version) *fleet {
 	t.Helper()
 	options := []string{"--max-binlog-size=512K", "--innodb-doublewrite=1", "--relay-log-recovery", "--read-only"}
-	f := &fleet{disk: mountSmallDisk(t, soakDiskSize)}
+	f := &fleet{disk: mountSmallDisk(t, soakDiskSize), bucket: harness.NewBucket(t)}
+	f.bucketLink = f.bucket.NewLink(t)
 	f.primary, f.standby = harness.Start(t, v, options...), harness.Start(t, v, options...)
 	f.byGTID, f.byPosition = harness.Start(t, v, options...), harness.Start(t, v, options...)
 	f.primary.Exec(t, "SET GLOBAL read_only = 0")
@@ -35,7 +39,8 @@ func newFleet(t *testing.T, v harness.Version) *fleet {
 
 	retention := []string{"--keep-within", "1m"}
 	f.near = harness.NewRelay(t, f.linkTo(t, f.primary.Endpoint), "", slices.Concat(retention, alsoFrom(f.linkTo(t, f.standby.Endpoint)))...)
-	f.near.Dir = filepath.Join(f.disk, "archive")
+	f.near.Args = append(f.near.Args, "--bucket", f.bucket.URL, "--compress-after", "5s", "--keep-local", "1MB")
+	f.near.Dir, f.near.Env = filepath.Join(f.disk, "archive"), append(f.near.Env, f.bucketLink.Variable)
 	f.near.Start(t)
 	f.far = harness.Relay(t, f.linkTo(t, f.near.Endpoint), append(retention, "--source-compress", "zstd")...)
 	applyInParallel(t, f.byPosition)
@@ -86,6 +91,7 @@ var soakFaults = []soakFault{
 	{"cut a link", func(f *fleet, _ *testing.T, random *rand.Rand) { f.links[random.IntN(len(f.links))].Cut() }},
 	{"stall a link", (*fleet).stallLink},
 	{"full disk", (*fleet).fillDisk},
+	{"bucket outage", (*fleet).breakBucket},
 }
 
 // failOver kills the primary in mid-load. It comes back read-only, and hands the
@@ -136,4 +142,16 @@ func (f *fleet) fillDisk(t *testing.T, random *rand.Rand) {
 	}
 	pauseUpTo(random, 5*time.Second)
 	harness.Check(t, os.Remove(ballast))
+}
+
+// breakBucket goes on while the next faults strike.
+func (f *fleet) breakBucket(_ *testing.T, random *rand.Rand) {
+	mishaps := []harness.Mishap{harness.Unavailable, harness.Forbidden, harness.AnswerLost, harness.AnswerCut}
+	mishap, until := mishaps[random.IntN(len(mishaps))], time.Now().Add(time.Duration(2+random.IntN(10))*time.Second)
+	f.bucketLink.Misbehave(func(*http.Request) harness.Mishap {
+		if time.Now().After(until) {
+			return harness.NoMishap
+		}
+		return mishap
+	})
 }

@@ -32,12 +32,15 @@ func TestSoak(t *testing.T) {
 		f.catchUp(t)
 		requireEndsAs(t, f.primary, f.standby, f.byGTID, f.byPosition)
 		t.Logf("faults: %v; history: %s", struck, f.primary.GTIDs(t))
+		f.near.WaitUploaded(t)
 		for name, relay := range f.relays() {
-			harness.MustRun(t, harness.BinlogdCommand(t, "verify", relay.Dir))
 			if metric(t, relay, "binlogd_purged_files_total") == 0 {
 				t.Errorf("%s has purged nothing", name)
 			}
+			relay.Stop(t)
+			harness.MustRun(t, harness.BinlogdCommand(t, "verify", relay.Dir))
 		}
+		harness.MustRun(t, harness.BinlogdCommand(t, "verify", f.bucket.URL))
 		for _, name := range slices.Sorted(maps.Keys(usages)) {
 			usages[name].requireFlat(t, name)
 		}
@@ -56,6 +59,8 @@ func (f *fleet) endure(t *testing.T, random *rand.Rand, span time.Duration, faul
 			struck[faults[i].name]++
 		}
 		f.catchUp(t)
+		f.bucketLink.Cut() // The S3 client keeps a pool of idle connections, which fills and empties by chance.
+		pauseUpTo(random, time.Second)
 		for name, relay := range f.relays() {
 			for resource, slack := range watchedResources {
 				key := name + " " + resource

@@ -36,6 +36,8 @@ const (
 type BucketLink struct {
 	// Variable sends a binlogd through the link; add it to the command's environment.
 	Variable string
+	// Cut closes every connection, idle ones too.
+	Cut func()
 
 	delay atomic.Int64
 
@@ -58,7 +60,7 @@ func (Bucket) NewLink(t testing.TB) *BucketLink {
 		server.Close()
 		transport.CloseIdleConnections()
 	})
-	link.Variable = "AWS_ENDPOINT_URL=" + server.URL
+	link.Variable, link.Cut = "AWS_ENDPOINT_URL="+server.URL, server.CloseClientConnections
 	return link
 }
 
