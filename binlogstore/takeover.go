@@ -60,7 +60,7 @@ func (a *Archive) settleBinding(ctx context.Context, former *bucket, opts Option
 	defer cancel()
 	head, _, err := catalog.ReadHead(looking, b.store)
 	vacant := errors.Is(err, catalog.ErrNoArchive)
-	isOurs := former != nil && err == nil && former.bound().Owner.Check(head) == nil
+	isOurs := former != nil && err == nil && former.bound().Check(head) == nil
 	hasFreed := former != nil && len(former.completed(slices.Clone(local), former.catalog.Load())) > len(local)
 	if isOurs && former != b { // a copy of the prefix
 		b.binding.Owner, b.binding.Pages = former.binding.Owner, former.binding.Pages
@@ -71,7 +71,7 @@ func (a *Archive) settleBinding(ctx context.Context, former *bucket, opts Option
 	case err == nil && (unfinished || len(local) == 0 && (!isOurs || len(head.Pages)+len(head.Open) > 0)):
 		return a.takeOver(ctx, opts, isOurs)
 	case err == nil:
-		err = b.binding.Owner.Check(head)
+		err = b.binding.Check(head)
 	case unfinished:
 	case former == b:
 		// What has worked before may be down or refusing, and must not stop the rest.

@@ -220,7 +220,7 @@ func (u *uploader) freeFile(ctx context.Context, f *file, stored storedFile, who
 	u.refreshing.Lock()
 	defer u.refreshing.Unlock()
 	if now, err := statStored(u.fs, stored.path); err != nil || now != stored || f.removed.Load() {
-		return false, nil //nolint:nilerr // it has been compressed, replaced or purged meanwhile
+		return false, nil // it has been compressed, replaced or purged meanwhile
 	}
 	if err := u.removeStored(f.name); err != nil {
 		return false, err

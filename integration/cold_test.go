@@ -285,8 +285,16 @@ func TestUsualTestsPassFromABucket(t *testing.T) {
 		r.requireRestored(t)
 	})
 	t.Run("serve", TestRecordingComesBackByteForByte)
+	t.Run("streams", func(t *testing.T) {
+		eachRecording(t, []recording{recorded84}, func(t *testing.T, r recording) {
+			tw := newTwins(t, harness.StartWithBinlogs(t, r.version, r.logs(), r.options...))
+			comparePositions(t, tw, r)
+			compareHeartbeats(t, tw)
+			compareGTIDSets(t, tw, r.transactions(t))
+		})
+	})
 	for name, test := range map[string]func(*testing.T){
-		"streams": TestStreamEqualsRealServers, "find amid load": TestFindNamesAMassDeleteAmidLoad, "more flashbacks": TestFlashbackRestores,
+		"find amid load": TestFindNamesAMassDeleteAmidLoad, "more flashbacks": TestFlashbackRestores,
 	} {
 		t.Run(name, func(t *testing.T) {
 			harness.Long(t)

@@ -86,7 +86,7 @@ func (s *S3) request(ctx context.Context, verb, key string, size int64, send fun
 
 // A failure wraps none of the library's errors: io.EOF from a connection must not
 // be taken for the end of a file.
-type failure struct { //nolint:errname // reads better where it is made
+type failure struct {
 	text string
 	kind error
 }
@@ -95,7 +95,7 @@ func (f failure) Error() string { return f.text }
 func (f failure) Unwrap() error { return f.kind }
 
 func (s *S3) explain(verb, key string, err error) error {
-	object := s.Location.String() + "/" + key
+	object := s.String() + "/" + key
 	answer, answered := errors.AsType[minio.ErrorResponse](err)
 	switch code := answer.Code; {
 	case !answered:
