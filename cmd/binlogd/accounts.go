@@ -9,6 +9,8 @@ import (
 	"github.com/binlogd/binlogd/server"
 )
 
+var accountKeys = append([]string{"name", "password", "password-file", "hashes", "networks", "admin", "max-rate"}, replayKeys...)
+
 func (f *configFile) decodeAccounts(list *yaml.Node) ([]server.Account, error) {
 	if list.Kind != yaml.SequenceNode {
 		return nil, fmt.Errorf("line %d: accounts is a list, each entry starting with `- name: …`", list.Line)
@@ -25,10 +27,9 @@ func (f *configFile) decodeAccounts(list *yaml.Node) ([]server.Account, error) {
 
 func (f *configFile) decodeAccount(entry *yaml.Node) (account server.Account, err error) {
 	secrets := 0
-	keys := []string{"name", "password", "password-file", "hashes", "networks", "admin", "max-rate"}
 	var replay replaySettings
 	replayFlags := newFlagSet(replay.bind)
-	err = eachKey(entry, append(keys, replayKeys...), func(key string, value *yaml.Node) (err error) {
+	err = eachKey(entry, accountKeys, func(key string, value *yaml.Node) (err error) {
 		switch key {
 		case "name":
 			account.Name, err = scalar(key, value)

@@ -13,6 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/testutil/promlint"
 
 	"github.com/binlogd/binlogd/binlogstore"
+	"github.com/binlogd/binlogd/internal/promised"
 	"github.com/binlogd/binlogd/internal/status"
 	"github.com/binlogd/binlogd/protocol/binlog"
 )
@@ -57,7 +58,8 @@ func crowded(n int) status.Report {
 	now := time.Now()
 	r := status.Report{
 		Archive: status.Archive{Earliest: now, Latest: now, RecoverableSince: now}, Disk: &status.Disk{},
-		Source: &status.Source{Fault: &status.Fault{}, LastHeard: now, LagBytes: new(int64), LagSeconds: new(int64)},
+		Source:    &status.Source{Fault: &status.Fault{}, LastHeard: now, LagBytes: new(int64), LagSeconds: new(int64)},
+		Retention: &status.Retention{}, Cold: &status.Cold{Bucket: &status.Bucket{LastContact: now}},
 		Server: status.Server{Accounts: []status.Account{{Name: "a\"\n\xff"}}, Incidents: map[status.IncidentKind]int64{status.Refused: 1}},
 	}
 	for i := range n {
@@ -90,6 +92,12 @@ func TestMetricsAreWellFormedBoundedAndDocumented(t *testing.T) {
 			t.Errorf("docs/monitoring.md lacks %s", name)
 		}
 	}
+}
+
+func TestPromisedMetrics(t *testing.T) {
+	text := ask(crowded(1), "GET", "/metrics").Body.String()
+	withoutValues := regexp.MustCompile(`="(\\.|[^"\\])*"`).ReplaceAllString(text, "")
+	promised.Hold(t, "metrics", regexp.MustCompile(`(?m)^binlogd_\S+`).FindAllString(withoutValues, -1))
 }
 
 func TestFetch(t *testing.T) {
