@@ -75,7 +75,11 @@ func (s *Server) giveBack(t testing.TB) {
 // and its globals as they were. Its UUID stays.
 func (s *Server) Reset(t testing.TB) {
 	t.Helper()
-	s.Admin(t, "STOP REPLICA", "RESET REPLICA ALL")
+	s.Admin(t, "STOP REPLICA")
+	if s.Version == MariaDB { // whose RESET REPLICA ALL leaves these in memory
+		s.Exec(t, "CHANGE MASTER TO MASTER_SSL=0, MASTER_SSL_VERIFY_SERVER_CERT=0, MASTER_SSL_CA='', MASTER_SSL_CERT='', MASTER_SSL_KEY=''")
+	}
+	s.Admin(t, "RESET REPLICA ALL")
 	slices.Reverse(s.undo)
 	s.Exec(t, s.undo...)
 	s.undo = nil
