@@ -101,8 +101,11 @@ func runMeasured(b *testing.B, cmd *exec.Cmd) (ms, peak float64) {
 	// Linux starts a child's peak at its parent's, so that is first brought down.
 	debug.FreeOSMemory()
 	harness.Check(b, os.WriteFile("/proc/self/clear_refs", []byte("5"), 0))
-	cmd.Stderr = os.Stderr
+	var complaints strings.Builder
+	cmd.Stderr = &complaints
 	start := time.Now()
-	harness.Check(b, cmd.Run())
+	if err := cmd.Run(); err != nil {
+		b.Fatalf("%s: %v\n%s", cmd, err, &complaints)
+	}
 	return millisecondsSince(start), float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss) * 1024
 }
