@@ -65,8 +65,8 @@ type Incident struct {
 	Message []byte
 }
 
-// ParseIncident reads number:2 length:1 message.
-func ParseIncident(f binlog.Format, e binlog.Event) (Incident, error) {
+// parseIncident reads number:2 length:1 message.
+func parseIncident(f binlog.Format, e binlog.Event) (Incident, error) {
 	r := codec.NewReader(f.Body(e))
 	i := Incident{Number: r.Uint16()}
 	if r.Len() > 0 {

@@ -7,7 +7,7 @@
 //		...
 //	}
 //
-// Callers that know the type use its Parse function, which allocates less.
+// The commonest types also have a Parse function, which allocates less.
 // Byte slices in a result alias the event. Text is as the log has it: in the
 // writer's character set, and not safe for a terminal.
 //
@@ -46,19 +46,19 @@ func Decode(f binlog.Format, e binlog.Event) (Event, error) {
 	case binlog.TypeXAPrepare:
 		return ParseXAPrepare(f, e)
 	case binlog.TypeIntvar:
-		return ParseIntvar(f, e)
+		return parseIntvar(f, e)
 	case binlog.TypeRand:
-		return ParseRand(f, e)
+		return parseRand(f, e)
 	case binlog.TypeUserVar:
-		return ParseUserVar(f, e)
+		return parseUserVar(f, e)
 	case binlog.TypeBeginLoadQuery, binlog.TypeAppendBlock:
 		return parseLoadBlock(f, e)
 	case binlog.TypeDeleteFile, binlog.TypeExecLoad:
 		return parseLoadEnd(f, e)
 	case binlog.TypeLoad, binlog.TypeNewLoad, binlog.TypeCreateFile:
-		return ParseOldLoad(f, e)
+		return parseOldLoad(f, e)
 	case binlog.TypeIncident:
-		return ParseIncident(f, e)
+		return parseIncident(f, e)
 	default:
 		if t.DescribesLog() {
 			return decodeLogEvent(f, e)
@@ -107,4 +107,18 @@ func checked(e binlog.Event, r *codec.Reader) error {
 		return fmt.Errorf("bad %s event: %w", e.Type(), r.Err())
 	}
 	return nil
+}
+
+// shortText reads text after a length of one byte.
+func shortText(r *codec.Reader) []byte { return r.Bytes(uint64(r.Uint8())) }
+
+// terminatedText reads text and the zero byte after it.
+func terminatedText(r *codec.Reader) []byte {
+	ahead, length := *r, uint64(0)
+	for ahead.Uint8() != 0 {
+		length++
+	}
+	text := r.Bytes(length)
+	r.Bytes(1)
+	return text
 }

@@ -38,7 +38,7 @@ func (q Query) Effect(text []byte, isText bool, status *Status) statement.Effect
 
 // Effect tells what the load does.
 func (l OldLoad) Effect() statement.Effect {
-	return statement.Effect{Kind: statement.Insert, Tables: []statement.Table{{Database: string(l.Database), Name: string(l.Table)}}}
+	return statement.Effect{Kind: statement.Insert, Verb: "LOAD DATA", Tables: []statement.Table{{Database: string(l.Database), Name: string(l.Table)}}}
 }
 
 // Outcome words how the transaction ends, and is empty if it commits.

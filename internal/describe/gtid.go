@@ -13,10 +13,7 @@ type GTID struct {
 	// ID is zero for an anonymous transaction.
 	ID gtid.GTID
 
-	// MySQL. MayHoldStatements is false for a transaction of rows alone, and for
-	// any that a server before 5.7.19 wrote.
-	MayHoldStatements bool
-	// LastCommitted and Sequence say which transactions may be applied together.
+	// MySQL. LastCommitted and Sequence say which transactions may be applied together.
 	LastCommitted, Sequence int64
 	// The commit times on the log's server and on the first, in Unix microseconds.
 	ImmediateTime, OriginalTime int64
@@ -27,8 +24,6 @@ type GTID struct {
 
 	// MariaDB. Standalone is whether one statement follows, with no COMMIT.
 	Standalone, DDL bool
-	// Transactional is whether all that it changes can be rolled back.
-	Transactional bool
 	// CommitID is shared by transactions that committed as a group.
 	CommitID uint64
 	// PreparesXA and CompletesXA mark the two halves of the transaction XID.
@@ -65,8 +60,7 @@ func ParseGTID(f binlog.Format, e binlog.Event) (GTID, error) {
 //
 // The top bit of the time, and of the version, announces the original one.
 func (g *GTID) readClassic(r *codec.Reader) {
-	g.MayHoldStatements = r.Uint8()&1 != 0
-	if r.Bytes(16 + 8); r.Len() < 1+8+8 {
+	if r.Bytes(1 + 16 + 8); r.Len() < 1+8+8 {
 		return
 	}
 	r.Uint8()
@@ -103,11 +97,9 @@ func (g *GTID) readTagged(r *codec.Reader) {
 	signed := func() int64 { n := r.SerialUint(); return int64(n>>1) ^ -int64(n&1) }
 	for skip(3); r.Len() > 0; {
 		switch r.SerialUint() {
-		case flags:
-			g.MayHoldStatements = r.SerialUint()&1 != 0
 		case uuid:
 			skip(16)
-		case number:
+		case flags, number:
 			skip(1)
 		case tag:
 			r.Bytes(r.SerialUint())
@@ -146,10 +138,10 @@ const (
 //	number:8 domain:4 flags:1 [commit id:8] [format:4 length:1 length:1 xid]
 //	[extra flags:1 [engines:1] [start of ALTER:8]]
 func (g *GTID) readMariaDB(r *codec.Reader) {
-	const standalone, grouped, transactional, ddl, prepared, completed = 0x01, 0x02, 0x04, 0x20, 0x40, 0x80
+	const standalone, grouped, ddl, prepared, completed = 0x01, 0x02, 0x20, 0x40, 0x80
 	r.Bytes(8 + 4)
 	flags := r.Uint8()
-	g.Standalone, g.Transactional, g.DDL = flags&standalone != 0, flags&transactional != 0, flags&ddl != 0
+	g.Standalone, g.DDL = flags&standalone != 0, flags&ddl != 0
 	if flags&grouped != 0 {
 		g.CommitID = r.Uint64()
 	}

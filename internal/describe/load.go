@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/binlogd/binlogd/internal/codec"
+	"github.com/binlogd/binlogd/internal/statement"
 	"github.com/binlogd/binlogd/protocol/binlog"
 )
 
@@ -29,12 +30,11 @@ func (b LoadBlock) Info() string {
 // Exec_load, which runs an [OldLoad].
 type LoadEnd struct {
 	FileID uint32
-	Runs   bool
 }
 
 func parseLoadEnd(f binlog.Format, e binlog.Event) (LoadEnd, error) {
 	r := codec.NewReader(f.Body(e))
-	end := LoadEnd{FileID: r.Uint32(), Runs: e.Type() == binlog.TypeExecLoad}
+	end := LoadEnd{FileID: r.Uint32()}
 	return end, checked(e, r)
 }
 
@@ -49,12 +49,12 @@ type OldLoad struct {
 	Block *LoadBlock
 }
 
-// ParseOldLoad reads
+// parseOldLoad reads
 //
 //	thread:4 seconds:4 skipped lines:4 table length:1 database length:1 columns:4
 //	[file id:4]  five separators, flags  a length for each column, and its name 00
 //	table 00  database 00  file [00 data]
-func ParseOldLoad(f binlog.Format, e binlog.Event) (OldLoad, error) {
+func parseOldLoad(f binlog.Format, e binlog.Event) (OldLoad, error) {
 	const separators = 5
 	r := codec.NewReader(f.Body(e))
 	r.Bytes(4 + 4 + 4 + 1 + 1)
@@ -88,5 +88,5 @@ func (l OldLoad) Info() string {
 	if l.Block != nil {
 		return fmt.Sprintf("db=%s;table=%s%s", l.Database, l.Table, l.Block.Info())
 	}
-	return fmt.Sprintf("use %s; LOAD DATA INFILE '%s' INTO TABLE %s", quoteName(l.Database), l.File, quoteName(l.Table))
+	return fmt.Sprintf("use %s; LOAD DATA INFILE '%s' INTO TABLE %s", statement.QuoteName(l.Database), l.File, statement.QuoteName(l.Table))
 }

@@ -36,12 +36,11 @@ func decodeOther(f binlog.Format, e binlog.Event) (Event, error) {
 }
 
 func rowsInfo(f binlog.Format, t binlog.Type, r *codec.Reader) string {
-	const sqlForeignKeys = 0x10
 	info, flags, names := fmt.Sprintf("table_id: %d", r.Uint(f.TableIDSize(t))), rows.Flags(r.Uint16()), ""
 	if flags&rows.StatementEnd != 0 {
 		names += " STMT_END_F"
 	}
-	if flags&sqlForeignKeys != 0 && f.Flavor() == gtid.MySQL {
+	if flags&rows.SQLForeignKeys != 0 && f.Flavor() == gtid.MySQL {
 		names += " USE_SQL_FOREIGN_KEY_F"
 	}
 	if names == "" {

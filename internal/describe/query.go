@@ -6,6 +6,7 @@ import (
 
 	"github.com/binlogd/binlogd/internal/codec"
 	"github.com/binlogd/binlogd/internal/rows"
+	"github.com/binlogd/binlogd/internal/statement"
 	"github.com/binlogd/binlogd/protocol/binlog"
 	"github.com/binlogd/binlogd/protocol/gtid"
 )
@@ -31,6 +32,11 @@ type Query struct {
 
 	status  []byte
 	mariaDB bool
+}
+
+// IsQuery reports whether events of type t are a [Query].
+func IsQuery(t binlog.Type) bool {
+	return t == binlog.TypeQuery || t == binlog.TypeQueryCompressed || t == binlog.TypeExecuteLoadQuery
 }
 
 // ParseQuery reads
@@ -63,7 +69,7 @@ func ParseQuery(f binlog.Format, e binlog.Event) (Query, error) {
 func (q Query) Info() string {
 	var b strings.Builder
 	if len(q.Database) > 0 && (!q.NoUse || q.Loads) {
-		b.WriteString("use " + quoteName(q.Database) + "; ")
+		b.WriteString("use " + statement.QuoteName(q.Database) + "; ")
 	}
 	if q.Loads {
 		return b.String() + string(q.Statement) + " ;file_id=" + strconv.FormatUint(uint64(q.FileID), 10)
@@ -101,10 +107,6 @@ func mariaDBSwitches(options Options) string {
 		return ""
 	}
 	return "set " + strings.Join(words, ", ") + "; "
-}
-
-func quoteName(name []byte) string {
-	return "`" + strings.ReplaceAll(string(name), "`", "``") + "`"
 }
 
 // An Annotation is the statement that caused the row events after it: MySQL's

@@ -12,12 +12,6 @@ type SQLMode struct {
 	mariaDB bool
 }
 
-// ANSIQuotes reports whether double quotes enclose names, and not strings.
-func (m SQLMode) ANSIQuotes() bool { return m.Bits&(1<<2) != 0 }
-
-// NoBackslashEscapes reports whether a backslash in a string is a plain character.
-func (m SQLMode) NoBackslashEscapes() bool { return m.Bits&(1<<20) != 0 }
-
 // The modes by bit number. The flavours agree on the first 32.
 var (
 	sharedModes = strings.Fields(`REAL_AS_FLOAT PIPES_AS_CONCAT ANSI_QUOTES IGNORE_SPACE IGNORE_BAD_TABLE_OPTIONS

@@ -58,14 +58,10 @@ type Status struct {
 	TimeZone          []byte
 	// Locale is the number of lc_time_names.
 	Locale uint16
-	// UpdatedTables has a bit for each table that a multi-table UPDATE changes.
-	UpdatedTables uint64
 	// User and Host are CURRENT_USER, for statements that depend on it.
 	User, Host []byte
-	// Databases are those that the statement may change, unless ManyDatabases
-	// says that they were too many to list.
-	Databases     [][]byte
-	ManyDatabases bool
+	// Databases are those that the statement may change, unless they were too many to list.
+	Databases [][]byte
 	// Microseconds is the fraction of the header's timestamp.
 	Microseconds uint32
 	// XID is the transaction id under which a DDL statement committed.
@@ -141,7 +137,7 @@ func (s *Status) read(r *codec.Reader) {
 	case statusDatabaseCollation:
 		s.DatabaseCollation = readCollation(r)
 	case statusUpdatedTables:
-		s.UpdatedTables = r.Uint64()
+		r.Bytes(8)
 	case statusSourceSize:
 		r.Bytes(4)
 	case statusInvoker:
@@ -176,7 +172,7 @@ func (s *Status) read(r *codec.Reader) {
 func (s *Status) readDatabases(r *codec.Reader) {
 	const mostListed = 16
 	count := r.Uint8()
-	if s.ManyDatabases = count > mostListed; s.ManyDatabases {
+	if count > mostListed {
 		return
 	}
 	for range count {
@@ -185,17 +181,3 @@ func (s *Status) readDatabases(r *codec.Reader) {
 }
 
 func readCollation(r *codec.Reader) Collation { return Collation(r.Uint16()) }
-
-// shortText reads text after a length of one byte.
-func shortText(r *codec.Reader) []byte { return r.Bytes(uint64(r.Uint8())) }
-
-// terminatedText reads text and the zero byte after it.
-func terminatedText(r *codec.Reader) []byte {
-	ahead, length := *r, uint64(0)
-	for ahead.Uint8() != 0 {
-		length++
-	}
-	text := r.Bytes(length)
-	r.Bytes(1)
-	return text
-}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/binlogd/binlogd/internal/codec"
 	"github.com/binlogd/binlogd/internal/rows"
+	"github.com/binlogd/binlogd/internal/statement"
 	"github.com/binlogd/binlogd/protocol/binlog"
 	"github.com/binlogd/binlogd/protocol/gtid"
 )
@@ -17,8 +18,8 @@ type Intvar struct {
 	Value uint64
 }
 
-// ParseIntvar reads kind:1 value:8.
-func ParseIntvar(f binlog.Format, e binlog.Event) (Intvar, error) {
+// parseIntvar reads kind:1 value:8.
+func parseIntvar(f binlog.Format, e binlog.Event) (Intvar, error) {
 	r := codec.NewReader(f.Body(e))
 	v := Intvar{Name: "UNKNOWN"}
 	switch r.Uint8() {
@@ -37,8 +38,8 @@ func (v Intvar) Info() string { return fmt.Sprintf("%s=%d", v.Name, v.Value) }
 // A Rand seeds RAND() for the statement that follows.
 type Rand struct{ Seed1, Seed2 uint64 }
 
-// ParseRand reads a RAND event.
-func ParseRand(f binlog.Format, e binlog.Event) (Rand, error) {
+// parseRand reads a RAND event.
+func parseRand(f binlog.Format, e binlog.Event) (Rand, error) {
 	r := codec.NewReader(f.Body(e))
 	seeds := Rand{r.Uint64(), r.Uint64()}
 	return seeds, checked(e, r)
@@ -71,10 +72,10 @@ type UserVar struct {
 	format binlog.Format
 }
 
-// ParseUserVar reads
+// parseUserVar reads
 //
 //	name length:4 name  is null:1  [type:1 collation:4 length:4 value [flags:1]]
-func ParseUserVar(f binlog.Format, e binlog.Event) (UserVar, error) {
+func parseUserVar(f binlog.Format, e binlog.Event) (UserVar, error) {
 	const typeString, typeReal, typeInteger, typeDecimal, flagUnsigned = 0, 1, 2, 4, 0x01
 	r := codec.NewReader(f.Body(e))
 	v := UserVar{Name: r.Bytes(uint64(r.Uint32())), format: f}
@@ -105,10 +106,10 @@ func ParseUserVar(f binlog.Format, e binlog.Event) (UserVar, error) {
 }
 
 // Info implements [Event].
-func (v UserVar) Info() string { return "@" + quoteName(v.Name) + "=" + v.Literal() }
+func (v UserVar) Info() string { return "@" + statement.QuoteName(v.Name) + "=" + v.literal() }
 
-// Literal returns the value as SQL.
-func (v UserVar) Literal() string {
+// literal returns the value as SQL.
+func (v UserVar) literal() string {
 	if v.Kind == Null {
 		return "NULL"
 	}

@@ -11,11 +11,8 @@ import (
 // whose own statements would then miss. So here the log's order stays. The parent's undo
 // still reaches children that it has gained since.
 
-// sqlForeignKeys marks the row events of a server that logs cascades.
-const sqlForeignKeys rows.Flags = 0x10
-
 func isCascadedUpdate(event *rows.Event) bool {
-	const telling = sqlForeignKeys | rows.NoForeignKeyChecks
+	const telling = rows.SQLForeignKeys | rows.NoForeignKeyChecks
 	return event.Kind == rows.Update && event.Flags&(telling|rows.StatementEnd) == telling
 }
 

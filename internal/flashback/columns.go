@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/binlogd/binlogd/internal/rows"
+	"github.com/binlogd/binlogd/internal/statement"
 	"github.com/binlogd/binlogd/internal/tablematch"
 )
 
@@ -83,7 +84,7 @@ func columnIndex(t *rows.Table, column string) int {
 		return place - 1
 	}
 	return slices.IndexFunc(t.Columns, func(c rows.Column) bool {
-		return c.Name != "" && (strings.EqualFold(c.Name, column) || strings.EqualFold(quoteName(c.Name), column))
+		return c.Name != "" && (strings.EqualFold(c.Name, column) || strings.EqualFold(statement.QuoteName(c.Name), column))
 	})
 }
 
@@ -96,5 +97,3 @@ func (l ColumnLists) unused(flag string, tables []*table) error {
 	}
 	return nil
 }
-
-func quoteName(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }

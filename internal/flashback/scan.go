@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/binlogd/binlogd/binlogstore"
+	"github.com/binlogd/binlogd/internal/describe"
 	"github.com/binlogd/binlogd/internal/point"
 	"github.com/binlogd/binlogd/internal/rows"
 	"github.com/binlogd/binlogd/internal/statement"
@@ -178,7 +179,7 @@ func (s *scanner) read(ctx context.Context, e *walk.Event) error {
 		return s.readTableMap(e)
 	case rows.KindOf(kind) != 0:
 		return s.readRows(ctx, e)
-	case kind == binlog.TypeQuery || kind == binlog.TypeQueryCompressed || kind == binlog.TypeExecuteLoadQuery:
+	case describe.IsQuery(kind):
 		return s.readQuery(e)
 	default:
 		return s.readOther(e)

@@ -61,8 +61,7 @@ func (s *scanner) readOther(e *walk.Event) error {
 			s.prepared[decoded.XID.String()] = preparedXA{s.transaction(), s.selected, s.first, s.spool.rows}
 		}
 	case describe.OldLoad:
-		loaded := statement.Table{Database: string(decoded.Database), Name: string(decoded.Table)}
-		return s.judge(statement.Effect{Kind: statement.Insert, Verb: "LOAD DATA", Tables: []statement.Table{loaded}})
+		return s.judge(decoded.Effect())
 	case describe.Incident:
 		lost = "is an incident: the server could not log a change"
 	case describe.Unknown:

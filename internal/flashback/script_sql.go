@@ -7,6 +7,7 @@ import (
 
 	"github.com/binlogd/binlogd/internal/printable"
 	"github.com/binlogd/binlogd/internal/rows"
+	"github.com/binlogd/binlogd/internal/statement"
 )
 
 // laxMode stores zero and invalid dates and an AUTO_INCREMENT of 0 as they are given.
@@ -63,7 +64,7 @@ func (d *sqlDialect) requireGenerated(t *table) {
 	const ordinary = "NOT EXISTS (SELECT 1 FROM information_schema.COLUMNS WHERE TABLE_SCHEMA = _utf8mb4 X'%x' AND " +
 		"TABLE_NAME = _utf8mb4 X'%x' AND COLUMN_NAME = _utf8mb4 X'%x' AND COALESCE(LENGTH(GENERATION_EXPRESSION), 0) = 0)"
 	for _, i := range t.generated {
-		d.comment("The generated column " + printable.Line(quoteName(t.Columns[i].Name)) + " of " + t.String() + " is left out.")
+		d.comment("The generated column " + printable.Line(statement.QuoteName(t.Columns[i].Name)) + " of " + t.String() + " is left out.")
 		d.require(fmt.Sprintf(ordinary, t.Database, t.Name, t.Columns[i].Name),
 			fmt.Sprintf("--generated names column %d of a table in which that is an ordinary one", i+1))
 	}
@@ -139,14 +140,14 @@ func (d *sqlDialect) add(texts ...string) {
 }
 
 func (d *sqlDialect) addTable(verb string, t *table) {
-	d.add(verb, quoteName(t.Database), ".", quoteName(t.Name))
+	d.add(verb, statement.QuoteName(t.Database), ".", statement.QuoteName(t.Name))
 }
 
 func (d *sqlDialect) appendInsert(t *table) {
 	d.addTable("INSERT INTO ", t)
 	separator := " ("
 	for _, l := range d.was.all {
-		d.add(separator, quoteName(l.Column.Name))
+		d.add(separator, statement.QuoteName(l.Column.Name))
 		separator = ", "
 	}
 	separator = ") SELECT "
@@ -163,7 +164,7 @@ func (d *sqlDialect) appendAssignments() {
 	separator := " SET "
 	for i, l := range d.was.all {
 		if !bytes.Equal(d.was.of(l), d.is.of(d.is.all[i])) || maySetItself(l.Column) {
-			d.add(separator, quoteName(l.Column.Name), " = ")
+			d.add(separator, statement.QuoteName(l.Column.Name), " = ")
 			d.text, separator = append(d.text, d.was.of(l)...), ", "
 		}
 	}
@@ -180,7 +181,7 @@ func (d *sqlDialect) appendWhere(t *table, verb string, assignments func()) {
 	}
 	separator := " WHERE "
 	condition := func(l literal, before, after string) {
-		d.add(separator, before, quoteName(l.Column.Name), after)
+		d.add(separator, before, statement.QuoteName(l.Column.Name), after)
 		if separator = " AND "; l.State != rows.Null {
 			d.text = append(d.text, d.is.of(l)...)
 		}

@@ -98,7 +98,7 @@ func (r *reader) decode(f binlog.Format, e binlog.Event) (_ describe.Event, err 
 	case kind.IsGTID():
 		r.gtid, err = describe.ParseGTID(f, e)
 		return &r.gtid, err
-	case kind == binlog.TypeQuery || kind == binlog.TypeQueryCompressed || kind == binlog.TypeExecuteLoadQuery:
+	case describe.IsQuery(kind):
 		r.query, err = describe.ParseQuery(f, e)
 		return &r.query, err
 	case kind == binlog.TypeXid:

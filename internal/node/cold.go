@@ -1,17 +1,10 @@
 package node
 
 import (
-	"context"
 	"errors"
-	"sync"
 
 	"github.com/binlogd/binlogd/binlogstore"
 )
-
-// writes reports whether the node needs its folder's lock.
-func (cfg Config) writes() bool {
-	return cfg.Source != nil || cfg.Archive.Bucket != "" || cfg.Cold.CompressAfter > 0
-}
 
 func (n *Node) checkCold(policy binlogstore.ColdPolicy) error {
 	switch {
@@ -32,13 +25,5 @@ func (n *Node) startCold() {
 	if s := n.archive.ColdStatus(); s.Bucket != "" && !s.Uploads {
 		n.log.WithField("bucket", s.Bucket).Warn("the archive has a bucket, but without --bucket nothing is uploaded to it")
 	}
-	ctx, cancel := context.WithCancel(context.Background())
-	var running sync.WaitGroup
-	var err error
-	running.Go(func() { err = n.archive.RunCold(ctx) })
-	n.stops = append(n.stops, func() error {
-		cancel()
-		running.Wait()
-		return err
-	})
+	n.runUntilClose(n.archive.RunCold)
 }

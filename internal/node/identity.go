@@ -12,8 +12,9 @@ import (
 	"path/filepath"
 
 	"github.com/gofrs/flock"
-	"github.com/google/renameio/v2"
 	"github.com/google/uuid"
+
+	"github.com/binlogd/binlogd/internal/statefile"
 )
 
 // identity is what replicas remember of a node, and so must outlive the process.
@@ -71,9 +72,5 @@ func createIdentity(path string) (identity, error) {
 		ServerUUID: uuid.NewString(),
 		Password:   rand.Text(), // 26 characters; a MySQL replica takes 32 at most
 	}
-	data, err := json.MarshalIndent(id, "", "  ")
-	if err != nil {
-		return identity{}, err
-	}
-	return id, renameio.WriteFile(path, append(data, '\n'), 0o600)
+	return id, statefile.Write(path, id, 0o600)
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/binlogd/binlogd/binlogstore"
 	"github.com/binlogd/binlogd/internal/release"
+	"github.com/binlogd/binlogd/internal/statement"
 	"github.com/binlogd/binlogd/protocol/binlog"
 )
 
@@ -46,18 +47,18 @@ func (n *Node) Invitation(ctx context.Context) (Invitation, error) {
 	hasGTIDs := inv.Release.MariaDB && inv.Release.Major >= 10 || strings.EqualFold(cmp.Or(cfg.GTIDMode, state.GTIDMode), "ON")
 	if hasGTIDs {
 		// Whatever keeps the first transaction from being read is told to the replica that asks for it.
-		first, err := n.archive.FindPosition(ctx, binlog.Position{Offset: 4})
+		first, err := n.archive.FindPosition(ctx, binlog.Position{Offset: binlog.FirstOffset})
 		if err != nil || !first.GTID.IsZero() {
 			return inv, ctx.Err()
 		}
 		n.log.Warn("the archive begins with transactions without GTIDs, which a replica by GTID is not sent, so the statement goes by position; " +
 			"a MySQL replica needs gtid_mode=ON_PERMISSIVE to take both kinds")
-		inv.Start = binlog.Position{File: first.Position.File, Offset: 4}
+		inv.Start = binlog.Position{File: first.Position.File, Offset: binlog.FirstOffset}
 		return inv, nil
 	}
 	ends, err := n.archive.FileEnds(ctx)
 	if len(ends) > 0 {
-		inv.Start = binlog.Position{File: ends[0].File, Offset: 4}
+		inv.Start = binlog.Position{File: ends[0].File, Offset: binlog.FirstOffset}
 	}
 	return inv, err
 }
@@ -95,15 +96,15 @@ func (inv Invitation) Statement() string {
 		command, prefix = "CHANGE REPLICATION SOURCE TO ", "SOURCE_"
 	}
 	options := []string{
-		"HOST=" + quote(inv.Host), fmt.Sprint("PORT=", inv.Port),
-		"USER=" + quote(inv.User), "PASSWORD=" + quote(cmp.Or(inv.Password, "<password>")),
+		"HOST=" + statement.QuoteText(inv.Host), fmt.Sprint("PORT=", inv.Port),
+		"USER=" + statement.QuoteText(inv.User), "PASSWORD=" + statement.QuoteText(cmp.Or(inv.Password, "<password>")),
 	}
 	if inv.TLS {
 		options = append(options, "SSL=1")
 	}
 	switch {
 	case inv.Start.File != "":
-		options = append(options, "LOG_FILE="+quote(inv.Start.File), fmt.Sprint("LOG_POS=", inv.Start.Offset))
+		options = append(options, "LOG_FILE="+statement.QuoteText(inv.Start.File), fmt.Sprint("LOG_POS=", inv.Start.Offset))
 	case inv.Release.MariaDB:
 		options = append(options, "USE_GTID=slave_pos")
 	default:
@@ -111,7 +112,3 @@ func (inv Invitation) Statement() string {
 	}
 	return command + prefix + strings.Join(options, ", "+prefix) + ";"
 }
-
-var sqlEscapes = strings.NewReplacer(`'`, `''`, `\`, `\\`)
-
-func quote(text string) string { return "'" + sqlEscapes.Replace(text) + "'" }

@@ -6,11 +6,10 @@ package node
 
 import (
 	"cmp"
+	"context"
 	"errors"
-	"fmt"
 	"net"
 	"path/filepath"
-	"reflect"
 	"slices"
 
 	"github.com/sirupsen/logrus"
@@ -101,9 +100,20 @@ func (n *Node) start() error {
 	n.startCold()
 	n.startRetention()
 	if writer != nil {
-		n.stops = append(n.stops, n.startFetching())
+		n.runUntilClose(func(ctx context.Context) error { n.follower.Run(ctx); return nil })
 	}
 	return nil
+}
+
+// runUntilClose runs a part in the background. Close ends its context and waits for it.
+func (n *Node) runUntilClose(run func(context.Context) error) {
+	ctx, cancel := context.WithCancel(context.Background())
+	done := make(chan error, 1)
+	go func() { done <- run(ctx) }()
+	n.stops = append(n.stops, func() error {
+		cancel()
+		return <-done
+	})
 }
 
 func (n *Node) serve() (err error) {
@@ -116,27 +126,6 @@ func (n *Node) serve() (err error) {
 		"address": n.Addr().String(), "folder": n.started.Dir, "state": n.archive.StateDir(),
 		"server_id": cfg.ServerID, "end": n.archive.State().End.String(),
 	}).Info("serving")
-	return nil
-}
-
-func (n *Node) serveHTTP() error {
-	if n.started.HTTP == "" {
-		return nil
-	}
-	gate, err := n.started.HTTPAccess.Load()
-	if err != nil {
-		return fmt.Errorf("for HTTP: %w", err)
-	}
-	n.pages, err = web.Start(n.started.HTTP, gate, n.monitor)
-	switch {
-	case err == nil:
-		n.stops = append(n.stops, n.pages.Close)
-		n.log.WithField("http", n.pages.Addr().String()).Info("serving status and metrics")
-	case n.started.HTTPOptional:
-		n.log.WithError(err).Warn("status and metrics are not served; choose another address with --http")
-	default:
-		return fmt.Errorf("%w; choose another address with --http", err)
-	}
 	return nil
 }
 
@@ -160,47 +149,6 @@ func lacksPassword(account server.Account) bool {
 
 // Addr returns the address that replicas connect to.
 func (n *Node) Addr() net.Addr { return n.server.Addr() }
-
-// Reload applies cfg's accounts, rates, TLS settings, retention and source without ending
-// any reader's stream, and warns if anything else differs. After an error the old
-// settings remain in force.
-func (n *Node) Reload(cfg Config) error {
-	if (cfg.Source == nil) != (n.follower == nil) {
-		return errors.New("a source can be changed by a reload, but adding or removing one takes a restart")
-	}
-	if err := cmp.Or(n.checkRetention(cfg.Retention), n.checkCold(cfg.Cold)); err != nil {
-		return err
-	}
-	if cfg.HTTPAccess.UsesTLS() != n.started.HTTPAccess.UsesTLS() {
-		return errors.New("the certificate for HTTP can be changed by a reload, but adding or removing it takes a restart")
-	}
-	gate, err := cfg.HTTPAccess.Load()
-	if err != nil {
-		return fmt.Errorf("for HTTP: %w", err)
-	}
-	if err := n.server.Reload(n.complete(cfg.Server)); err != nil {
-		return err
-	}
-	if n.pages != nil {
-		n.pages.SetGate(gate)
-	}
-	n.keeper.SetPolicy(cfg.Retention)
-	n.archive.SetColdPolicy(cfg.Cold)
-	if cfg.Source != nil {
-		n.follower.Reload(n.completeSource(*cfg.Source))
-	}
-	if !reflect.DeepEqual(fixedPart(cfg), fixedPart(n.started)) {
-		n.log.Warn("settings other than accounts, replay policies, rates, TLS, retention and the source have changed; they take effect at the next start")
-	}
-	return nil
-}
-
-// fixedPart is cfg without what can be reloaded.
-func fixedPart(cfg Config) Config {
-	cfg.Server.Accounts, cfg.Server.TLS, cfg.Server.MaxRate, cfg.Source = nil, server.TLS{}, 0, nil
-	cfg.Retention, cfg.Cold, cfg.HTTPAccess = retention.Policy{}, binlogstore.ColdPolicy{}, web.Access{}
-	return cfg
-}
 
 // Close stops fetching, ends every connection and then closes the archive.
 func (n *Node) Close() (err error) {

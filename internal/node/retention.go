@@ -3,7 +3,6 @@ package node
 import (
 	"context"
 	"fmt"
-	"sync"
 
 	"github.com/binlogd/binlogd/binlogstore"
 	"github.com/binlogd/binlogd/internal/retention"
@@ -35,12 +34,5 @@ func (n *Node) startRetention() {
 	if !n.archive.Owned() {
 		return
 	}
-	ctx, cancel := context.WithCancel(context.Background())
-	var running sync.WaitGroup
-	running.Go(func() { n.keeper.Run(ctx) })
-	n.stops = append(n.stops, func() error {
-		cancel()
-		running.Wait()
-		return nil
-	})
+	n.runUntilClose(func(ctx context.Context) error { n.keeper.Run(ctx); return nil })
 }

@@ -1,51 +1,14 @@
 package node
 
 import (
-	"context"
-	"sync"
-
 	"github.com/binlogd/binlogd/binlogstore"
 	"github.com/binlogd/binlogd/internal/follower"
 	"github.com/binlogd/binlogd/internal/status"
 )
 
-// openArchive returns no writer if there is no source to write from.
-func (n *Node) openArchive() (writer *binlogstore.Writer, err error) {
-	options := n.started.Archive
-	options.Follow, options.Log = true, n.log
-	if !n.started.writes() {
-		n.archive, err = binlogstore.Open(n.started.Dir, options)
-		return nil, err
-	}
-	if options.StateDir != "" || options.BaseName != "" {
-		n.log.Warn("--state-dir and --base-name do nothing with --source, --bucket or --compress-after: such a folder holds its own state and one sequence of files")
-	}
-	if options.Idle = n.started.Source == nil; options.Idle {
-		n.archive, _, err = binlogstore.OpenForWriting(n.started.Dir, options)
-		return nil, err
-	}
-	for _, source := range n.started.Source.Sources {
-		options.Sources = append(options.Sources, source.Address)
-	}
-	n.archive, writer, err = binlogstore.OpenForWriting(n.started.Dir, options)
-	return writer, err
-}
-
 func (n *Node) follow(writer *binlogstore.Writer) {
 	n.follower = follower.New(n.archive, writer, n.completeSource(*n.started.Source))
 	n.monitor.WatchSource(func() *status.Source { return describeSource(n.follower.Status()) })
-}
-
-// startFetching returns the function that stops it, once all that has arrived is synced.
-func (n *Node) startFetching() (stop func() error) {
-	ctx, cancel := context.WithCancel(context.Background())
-	var running sync.WaitGroup
-	running.Go(func() { n.follower.Run(ctx) })
-	return func() error {
-		cancel()
-		running.Wait()
-		return nil
-	}
 }
 
 // completeSource gives the source the identity that replicas were given at the start.

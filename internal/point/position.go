@@ -14,8 +14,13 @@ func Compare(a, b binlog.Position) int {
 	if a.File == b.File {
 		return cmp.Compare(a.Offset, b.Offset)
 	}
-	_, numberOfA := splitName(a.File)
-	_, numberOfB := splitName(b.File)
+	return CompareFiles(a.File, b.File)
+}
+
+// CompareFiles orders the names of two files of one archive by their numbers.
+func CompareFiles(a, b string) int {
+	_, numberOfA := splitName(a)
+	_, numberOfB := splitName(b)
 	return cmp.Compare(numberOfA, numberOfB)
 }
 
@@ -34,6 +39,7 @@ func sameSeries(file, known string) bool {
 	return base == knownBase && len(file)-len(base)-1 == width
 }
 
-func endOf(t binlogstore.Transaction) binlog.Position {
+// EndOf returns the position after a transaction's last event.
+func EndOf(t binlogstore.Transaction) binlog.Position {
 	return binlog.Position{File: t.Position.File, Offset: t.End}
 }

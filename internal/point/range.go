@@ -164,7 +164,7 @@ func (r resolver) after(ctx context.Context, history gtid.Set) error {
 
 func (r resolver) gtids(ctx context.Context, chosen GTIDs) error {
 	first, last, err := chosen.locate(ctx, r.archive)
-	r.bounds.End, r.bounds.Stopped = endOf(last), true
+	r.bounds.End, r.bounds.Stopped = EndOf(last), true
 	if first.Position == last.Position {
 		r.startAt(first, "Of the set: the only one")
 	} else {

@@ -54,7 +54,7 @@ func (s Stop) Resolve(ctx context.Context, archive *binlogstore.Archive) (End, e
 	t, err := sought.Resolve(ctx, archive)
 	switch {
 	case err == nil && included:
-		return End{endOf(t), t, true}, nil
+		return End{EndOf(t), t, true}, nil
 	case err == nil:
 		return End{t.Position, t, false}, nil
 	case errors.Is(err, binlogstore.ErrEmpty):

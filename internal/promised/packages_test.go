@@ -24,7 +24,7 @@ func load(t *testing.T, mode packages.LoadMode, patterns ...string) []*packages.
 // and below, and a folder's own internal packages stand with it.
 var layers = [][]string{
 	{"internal/charset", "internal/codec", "internal/pemfile", "internal/printable", "internal/promised", "internal/release",
-		"internal/statement", "internal/tablematch", "internal/wire"},
+		"internal/statefile", "internal/statement", "internal/tablematch", "internal/wire"},
 	{"protocol"},
 	{"internal/binlogtest", "internal/craft", "internal/describe", "internal/piecewise", "internal/rows", "internal/upstream"},
 	{"binlogstore"},

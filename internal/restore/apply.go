@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/binlogd/binlogd/internal/point"
 	"github.com/binlogd/binlogd/protocol/binlog"
 	"github.com/binlogd/binlogd/protocol/gtid"
 )
@@ -91,7 +92,7 @@ func (r *Restore) setUp() error {
 
 // wait polls, because the servers' own waiting functions sleep through errors.
 func (r *Restore) wait(ctx context.Context) error {
-	end := endOf(r.contents.Through)
+	end := point.EndOf(r.contents.Through)
 	meter := r.opts.Progress("restoring", r.contents.first.Position, end)
 	defer meter.Remove()
 	link, lastShort := link{since: time.Now()}, time.Now()
@@ -123,7 +124,7 @@ func (r *Restore) wait(ctx context.Context) error {
 
 func (r *Restore) isDone(at binlog.Position) (bool, error) {
 	if !r.byGTID() {
-		return at.File != "" && !before(at, endOf(r.contents.Through)), nil
+		return at.File != "" && !before(at, point.EndOf(r.contents.Through)), nil
 	}
 	has, err := r.target.history()
 	return hasApplied(has, r.contents.GTIDs, r.start.history.Union(r.contents.GTIDs)), err

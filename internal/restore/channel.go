@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/binlogd/binlogd/internal/statement"
 	"github.com/binlogd/binlogd/protocol"
 	"github.com/binlogd/binlogd/protocol/binlog"
 )
@@ -110,10 +111,10 @@ func (t *target) createChannel(f *feed, at binlog.Position) error {
 	add := func(name string, value any) {
 		options = append(options, fmt.Sprintf("%s=%v", t.spell("SOURCE_"+name), value))
 	}
-	add("HOST", quote(f.host))
+	add("HOST", statement.QuoteText(f.host))
 	add("PORT", f.port)
-	add("USER", quote(f.account().Name))
-	add("PASSWORD", quote(f.account().Password))
+	add("USER", statement.QuoteText(f.account().Name))
+	add("PASSWORD", statement.QuoteText(f.account().Password))
 	add("CONNECT_RETRY", 1)
 	if f.config.TLS.Require {
 		add("SSL", 1)
@@ -131,7 +132,7 @@ func (t *target) createChannel(f *feed, at binlog.Position) error {
 		add("USE_GTID", "no")
 	}
 	if at.File != "" {
-		add("LOG_FILE", quote(at.File))
+		add("LOG_FILE", statement.QuoteText(at.File))
 		add("LOG_POS", at.Offset)
 	}
 	err := t.exec(t.onChannel("CHANGE REPLICATION SOURCE", "TO "+strings.Join(options, ", ")))

@@ -9,6 +9,7 @@ import (
 
 	"github.com/binlogd/binlogd/binlogstore"
 	"github.com/binlogd/binlogd/internal/point"
+	"github.com/binlogd/binlogd/internal/statement"
 	"github.com/binlogd/binlogd/protocol/gtid"
 )
 
@@ -107,7 +108,7 @@ func (r *Restore) targetIsOrigin() bool {
 	}
 	// Any other server lacks the file, or a transaction at that offset. MySQL 8 then shows the next event.
 	at := c.Through.Position
-	events, err := t.query(fmt.Sprintf("SHOW BINLOG EVENTS IN %s FROM %d LIMIT 1", quote(at.File), at.Offset))
+	events, err := t.query(fmt.Sprintf("SHOW BINLOG EVENTS IN %s FROM %d LIMIT 1", statement.QuoteText(at.File), at.Offset))
 	return err == nil && slices.ContainsFunc(events.Rows, func(row []string) bool {
 		return len(row) > 2 && row[1] == fmt.Sprint(at.Offset) && strings.Contains(row[2], "Gtid")
 	})

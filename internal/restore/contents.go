@@ -6,6 +6,7 @@ import (
 
 	"github.com/binlogd/binlogd/binlogstore"
 	"github.com/binlogd/binlogd/internal/piecewise"
+	"github.com/binlogd/binlogd/internal/point"
 	"github.com/binlogd/binlogd/internal/release"
 	"github.com/binlogd/binlogd/protocol/binlog"
 	"github.com/binlogd/binlogd/protocol/gtid"
@@ -102,7 +103,7 @@ func (r *Restore) readRange(ctx context.Context) (*contents, error) {
 	defer meter.Remove()
 	var writer release.Release
 	var shown, marked int64
-	backup, claims := r.follow(r.start.history, r.start.passed), r.follow(r.target.has, r.start.passed)
+	backup, claims := r.track(r.start.history, r.start.passed), r.track(r.target.has, r.start.passed)
 	numbers := r.start.passed.Clone()
 	w := walk{events: &c.eventFacts}
 	w.enter = func(_ string, head *binlogstore.Head) {
@@ -124,7 +125,7 @@ func (r *Restore) readRange(ctx context.Context) (*contents, error) {
 		}
 		if c.Bytes-shown >= 1<<20 {
 			shown = c.Bytes
-			meter.Reach(endOf(t))
+			meter.Reach(point.EndOf(t))
 		}
 		if c.Bytes-marked >= milestoneBytes {
 			marked = c.Bytes
@@ -148,7 +149,7 @@ func (c *contents) addMilestone() {
 }
 
 // fateOf must be asked about each transaction once, in log order.
-func (r *Restore) fateOf(t binlogstore.Transaction, backup *follower) fate {
+func (r *Restore) fateOf(t binlogstore.Transaction, backup *tracker) fate {
 	switch only := r.start.chosen.GTIDs; {
 	case backup.has(t.GTID):
 		return inBackup
@@ -189,43 +190,8 @@ func (r *Restore) note(c *contents, t binlogstore.Transaction, f fate, claimed b
 	}
 }
 
-func exists(t binlogstore.Transaction) bool { return t.Position.File != "" }
-
 // byGTID reports whether the target's GTIDs will show how far it has come.
 func (r *Restore) byGTID() bool {
 	c := r.contents
 	return !exists(c.anonymous) && !exists(c.renumbered) && c.GTIDs.Flavor() == r.target.flavor()
-}
-
-// A follower tells which transactions a history has, as they go by in log order.
-// MariaDB's numbers need not rise, so there, as for a primary, a history has all of
-// a domain until its last GTID has gone by.
-type follower struct {
-	history gtid.Set
-	awaited map[uint32]gtid.GTID
-}
-
-// follow begins at the place in the archive whose own history is passed.
-func (r *Restore) follow(history, passed gtid.Set) *follower {
-	f := &follower{history, map[uint32]gtid.GTID{}}
-	archived := r.archive.State().Executed
-	for _, last := range history.Position().Tips() {
-		newest, _ := archived.LastInDomain(last.Domain)
-		if !passed.Reached(last) && (archived.Reached(last) || last.Server == newest.Server) {
-			f.awaited[last.Domain] = last
-		}
-	}
-	return f
-}
-
-func (f *follower) has(g gtid.GTID) bool {
-	if g.Flavor != gtid.MariaDB {
-		return f.history.Contains(g)
-	}
-	last, awaited := f.awaited[g.Domain]
-	if awaited && g.Server == last.Server && g.Number >= last.Number {
-		delete(f.awaited, g.Domain)
-		return g == last
-	}
-	return awaited
 }

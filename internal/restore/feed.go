@@ -12,6 +12,7 @@ import (
 
 	"github.com/sirupsen/logrus"
 
+	"github.com/binlogd/binlogd/internal/point"
 	"github.com/binlogd/binlogd/protocol/binlog"
 	"github.com/binlogd/binlogd/server"
 )
@@ -109,7 +110,7 @@ func (f *feed) ahead(applied binlog.Position) int {
 	reached := 0
 	if applied.File != "" {
 		reached, _ = slices.BinarySearchFunc(f.milestones, applied, func(m tally, at binlog.Position) int {
-			if before(endOf(m.Through), at) {
+			if before(point.EndOf(m.Through), at) {
 				return -1
 			}
 			return 1

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/binlogd/binlogd/binlogstore"
+	"github.com/binlogd/binlogd/internal/point"
 	"github.com/binlogd/binlogd/protocol/binlog"
 	"github.com/binlogd/binlogd/protocol/gtid"
 )
@@ -68,7 +69,7 @@ func (r *Restore) finish(ctx context.Context, run *record, started bool, cause e
 		stuck, result = next, r.newResult(ctx, applied, next, h.temporaryTables)
 		run.Unsure, run.TemporaryTables = false, h.temporaryTables
 		if exists(applied.Through) {
-			run.Next = endOf(applied.Through)
+			run.Next = point.EndOf(applied.Through)
 		}
 		return r.save(run)
 	})
@@ -119,7 +120,7 @@ var errUnsure = errors.New("it is not known how far the target came, so a second
 // appliedPart sums up what the target has applied, and returns the transaction after
 // that, which is zero if there is none. at is the channel's position, if exact.
 func (r *Restore) appliedPart(ctx context.Context, at binlog.Position) (applied tally, next binlogstore.Transaction, err error) {
-	hasAll := func(m tally, _ gtid.Set) bool { return !before(at, endOf(m.Through)) }
+	hasAll := func(m tally, _ gtid.Set) bool { return !before(at, point.EndOf(m.Through)) }
 	if r.byGTID() {
 		var has gtid.Set
 		if has, err = r.target.history(); err != nil {
@@ -134,7 +135,7 @@ func (r *Restore) appliedPart(ctx context.Context, at binlog.Position) (applied 
 	case i < 0:
 		return r.contents.tally, next, nil
 	case i > 0:
-		applied, from = milestones[i-1], endOf(milestones[i-1].Through)
+		applied, from = milestones[i-1], point.EndOf(milestones[i-1].Through)
 		through.AddSet(applied.GTIDs)
 		applied.GTIDs = gtid.Set{}
 	}
@@ -142,7 +143,7 @@ func (r *Restore) appliedPart(ctx context.Context, at binlog.Position) (applied 
 	if err != nil {
 		return applied, next, err
 	}
-	backup := r.follow(r.start.history, passed)
+	backup := r.track(r.start.history, passed)
 	err = walk{visit: func(t binlogstore.Transaction) bool {
 		f := r.fateOf(t, backup)
 		if f != inBackup {
@@ -153,7 +154,7 @@ func (r *Restore) appliedPart(ctx context.Context, at binlog.Position) (applied 
 		}
 		applied.add(t, f)
 		return true
-	}}.run(ctx, r.archive, from, endOf(r.contents.Through))
+	}}.run(ctx, r.archive, from, point.EndOf(r.contents.Through))
 	return applied, next, err
 }
 

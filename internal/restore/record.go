@@ -9,8 +9,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/google/renameio/v2"
-
+	"github.com/binlogd/binlogd/internal/statefile"
 	"github.com/binlogd/binlogd/protocol/binlog"
 	"github.com/binlogd/binlogd/protocol/gtid"
 )
@@ -69,12 +68,9 @@ func (r *Restore) save(rec *record) error {
 		return os.RemoveAll(path)
 	}
 	rec.Format, rec.Target = recordFormat, r.opts.Target.Address
-	data, err := json.MarshalIndent(rec, "", "  ")
+	err := os.MkdirAll(filepath.Dir(path), 0o700)
 	if err == nil {
-		err = os.MkdirAll(filepath.Dir(path), 0o700)
-	}
-	if err == nil {
-		err = renameio.WriteFile(path, append(data, '\n'), 0o600)
+		err = statefile.Write(path, rec, 0o600)
 	}
 	if err != nil {
 		return fmt.Errorf("cannot keep a record of the restore: %w; give a --state-dir that can be written", err)

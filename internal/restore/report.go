@@ -14,42 +14,9 @@ import (
 	"github.com/binlogd/binlogd/internal/point"
 	"github.com/binlogd/binlogd/internal/printable"
 	"github.com/binlogd/binlogd/internal/search"
+	"github.com/binlogd/binlogd/internal/statement"
 	"github.com/binlogd/binlogd/protocol/binlog"
 )
-
-// An Outcome is what a check came to.
-type Outcome string
-
-// A Deferred check cannot be made without changing the target.
-const (
-	Passed   Outcome = "ok"
-	Warning  Outcome = "warning"
-	Deferred Outcome = "deferred"
-	Refused  Outcome = "refused"
-)
-
-// A Check is one thing that has been looked at before the target is changed.
-type Check struct {
-	Name    string  `json:"name"`
-	Outcome Outcome `json:"outcome"`
-	Detail  string  `json:"detail"`
-}
-
-func passed(name, format string, args ...any) Check {
-	return Check{name, Passed, fmt.Sprintf(format, args...)}
-}
-
-func warning(name, format string, args ...any) Check {
-	return Check{name, Warning, fmt.Sprintf(format, args...)}
-}
-
-func deferred(name, format string, args ...any) Check {
-	return Check{name, Deferred, fmt.Sprintf(format, args...)}
-}
-
-func refused(name, format string, args ...any) Check {
-	return Check{name, Refused, fmt.Sprintf(format, args...)}
-}
 
 // A Transaction is one as reports show it.
 type Transaction struct {
@@ -72,7 +39,7 @@ func (r *Restore) reportOf(ctx context.Context, t binlogstore.Transaction) *Tran
 	err := search.Search{Found: func(m search.Match) error {
 		report.Tables = m.Report().Tables
 		return nil
-	}}.Archive(ctx, r.archive, &point.Bounds{Start: t.Position, End: endOf(t), Stopped: true})
+	}}.Archive(ctx, r.archive, &point.Bounds{Start: t.Position, End: point.EndOf(t), Stopped: true})
 	// The target may well apply rows that binlogd cannot decode.
 	if err != nil && ctx.Err() == nil {
 		r.opts.Log.WithError(err).Warn("cannot list a transaction's tables")
@@ -139,7 +106,7 @@ func (p Plan) String() string {
 		row("Serve", "on %s", p.Listen)
 	}
 	for _, s := range p.Settings {
-		row("Set", "%s from %s to %s", s.Name, quote(s.Before), quote(s.During))
+		row("Set", "%s from %s to %s", s.Name, statement.QuoteText(s.Before), statement.QuoteText(s.During))
 	}
 	lines = append(lines, "")
 	for _, c := range p.Checks {

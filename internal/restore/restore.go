@@ -158,8 +158,6 @@ func (r *Restore) Close() {
 
 func describe(t binlogstore.Transaction) string { return point.Describe(t, time.Local) }
 
-func endOf(t binlogstore.Transaction) binlog.Position {
-	return binlog.Position{File: t.Position.File, Offset: t.End}
-}
-
 func before(a, b binlog.Position) bool { return point.Compare(a, b) < 0 }
+
+func exists(t binlogstore.Transaction) bool { return t.Position.File != "" }

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 
+	"github.com/binlogd/binlogd/internal/statement"
 	"github.com/binlogd/binlogd/protocol/gtid"
 )
 
@@ -120,9 +120,9 @@ func (r *Restore) startingPosition() gtid.Set {
 
 func (t *target) set(name, value string) error {
 	if _, err := strconv.ParseUint(value, 10, 64); err != nil {
-		value = quote(value)
+		value = statement.QuoteText(value)
 	}
-	return t.exec("SET GLOBAL `" + strings.ReplaceAll(name, "`", "``") + "` = " + value)
+	return t.exec("SET GLOBAL " + statement.QuoteName(name) + " = " + value)
 }
 
 func (t *target) change(settings []Setting) error {

@@ -49,7 +49,7 @@ func (r *Restore) resolveSkips(ctx context.Context) error {
 		}
 		r.skips = append(r.skips, skipped{Skip: skip, bounds: bounds})
 		which := "it is"
-		if bounds.End != endOf(bounds.First) {
+		if bounds.End != point.EndOf(bounds.First) {
 			which = "the first is"
 		}
 		r.Plan.Notes = append(r.Plan.Notes, fmt.Sprintf("Skip %.300s: %s %s", skip.text, which, describe(bounds.First)))

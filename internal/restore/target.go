@@ -148,7 +148,3 @@ func (t *target) show(what string) (variables, error) {
 	}
 	return all, nil
 }
-
-var sqlEscapes = strings.NewReplacer(`'`, `''`, `\`, `\\`)
-
-func quote(text string) string { return "'" + sqlEscapes.Replace(text) + "'" }

@@ -13,9 +13,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/google/renameio/v2"
-
 	"github.com/binlogd/binlogd/binlogstore"
+	"github.com/binlogd/binlogd/internal/point"
+	"github.com/binlogd/binlogd/internal/statefile"
 	"github.com/binlogd/binlogd/internal/status"
 )
 
@@ -105,7 +105,7 @@ func (m *memory) save() error {
 		return nil
 	}
 	slices.SortFunc(stored.Replicas, func(a, b replica) int { return compareHolders(a.Holder, b.Holder) })
-	if err := writeDurably(m.path(), stored); err != nil {
+	if err := statefile.Write(m.path(), stored, 0o640); err != nil {
 		m.mu.Lock()
 		m.changed = true
 		m.mu.Unlock()
@@ -116,21 +116,6 @@ func (m *memory) save() error {
 		return fmt.Errorf("cannot write %s: %w", m.path(), err)
 	}
 	return nil
-}
-
-func writeDurably(path string, content any) error {
-	data, err := json.MarshalIndent(content, "", "  ")
-	if err == nil {
-		err = renameio.WriteFile(path, append(data, '\n'), 0o640, renameio.WithTempDir(filepath.Dir(path)))
-	}
-	if err != nil {
-		return err
-	}
-	dir, err := os.Open(filepath.Dir(path))
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
 }
 
 // left ignores a stream that never found its start.
@@ -200,7 +185,7 @@ func (m *memory) forget(r replica) {
 }
 
 func compareHolders(a, b status.Holder) int {
-	return cmp.Or(cmp.Compare(numberOf(a.Needs), numberOf(b.Needs)), cmp.Compare(a.ServerID, b.ServerID), cmp.Compare(a.Account, b.Account))
+	return cmp.Or(point.CompareFiles(a.Needs, b.Needs), cmp.Compare(a.ServerID, b.ServerID), cmp.Compare(a.Account, b.Account))
 }
 
 func (m *memory) describe(s status.Stream, files []binlogstore.FileSize, now time.Time) replica {
@@ -214,7 +199,7 @@ func (m *memory) describe(s status.Stream, files []binlogstore.FileSize, now tim
 // One that has not been sent everything may be taking all that the network will
 // hold, and not have received the last of that.
 func neededFile(s status.Stream, files []binlogstore.FileSize) string {
-	i, found := slices.BinarySearchFunc(files, numberOf(s.Sent.File), func(f binlogstore.FileSize, n uint64) int { return cmp.Compare(numberOf(f.Name), n) })
+	i, found := slices.BinarySearchFunc(files, s.Sent.File, func(f binlogstore.FileSize, name string) int { return point.CompareFiles(f.Name, name) })
 	if !found || i == len(files)-1 && s.Sent.Offset >= files[i].Bytes {
 		return s.Sent.File
 	}

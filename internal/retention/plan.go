@@ -1,16 +1,11 @@
 package retention
 
 import (
-	"context"
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
-	"time"
-
-	"github.com/sirupsen/logrus"
 
 	"github.com/binlogd/binlogd/binlogstore"
+	"github.com/binlogd/binlogd/internal/point"
 	"github.com/binlogd/binlogd/internal/status"
 )
 
@@ -62,48 +57,4 @@ func holding(holders []status.Holder, oldest []binlogstore.FileSize) []status.Ho
 	})
 }
 
-func isOlder(file, than string) bool { return numberOf(file) < numberOf(than) }
-
-func numberOf(file string) uint64 {
-	number, _ := strconv.ParseUint(file[strings.LastIndexByte(file, '.')+1:], 10, 64) // an archive of ours has numbered files only
-	return number
-}
-
-// An Order is an operator's wish to purge. It has either a file or a time.
-type Order struct {
-	// KeepFrom is the oldest file to keep. With Since, the files that were last in
-	// use before then go.
-	KeepFrom string
-	Since    time.Time
-	// ConnectedOnly spares nothing for replicas that are only remembered.
-	ConnectedOnly bool
-	// DryRun deletes nothing.
-	DryRun bool
-	// By names who asks, for the log.
-	By string
-}
-
-// Purge carries out an order as far as the holders allow. After an error, the plan
-// lists the files that are gone all the same.
-func (k *Keeper) Purge(ctx context.Context, order Order) (plan Plan, err error) {
-	if !k.archive.Owned() {
-		return Plan{}, binlogstore.ErrNotOwned
-	}
-	k.purging.Lock()
-	defer k.purging.Unlock()
-	if !order.Since.IsZero() {
-		if order.KeepFrom, err = k.archive.OldestSince(ctx, order.Since); err != nil {
-			return Plan{}, err
-		}
-	}
-	all := k.holders(k.currentPolicy())
-	spared := slices.DeleteFunc(slices.Clone(all), func(h status.Holder) bool { return order.ConnectedOnly && !h.Connected })
-	if plan, err = newPlan(k.archive.FileSizes(), order.KeepFrom, spared); err != nil || order.DryRun {
-		return plan, err
-	}
-	plan.Files, err = k.purge(ctx, plan, order.By)
-	for _, holder := range holding(all, plan.Files) {
-		k.log.WithFields(logrus.Fields{"by": order.By, "reader": holder.String()}).Warn("purged what a replica that is away still needs")
-	}
-	return plan, err
-}
+func isOlder(file, than string) bool { return point.CompareFiles(file, than) < 0 }

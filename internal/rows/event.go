@@ -59,6 +59,9 @@ const (
 	NoUniqueChecks
 )
 
+// SQLForeignKeys marks the row events of a MySQL that logs what foreign keys cascade to.
+const SQLForeignKeys Flags = 0x10
+
 // An Event is a row event:
 //
 //	table id:6 flags:2  [size:2 extra]  columns:lenenc  bitmap [bitmap]  rows

@@ -125,7 +125,7 @@ func (s *scanner) read(e *walk.Event) (err error) {
 	case rows.KindOf(kind) != 0:
 		return s.readRows(e)
 	case kind.IsGTID() || kind == binlog.TypeXid || kind == binlog.TypeTransactionPayload:
-	case kind == binlog.TypeQuery:
+	case describe.IsQuery(kind):
 		err = s.readQuery(e)
 	default:
 		err = s.readOther(e)
@@ -139,8 +139,6 @@ func (s *scanner) read(e *walk.Event) (err error) {
 func (s *scanner) readOther(e *walk.Event) error {
 	decoded, err := describe.Decode(e.Format, e.Data)
 	switch decoded := decoded.(type) {
-	case describe.Query:
-		return s.readQuery(e)
 	case describe.Annotation:
 		s.annotation.begin(decoded.Statement, s.filter.Grep)
 	case describe.UserVar:

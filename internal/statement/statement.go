@@ -90,13 +90,6 @@ type Effect struct {
 	DropsRows bool
 }
 
-// Touches reports whether the statement may act on a table, whatever its letter case.
-func (e Effect) Touches(database, name string) bool {
-	return e.Kind == Unknown || slices.ContainsFunc(e.Tables, func(t Table) bool {
-		return strings.EqualFold(t.Database, database) && (t.Name == "" || strings.EqualFold(t.Name, name))
-	})
-}
-
 // Analyze reads one statement, in UTF-8 or another encoding that uses ASCII bytes for
 // nothing else. It returns the zero Effect if it cannot tell. It takes time in step with
 // the text, does not recurse, and keeps no part of the text.

@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -76,12 +77,18 @@ func TestDDLThatDropsRows(t *testing.T) {
 	}
 }
 
+func touches(e Effect, database, name string) bool {
+	return e.Kind == Unknown || slices.ContainsFunc(e.Tables, func(t Table) bool {
+		return strings.EqualFold(t.Database, database) && (t.Name == "" || strings.EqualFold(t.Name, name))
+	})
+}
+
 func TestTouches(t *testing.T) {
 	for statement, want := range map[string]bool{
 		"DROP TABLE T": true, "DROP DATABASE d": true, "DO f()": true,
 		"DROP TABLE o.t": false, "CREATE TABLE u LIKE t": false, "CREATE DATABASE d": false,
 	} {
-		if got := Analyze([]byte(statement), Session{Database: "d"}).Touches("d", "t"); got != want {
+		if got := touches(Analyze([]byte(statement), Session{Database: "d"}), "d", "t"); got != want {
 			t.Errorf("%s touches d.t: %t", statement, got)
 		}
 	}

@@ -76,3 +76,11 @@ func (m *Monitor) describeArchive() Archive {
 		ExecutedGTIDs: state.Executed, PurgedGTIDs: state.Purged, Problems: Problems(all.Problems),
 	}
 }
+
+// Streams returns the streams that are being sent.
+func (m *Monitor) Streams() (streams []Stream) {
+	if ask := m.server.Load(); ask != nil {
+		_, streams = (*ask)()
+	}
+	return streams
+}

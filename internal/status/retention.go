@@ -71,14 +71,6 @@ type retentionWatch struct {
 	left func(Stream)
 }
 
-// Streams returns the streams that are being sent.
-func (m *Monitor) Streams() (streams []Stream) {
-	if ask := m.server.Load(); ask != nil {
-		_, streams = (*ask)()
-	}
-	return streams
-}
-
 // NoteLeft is told of a stream that has ended, while Streams still lists it.
 func (m *Monitor) NoteLeft(stream Stream) {
 	if watch := m.retention.Load(); watch != nil {

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"slices"
-	"strings"
 	"time"
 )
 
@@ -110,18 +108,4 @@ func (s *Source) describe(now time.Time) string {
 	}
 	lag := joinSet(" and ", lagBytes, lagTime)
 	return joinSet("; ", server, link, cmp.Or(heard, "never heard"), onlyIf(lag != "", lag+" behind"))
-}
-
-func labelled(label, text string) string { return onlyIf(text != "", label+text) }
-
-func onlyIf(condition bool, text string) string {
-	if condition {
-		return text
-	}
-	return ""
-}
-
-// joinSet joins the parts that are not empty.
-func joinSet(separator string, parts ...string) string {
-	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), separator)
 }

@@ -5,10 +5,6 @@ import (
 	"fmt"
 	"strings"
 	"text/tabwriter"
-	"time"
-
-	"github.com/dustin/go-humanize"
-	"github.com/dustin/go-humanize/english"
 
 	"github.com/binlogd/binlogd/internal/printable"
 )
@@ -139,29 +135,3 @@ func (i Incident) describe() string {
 	}
 	return text + ": " + i.Reason
 }
-
-func who(account, host string, serverID uint32) string {
-	if account != "" {
-		host = account + "@" + host
-	}
-	if serverID != 0 {
-		host += fmt.Sprintf(" (server %d)", serverID)
-	}
-	return host
-}
-
-const day = 24 * time.Hour
-
-// stamp prints a time in a form that pastes into --from.
-func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
-
-func size(bytes int64) string { return humanize.Bytes(uint64(bytes)) }
-
-func span(seconds float64) string {
-	if seconds >= 2*day.Seconds() {
-		return fmt.Sprintf("%.0fd", seconds/day.Seconds())
-	}
-	return (time.Duration(max(seconds, 0)) * time.Second).String()
-}
-
-func count(n int, noun string) string { return english.Plural(n, noun, "") }

@@ -14,6 +14,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/binlogd/binlogd/internal/statement"
 )
 
 const maxTextBytes = 64 << 10
@@ -114,5 +116,5 @@ func Quote(name string) string {
 	if !strings.ContainsFunc(name, special) {
 		return name
 	}
-	return "`" + strings.ReplaceAll(name, "`", "``") + "`"
+	return statement.QuoteName(name)
 }

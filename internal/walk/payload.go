@@ -18,9 +18,9 @@ import (
 const (
 	// MaxUnpacked is the most bytes of events in one Transaction_payload.
 	MaxUnpacked = 64 << 30
-	// MaxWindow is the most history that unpacking keeps: what MySQL's highest
+	// maxWindow is the most history that unpacking keeps: what MySQL's highest
 	// level of compression asks for. Its default level needs 2 MiB.
-	MaxWindow = 128 << 20
+	maxWindow = 128 << 20
 )
 
 // A payload is the Transaction_payload being unpacked.
@@ -74,7 +74,7 @@ func (w *Walker) openPayload() error {
 func (p *payload) start(method uint64) (err error) {
 	if p.zstd == nil {
 		p.buffer = make([]byte, chunkSize)
-		p.zstd, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(MaxWindow))
+		p.zstd, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow))
 	}
 	var unpacked io.Reader = &p.packed
 	switch {

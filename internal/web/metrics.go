@@ -2,10 +2,7 @@ package web
 
 import (
 	"net/http"
-	"slices"
 	"strconv"
-	"strings"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -56,8 +53,6 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	}
 }
 
-type metrics chan<- prometheus.Metric
-
 func (m metrics) archive(a status.Archive) {
 	m.gauge("archive_files", "Binlog files in the archive.", float64(a.Files))
 	m.gauge("archive_unindexed_files", "Files that have not been indexed yet.", float64(a.UnindexedFiles))
@@ -83,6 +78,33 @@ func (m metrics) problems(problems []status.Problem) {
 	for _, p := range problems[max(len(problems)-namedProblems, 0):] {
 		m.gauge("archive_problem_info", "Names one gap or damaged place.", 1, "kind", string(p.Kind), "accepted", strconv.FormatBool(p.Accepted),
 			"position", p.Position.String(), "resume", p.Resume.String(), "missing_gtids", p.Missing.String())
+	}
+}
+
+func (m metrics) retention(r *status.Retention) {
+	if r == nil {
+		return
+	}
+	m.flag("retention_overdue", "Whether the oldest file is old enough to go, and kept for a reader.", r.Overdue)
+	m.gauge("retention_holders", "Readers, connected or remembered, that need the oldest file.", float64(len(r.HeldBy)))
+	m.counter("retention_overruns", "Times that --max-size purged what a reader still needed.", r.OverrunCount)
+	m.counter("purged_files", "Files that were purged.", r.PurgedFiles)
+	m.counter("purged_bytes", "Size on disk of the files that were purged.", r.PurgedBytes)
+}
+
+func (m metrics) cold(c *status.Cold) {
+	if c == nil {
+		return
+	}
+	m.flag("cold_hindered", "Whether compressing, uploading, freeing or following the bucket is failing.", len(c.Faults) > 0)
+	if b := c.Bucket; b != nil {
+		m.gauge("bucket_files", "Binlog files in the bucket.", float64(b.Files))
+		m.gauge("bucket_bytes", "Size of their objects.", float64(b.Bytes))
+		m.gauge("bucket_lag_bytes", "What the archive has after the bucket's end.", float64(b.LagBytes))
+		m.gauge("bucket_lag_seconds", "Age of the oldest transaction after the bucket's end.", b.LagSeconds)
+		m.timestamp("bucket_last_contact", "The last time that the bucket's head was written or read.", b.LastContact)
+		m.counter("bucket_reads", "Ranges of objects fetched for readers.", b.Reads)
+		m.counter("bucket_read_bytes", "Bytes of those ranges.", b.ReadBytes)
 	}
 }
 
@@ -135,40 +157,4 @@ func (m metrics) source(s *status.Source) {
 	m.counter("source_fetched_bytes", "Bytes added to the archive.", s.FetchedBytes)
 	m.counter("source_changes", "Times that another server became the source.", s.Changes)
 	m.counter("source_syncs", "Syncs of fetched bytes to disk.", s.Syncs)
-}
-
-func (m metrics) flag(name, help string, set bool, labels ...string) {
-	value := 0.0
-	if set {
-		value = 1
-	}
-	m.gauge(name, help, value, labels...)
-}
-
-// timestamp leaves out a time that is not known, which as zero would read as 1970.
-func (m metrics) timestamp(name, help string, t time.Time) {
-	if !t.IsZero() {
-		m.gauge(name+"_timestamp_seconds", help, float64(t.UnixMicro())/1e6)
-	}
-}
-
-func (m metrics) gauge(name, help string, value float64, labels ...string) {
-	m.send(prometheus.GaugeValue, name, help, value, labels)
-}
-
-func (m metrics) counter(name, help string, value int64, labels ...string) {
-	m.send(prometheus.CounterValue, name+"_total", help, float64(value), labels)
-}
-
-// send takes labels as names and values in turn.
-func (m metrics) send(kind prometheus.ValueType, name, help string, value float64, labels []string) {
-	named := prometheus.Labels{}
-	for pair := range slices.Chunk(labels, 2) {
-		text := pair[1]
-		if len(text) > maxLabelSize {
-			text = text[:maxLabelSize] + "…"
-		}
-		named[pair[0]] = strings.ToValidUTF8(text, "\ufffd") // the library accepts nothing else
-	}
-	m <- prometheus.MustNewConstMetric(prometheus.NewDesc("binlogd_"+name, help, nil, named), kind, value)
 }

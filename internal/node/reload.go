@@ -1,0 +1,54 @@
+package node
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"reflect"
+
+	"github.com/binlogd/binlogd/binlogstore"
+	"github.com/binlogd/binlogd/internal/retention"
+	"github.com/binlogd/binlogd/internal/web"
+	"github.com/binlogd/binlogd/server"
+)
+
+// Reload applies cfg's accounts, rates, TLS settings, retention and source without ending
+// any reader's stream, and warns if anything else differs. After an error the old
+// settings remain in force.
+func (n *Node) Reload(cfg Config) error {
+	if (cfg.Source == nil) != (n.follower == nil) {
+		return errors.New("a source can be changed by a reload, but adding or removing one takes a restart")
+	}
+	if err := cmp.Or(n.checkRetention(cfg.Retention), n.checkCold(cfg.Cold)); err != nil {
+		return err
+	}
+	if cfg.HTTPAccess.UsesTLS() != n.started.HTTPAccess.UsesTLS() {
+		return errors.New("the certificate for HTTP can be changed by a reload, but adding or removing it takes a restart")
+	}
+	gate, err := cfg.HTTPAccess.Load()
+	if err != nil {
+		return fmt.Errorf("for HTTP: %w", err)
+	}
+	if err := n.server.Reload(n.complete(cfg.Server)); err != nil {
+		return err
+	}
+	if n.pages != nil {
+		n.pages.SetGate(gate)
+	}
+	n.keeper.SetPolicy(cfg.Retention)
+	n.archive.SetColdPolicy(cfg.Cold)
+	if cfg.Source != nil {
+		n.follower.Reload(n.completeSource(*cfg.Source))
+	}
+	if !reflect.DeepEqual(fixedPart(cfg), fixedPart(n.started)) {
+		n.log.Warn("settings other than accounts, replay policies, rates, TLS, retention and the source have changed; they take effect at the next start")
+	}
+	return nil
+}
+
+// fixedPart is cfg without what can be reloaded.
+func fixedPart(cfg Config) Config {
+	cfg.Server.Accounts, cfg.Server.TLS, cfg.Server.MaxRate, cfg.Source = nil, server.TLS{}, 0, nil
+	cfg.Retention, cfg.Cold, cfg.HTTPAccess = retention.Policy{}, binlogstore.ColdPolicy{}, web.Access{}
+	return cfg
+}
