@@ -28,17 +28,15 @@ func (f *configFile) decodeAccounts(list *yaml.Node) ([]server.Account, error) {
 func (f *configFile) decodeAccount(entry *yaml.Node) (account server.Account, err error) {
 	secrets := 0
 	var replay replaySettings
-	replayFlags := newFlagSet(replay.bind)
+	flags := newFlagSet(replay.bind)
+	flags.BoolVar(&account.Admin, "admin", false, "")
+	flags.Var(rateValue(&account.MaxRate), "max-rate", "")
 	err = eachKey(entry, accountKeys, func(key string, value *yaml.Node) (err error) {
 		switch key {
 		case "name":
 			account.Name, err = scalar(key, value)
 		case "networks":
 			account.Networks, err = scalars(key, value)
-		case "admin":
-			account.Admin, err = switchFrom(key, value)
-		case "max-rate":
-			account.MaxRate, err = rateFrom(key, value)
 		case "password":
 			secrets++
 			account.Password, err = scalar(key, value)
@@ -49,7 +47,7 @@ func (f *configFile) decodeAccount(entry *yaml.Node) (account server.Account, er
 			secrets++
 			account.Hashes, err = scalars(key, value)
 		default:
-			err = f.setFrom(replayFlags.Lookup(key), value)
+			err = f.setFrom(flags.Lookup(key), value)
 		}
 		return err
 	})
@@ -75,17 +73,6 @@ func (f *configFile) setFrom(flag *pflag.Flag, value *yaml.Node) error {
 		return fmt.Errorf("line %d: %s: %q: %w", value.Line, flag.Name, text, err)
 	}
 	return nil
-}
-
-func rateFrom(key string, value *yaml.Node) (rate int64, err error) {
-	text, err := scalar(key, value)
-	if err != nil {
-		return 0, err
-	}
-	if err := rateValue(&rate).Set(text); err != nil {
-		return 0, fmt.Errorf("line %d: %s: %q: %w", value.Line, key, text, err)
-	}
-	return rate, nil
 }
 
 func (f *configFile) passwordFrom(key string, value *yaml.Node) (string, error) {

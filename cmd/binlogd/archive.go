@@ -39,6 +39,13 @@ func (s *archiveSettings) newLogger(out io.Writer) *logrus.Logger {
 	return log
 }
 
+// newQuietLogger is for an archive that is opened for one command.
+func (s *archiveSettings) newQuietLogger(out io.Writer) *logrus.Logger {
+	log := s.newLogger(out)
+	log.SetFormatter(withoutErrors{log.Formatter})
+	return log
+}
+
 // withoutErrors keeps errors out of the log. An archive that is read once logs only
 // damage as an error, and a command reports that itself where it matters.
 type withoutErrors struct{ logrus.Formatter }
@@ -58,9 +65,7 @@ func readArchive(cmd *cobra.Command, dir string, read func(*binlogstore.Archive)
 	if err := applyLayers(newFlagSet(settings.bind), cmd.Flags(), configFile{}); err != nil {
 		return err
 	}
-	log := settings.newLogger(cmd.ErrOrStderr())
-	log.SetFormatter(withoutErrors{log.Formatter})
-	settings.archive.Log = log
+	settings.archive.Log = settings.newQuietLogger(cmd.ErrOrStderr())
 	archive, err := binlogstore.Open(dir, settings.archive)
 	if err != nil {
 		return failed(err)

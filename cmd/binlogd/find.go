@@ -5,14 +5,11 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/binlogd/binlogd/binlogstore"
-	"github.com/binlogd/binlogd/internal/point"
 	"github.com/binlogd/binlogd/internal/search"
-	"github.com/binlogd/binlogd/protocol/binlog"
 )
 
 type findFlags struct {
@@ -52,25 +49,12 @@ func (f *findFlags) find(cmd *cobra.Command, archive *binlogstore.Archive) error
 	if err != nil {
 		return err
 	}
-	bar, err := rangeProgress(cmd, archive, bounds)
-	if err != nil {
-		return err
-	}
+	bar := rangeProgress(cmd, archive, "searching", bounds.Start, bounds.End)
 	results := findResults{findFlags: f, bar: bar, out: bufio.NewWriterSize(cmd.OutOrStdout(), 64<<10), watched: isTerminal(cmd.OutOrStdout())}
-	stopped := search.Search{Filter: f.filter.Filter, Found: results.add, Reached: bar.reach}.Archive(cmd.Context(), archive, bounds)
-	bar.remove()
+	stopped := search.Search{Filter: f.filter.Filter, Found: results.add, Reached: bar.Reach}.Archive(cmd.Context(), archive, bounds)
+	bar.Remove()
 	// What came before a failure is still worth having.
 	return cmp.Or(results.finish(stopped == nil, cmd.ErrOrStderr()), endReading(cmd, archive, bounds, stopped))
-}
-
-// rangeProgress returns a bar that spans a range. Only a terminal is worth listing the files for.
-func rangeProgress(cmd *cobra.Command, archive *binlogstore.Archive, bounds *point.Bounds) (bar progress, err error) {
-	var ends []binlog.Position
-	if isTerminal(cmd.ErrOrStderr()) {
-		ends, err = archive.FileEnds(cmd.Context())
-		ends = append(slices.DeleteFunc(ends, func(end binlog.Position) bool { return point.Compare(end, bounds.End) >= 0 }), bounds.End)
-	}
-	return newProgress(cmd.ErrOrStderr(), "searching", ends, bounds.Start), err
 }
 
 // findResults prints matches as they come, or sums them up.

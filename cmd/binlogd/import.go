@@ -46,8 +46,7 @@ func runImport(cmd *cobra.Command, dir string, paths []string, asJSON bool) (err
 	if info, err := os.Stat(dir); err == nil && !info.IsDir() {
 		return fmt.Errorf("%s is a file; name the archive's folder first, and then the files to import", dir)
 	}
-	log := (&archiveSettings{logLevel: "warn"}).newLogger(cmd.ErrOrStderr())
-	log.SetFormatter(withoutErrors{log.Formatter})
+	log := (&archiveSettings{logLevel: "warn"}).newQuietLogger(cmd.ErrOrStderr())
 	archive, writer, err := binlogstore.OpenForWriting(dir, binlogstore.Options{Log: log})
 	if err != nil {
 		return err
@@ -57,9 +56,9 @@ func runImport(cmd *cobra.Command, dir string, paths []string, asJSON bool) (err
 	bar := newProgress(cmd.ErrOrStderr(), "importing", nil, binlog.Position{})
 	results, err := writer.Import(cmd.Context(), paths, func(done, total int64) {
 		bar.ChangeMax64(max(total, 1))
-		bar.reach(binlog.Position{Offset: done})
+		bar.Reach(binlog.Position{Offset: done})
 	})
-	bar.remove()
+	bar.Remove()
 	var leftOut gtid.Set
 	for _, result := range results {
 		leftOut.AddSet(result.LeftOut)

@@ -49,3 +49,23 @@ func (f configFile) originOf(flag string) string {
 	}
 	return fmt.Sprintf("%s: line %d: %s", f.path, f.settings[flag].line, flag)
 }
+
+// setFlag gives a flag a value that comes from a variable or the configuration file.
+func setFlag(flag *pflag.Flag, text string) error {
+	if flag.Value.Type() != "bool" {
+		return flag.Value.Set(text)
+	}
+	switch strings.ToLower(strings.TrimSpace(text)) {
+	case "true", "on", "yes", "1":
+		return flag.Value.Set("true")
+	case "false", "off", "no", "0":
+		return flag.Value.Set("false")
+	}
+	return errors.New("want true or false")
+}
+
+// normalizeName lets flags and keys be spelled as in my.cnf, where server_id and
+// server-id are the same.
+func normalizeName(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+	return pflag.NormalizedName(strings.ToLower(strings.ReplaceAll(name, "_", "-")))
+}

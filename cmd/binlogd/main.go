@@ -1,5 +1,6 @@
-// Command binlogd serves a folder of binary logs to MySQL and MariaDB replicas as
-// if it were their primary, and inspects such folders. See docs/command-line.md.
+// Command binlogd archives the binary logs of MySQL and MariaDB, serves them to replicas
+// as if it were their primary, and searches them and recovers from them. See
+// docs/command-line.md.
 package main
 
 import (
@@ -10,11 +11,9 @@ import (
 	"os"
 	"os/signal"
 	"regexp"
-	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/binlogd/binlogd/internal/printable"
 )
@@ -66,17 +65,12 @@ func newRootCommand() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(newServeCommand(), newStatusCommand(), newLsCommand(), newVerifyCommand(), newEventsCommand(), newFindCommand(), newFlashbackCommand(), newVersionCommand())
-	root.AddCommand(newImportCommand(), newPurgeCommand())
-	root.AddCommand(newRestoreCommand())
+	root.AddCommand(
+		newServeCommand(), newStatusCommand(), newLsCommand(), newVerifyCommand(), newImportCommand(), newPurgeCommand(),
+		newEventsCommand(), newFindCommand(), newFlashbackCommand(), newRestoreCommand(), newVersionCommand(),
+	)
 	root.SetGlobalNormalizationFunc(normalizeName)
 	return root
-}
-
-// normalizeName lets flags and keys be spelled as in my.cnf, where server_id and
-// server-id are the same.
-func normalizeName(_ *pflag.FlagSet, name string) pflag.NormalizedName {
-	return pflag.NormalizedName(strings.ToLower(strings.ReplaceAll(name, "_", "-")))
 }
 
 // A failure is an error met while doing what was asked. Any other error, cobra's

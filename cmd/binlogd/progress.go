@@ -3,11 +3,15 @@ package main
 import (
 	"io"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/schollz/progressbar/v3"
+	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/binlogd/binlogd/binlogstore"
+	"github.com/binlogd/binlogd/internal/point"
 	"github.com/binlogd/binlogd/protocol/binlog"
 )
 
@@ -36,12 +40,23 @@ func newProgress(out io.Writer, title string, ends []binlog.Position, from binlo
 	)}
 }
 
-// reach moves the bar. Failing to draw it is no reason to stop the work.
-func (p progress) reach(at binlog.Position) { _ = p.Set64(p.starts[at.File] + at.Offset) }
+// Reach moves the bar. Failing to draw it is no reason to stop the work.
+func (p progress) Reach(at binlog.Position) { _ = p.Set64(p.starts[at.File] + at.Offset) }
 
-func (p progress) remove() { _ = p.Finish() }
+func (p progress) Remove() { _ = p.Finish() }
 
 func isTerminal(out io.Writer) bool {
 	file, isFile := out.(*os.File)
 	return isFile && term.IsTerminal(int(file.Fd()))
+}
+
+// rangeProgress returns a bar from one position to another. Only a terminal is worth
+// listing the files for.
+func rangeProgress(cmd *cobra.Command, archive *binlogstore.Archive, title string, from, to binlog.Position) progress {
+	var ends []binlog.Position
+	if isTerminal(cmd.ErrOrStderr()) {
+		ends, _ = archive.FileEnds(cmd.Context()) // whoever reads the range meets the same fault
+		ends = append(slices.DeleteFunc(ends, func(end binlog.Position) bool { return point.Compare(end, to) >= 0 }), to)
+	}
+	return newProgress(cmd.ErrOrStderr(), title, ends, from)
 }

@@ -24,7 +24,7 @@ import (
 type purgeFlags struct {
 	before               *point.Point
 	keepWithin, remember time.Duration
-	dryRun, json         bool
+	dryRun, asJSON       bool
 }
 
 func newPurgeCommand() *cobra.Command {
@@ -50,7 +50,7 @@ its --keep-within or send it PURGE BINARY LOGS.`,
 	cmd.MarkFlagsMutuallyExclusive("before", "keep-within")
 	bindRemember(flags, &f.remember)
 	flags.BoolVar(&f.dryRun, "dry-run", false, "only say what would be deleted")
-	bindJSON(flags, &f.json)
+	bindJSON(flags, &f.asJSON)
 	new(archiveSettings).bind(flags)
 	return cmd
 }
@@ -84,7 +84,7 @@ func (f *purgeFlags) purge(ctx context.Context, archive *binlogstore.Archive, ou
 	if !f.dryRun {
 		report.KeptFrom, report.PurgedGTIDs = archive.Overview().Start.File, archive.State().Purged
 	}
-	return errors.Join(err, printResult(out, f.json, report))
+	return errors.Join(err, printResult(out, f.asJSON, report))
 }
 
 // resolve keeps a position's own file, even where the transaction that it names lies in the next.

@@ -1,12 +1,10 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/binlogd/binlogd/binlogstore"
 	"github.com/binlogd/binlogd/internal/point"
@@ -61,18 +59,4 @@ func stopParser(parse pointParser, after bool) func(string) (point.Stop, error) 
 		p, err := parse(text)
 		return point.Stop{Point: p, After: after}, err
 	}
-}
-
-// onceValue is a flag that leaves target nil unless it is given. It refuses a second
-// value, which would silently take the place of the first.
-func onceValue[T any](target **T, kind string, parse func(string) (T, error)) pflag.Value {
-	given := false
-	return &parsedValue[*T]{target: target, kind: kind, parse: func(text string) (*T, error) {
-		if given {
-			return nil, errors.New("give this flag only once")
-		}
-		given = true
-		value, err := parse(text)
-		return &value, err
-	}}
 }

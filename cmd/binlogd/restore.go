@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os/signal"
-	"slices"
 	"syscall"
 	"time"
 
@@ -112,7 +110,7 @@ func (f *restoreFlags) restore(cmd *cobra.Command, archive *binlogstore.Archive)
 		return point.WithWindow(ctx, f.unclearTime, archive, time.Local)
 	}
 	f.options.Progress = func(stage string, from, to binlog.Position) restore.Meter {
-		return newMeter(ctx, cmd.ErrOrStderr(), archive, stage, from, to)
+		return rangeProgress(cmd, archive, stage, from, to)
 	}
 	r, err := restore.Prepare(ctx, archive, f.options)
 	if err != nil {
@@ -140,15 +138,3 @@ func outliveTerminal(ctx context.Context) (context.Context, context.CancelFunc) 
 	}
 	return signal.NotifyContext(ctx, syscall.SIGHUP)
 }
-
-// A meter is the progress bar of one stage of a restore.
-type meter struct{ progress }
-
-func newMeter(ctx context.Context, out io.Writer, archive *binlogstore.Archive, stage string, from, to binlog.Position) meter {
-	ends, _ := archive.FileEnds(ctx) // whoever reads the range meets the same fault
-	ends = slices.DeleteFunc(ends, func(end binlog.Position) bool { return point.Compare(end, to) >= 0 })
-	return meter{newProgress(out, stage, append(ends, to), from)}
-}
-
-func (m meter) Reach(at binlog.Position) { m.reach(at) }
-func (m meter) Remove()                  { m.remove() }

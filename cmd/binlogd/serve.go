@@ -44,10 +44,7 @@ func runServe(cmd *cobra.Command, args []string) error {
 	defer signal.Stop(hangups)
 
 	ctx, dir := cmd.Context(), args[0]
-	settings, err := loadServeSettings(cmd.Flags())
-	if err == nil {
-		err = settings.checkCold(dir)
-	}
+	settings, err := settingsToServe(dir, cmd.Flags())
 	if err != nil {
 		return err
 	}
@@ -59,7 +56,7 @@ func runServe(cmd *cobra.Command, args []string) error {
 	var announcing sync.WaitGroup
 	announcing.Go(func() {
 		// Replicas need no announcement, so one that cannot be written, as to a full disk, stops nothing.
-		if err := announce(ctx, running, cmd.OutOrStdout(), settings.json); err != nil && ctx.Err() == nil {
+		if err := announce(ctx, running, cmd.OutOrStdout(), settings.asJSON); err != nil && ctx.Err() == nil {
 			log.WithError(err).Error("cannot print the statement for replicas")
 		}
 	})
@@ -79,11 +76,16 @@ func runServe(cmd *cobra.Command, args []string) error {
 	}
 }
 
-func reload(running *node.Node, commandLine *pflag.FlagSet, dir string) error {
+func settingsToServe(dir string, commandLine *pflag.FlagSet) (*serveSettings, error) {
 	settings, err := loadServeSettings(commandLine)
-	if err == nil {
-		err = settings.checkCold(dir)
+	if err != nil {
+		return nil, err
 	}
+	return settings, settings.checkCold(dir)
+}
+
+func reload(running *node.Node, commandLine *pflag.FlagSet, dir string) error {
+	settings, err := settingsToServe(dir, commandLine)
 	if err != nil {
 		return err
 	}

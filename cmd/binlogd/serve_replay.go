@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -55,26 +53,6 @@ func parseStopPoint(text string) (stopPoint, error) {
 
 // A point that moved with every start would let through what it is there to keep out.
 var errRelativeInFile = errors.New(`the file takes absolute times only, such as "2026-12-25 17:15"`)
-
-// delayValue takes no zero, which in an account would seem to lift the common delay.
-func delayValue(target *time.Duration) pflag.Value {
-	return &parsedValue[time.Duration]{target: target, kind: "duration", parse: func(text string) (delay time.Duration, _ error) {
-		if ageValue(&delay).Set(text) != nil || delay <= 0 {
-			return 0, errors.New("want amounts of s, m (minutes), h, d or w, such as 1h or 1d12h; for no delay, leave it out")
-		}
-		return delay, nil
-	}}
-}
-
-func speedValue(target *float64) pflag.Value {
-	return &parsedValue[float64]{target: target, kind: "multiple", parse: func(text string) (float64, error) {
-		speed, err := strconv.ParseFloat(strings.TrimRight(text, "xX×"), 64)
-		if err != nil || !(speed >= 0.001 && speed <= 1e6) {
-			return 0, errors.New("want a number from 0.001 to 1000000, such as 1 or 2.5")
-		}
-		return speed, nil
-	}}
-}
 
 // stop returns the point that is set, if any, and its key.
 func (r *replaySettings) stop() (key string, p stopPoint, err error) {

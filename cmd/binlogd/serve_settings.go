@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"os"
+	"time"
 
 	"github.com/spf13/pflag"
 
@@ -30,7 +31,7 @@ type serveSettings struct {
 	httpChosen   bool
 	httpAccess   web.Access
 	httpPassword secret
-	json         bool
+	asJSON       bool
 }
 
 func (s *serveSettings) bind(flags *pflag.FlagSet) {
@@ -54,7 +55,7 @@ func (s *serveSettings) bind(flags *pflag.FlagSet) {
 	flags.BoolVar(&s.server.AllowSameServerID, "allow-same-server-id", false, "send a replica events that carry its own server id, as in a ring")
 	bindTLS(flags, &s.server.TLS)
 	bindLimits(flags, &s.server.Limits)
-	bindJSON(flags, &s.json)
+	bindJSON(flags, &s.asJSON)
 	s.archiveSettings.bind(flags)
 }
 
@@ -114,4 +115,15 @@ func (s *serveSettings) nodeConfig(dir string) node.Config {
 		Dir: dir, Archive: s.archive, Server: s.server, Source: s.follower, Retention: s.retention, Cold: s.cold,
 		HTTP: s.http, HTTPOptional: !s.httpChosen, HTTPAccess: s.httpAccess,
 	}
+}
+
+func bindRetention(flags *pflag.FlagSet, policy *retention.Policy) {
+	flags.Var(ageValue(&policy.KeepWithin), "keep-within", "purge files older than this, such as 14d, unless a replica needs them (default: keep all)")
+	flags.Var(spaceValue(&policy.MaxSize), "max-size", "purge the oldest files beyond this size, such as 500GB, whoever needs them (default: no limit)")
+	bindRemember(flags, &policy.Remember)
+}
+
+func bindRemember(flags *pflag.FlagSet, remember *time.Duration) {
+	*remember = retention.DefaultRemember
+	flags.Var(ageValue(remember), "remember-replicas", "for how long a replica that has left keeps the files that it needs (default 1d)")
 }

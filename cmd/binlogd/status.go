@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -51,24 +50,6 @@ func newStatusCommand() *cobra.Command {
 	new(statusSettings).bind(cmd.Flags())
 	bindJSON(cmd.Flags(), &asJSON)
 	return cmd
-}
-
-// A remoteValue is an HTTP address that may begin with https://.
-type remoteValue struct {
-	pflag.Value
-	tls *bool
-}
-
-func (v remoteValue) Set(text string) error {
-	text, *v.tls = strings.CutPrefix(strings.TrimSpace(text), "https://")
-	return v.Value.Set(text)
-}
-
-func (v remoteValue) String() string {
-	if *v.tls {
-		return "https://" + v.Value.String()
-	}
-	return v.Value.String()
 }
 
 func printStatus(cmd *cobra.Command, remote web.Remote, asJSON bool) error {

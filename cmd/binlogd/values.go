@@ -3,15 +3,10 @@ package main
 import (
 	"errors"
 	"fmt"
-	"math"
-	"net"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/pflag"
 )
 
@@ -43,62 +38,6 @@ func countValue[T int | uint32](target *T, limit T) pflag.Value {
 	}}
 }
 
-func sizeValue(target *int) pflag.Value {
-	return &parsedValue[int]{target: target, kind: "size", parse: func(text string) (int, error) {
-		n, err := humanize.ParseBytes(text)
-		// The library drops commas, which would make 1,5MB fifteen.
-		if err != nil || n < 1 || n > math.MaxInt32 || strings.Contains(text, ",") {
-			return 0, errors.New("want a size under 2GiB, such as 512KiB or 1.5MB")
-		}
-		return int(n), nil
-	}}
-}
-
-// rateValue takes bytes a second, with or without "/s", and 0 for no limit.
-func rateValue(target *int64) pflag.Value {
-	return &parsedValue[int64]{target: target, kind: "rate", parse: func(text string) (int64, error) {
-		n, err := humanize.ParseBytes(strings.TrimSuffix(strings.ToLower(text), "/s"))
-		// The library reads 100Mb as bytes too, which is eight times what a link's owner means.
-		if err != nil || n != 0 && n < humanize.KByte || n > humanize.TByte || strings.Contains(text, ",") || bitRate.MatchString(text) {
-			return 0, errors.New("want bytes (not bits) a second, from 1kB to 1TB, such as 50MB; or 0 for no limit")
-		}
-		return int64(n), nil
-	}}
-}
-
-var bitRate = regexp.MustCompile(`[KMGT]i?b`)
-
-// httpValue takes HOST:PORT, a port on loopback, or "off" for the empty address.
-// What target holds is the default.
-func httpValue(target *string) pflag.Value {
-	return &parsedValue[string]{target: target, kind: "address", text: *target, parse: func(text string) (string, error) {
-		if strings.EqualFold(text, "off") {
-			return "", nil
-		}
-		address, err := parseAddress(strings.TrimSuffix(strings.TrimPrefix(text, "http://"), "/"))
-		if err != nil {
-			return "", errors.New("want HOST:PORT, a port, or off")
-		}
-		return address, nil
-	}}
-}
-
-// listenValue takes HOST:PORT or a port on loopback. What target holds is the default.
-func listenValue(target *string) pflag.Value {
-	return &parsedValue[string]{target: target, kind: "address", text: *target, parse: parseAddress}
-}
-
-func parseAddress(address string) (string, error) {
-	if !strings.Contains(address, ":") {
-		address = "127.0.0.1:" + address
-	}
-	_, port, _ := net.SplitHostPort(address)
-	if _, err := strconv.ParseUint(port, 10, 16); err != nil || strings.ContainsAny(address, "/@?# ") {
-		return "", errors.New("want HOST:PORT, such as 0.0.0.0:3307, or a port")
-	}
-	return address, nil
-}
-
 // A listValue is a flag that may be given many times. As one text, as in a variable,
 // it has an item on each line.
 type listValue []string
@@ -109,16 +48,6 @@ func (v *listValue) String() string { return strings.Join(*v, "\n") }
 func (v *listValue) Set(text string) error {
 	*v = append(*v, strings.Split(strings.TrimSpace(text), "\n")...)
 	return nil
-}
-
-func durationValue(target *time.Duration) pflag.Value {
-	return &parsedValue[time.Duration]{target: target, kind: "duration", parse: func(text string) (time.Duration, error) {
-		d, err := time.ParseDuration(strings.ToLower(text))
-		if err != nil || d <= 0 {
-			return 0, errors.New("want a duration with its unit, such as 30s or 1h30m")
-		}
-		return d, nil
-	}}
 }
 
 // choiceValue takes one of the choices, in any letter case. What target holds is the default.
@@ -141,16 +70,18 @@ func pathFlag(flags *pflag.FlagSet, target *string, name, usage string) {
 
 const pathMark = "binlogd_path"
 
-// setFlag gives a flag a value that comes from a variable or the configuration file.
-func setFlag(flag *pflag.Flag, text string) error {
-	if flag.Value.Type() != "bool" {
-		return flag.Value.Set(text)
-	}
-	switch strings.ToLower(strings.TrimSpace(text)) {
-	case "true", "on", "yes", "1":
-		return flag.Value.Set("true")
-	case "false", "off", "no", "0":
-		return flag.Value.Set("false")
-	}
-	return errors.New("want true or false")
+// onceValue is a flag that leaves target nil unless it is given. It refuses a second
+// value, which would silently take the place of the first.
+func onceValue[T any](target **T, kind string, parse func(string) (T, error)) pflag.Value {
+	given := false
+	return &parsedValue[*T]{target: target, kind: kind, parse: func(text string) (*T, error) {
+		if given {
+			return nil, errors.New("give this flag only once")
+		}
+		given = true
+		value, err := parse(text)
+		return &value, err
+	}}
 }
+
+func isOff(text string) bool { return text == "0" || strings.EqualFold(text, "off") }

@@ -74,11 +74,11 @@ func verify(ctx context.Context, archive *binlogstore.Archive, from startFlags, 
 		return verifyReport{}, err
 	}
 	if start.position.File == "" {
-		start.position = binlog.Position{File: ends[0].File, Offset: 4}
+		start.position = binlog.Position{File: ends[0].File, Offset: binlog.FirstOffset}
 	}
 	bar := newProgress(terminal, "verifying", ends, start.position)
-	problems, err := archive.Verify(ctx, start.position, bar.reach)
-	bar.remove()
+	problems, err := archive.Verify(ctx, start.position, bar.Reach)
+	bar.Remove()
 	if err != nil {
 		return verifyReport{}, err
 	}

@@ -3,11 +3,9 @@ package main
 import (
 	"errors"
 	"fmt"
-	"math"
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/pflag"
 
 	"github.com/binlogd/binlogd/binlogstore"
@@ -37,16 +35,6 @@ func leastAtZero[T ~int64](target *T, value func(*T) pflag.Value) pflag.Value {
 // bucketValue leaves the check for later, since pflag would echo a URL with a secret in it.
 func bucketValue(target *string) pflag.Value {
 	return &parsedValue[string]{target: target, kind: "url", parse: func(text string) (string, error) { return text, nil }}
-}
-
-func cacheSizeValue(target *int64) pflag.Value {
-	return &parsedValue[int64]{target: target, kind: "size", parse: func(text string) (int64, error) {
-		n, err := humanize.ParseBytes(text)
-		if err != nil || n < 8*humanize.MByte || n > math.MaxInt64 || strings.Contains(text, ",") {
-			return 0, errors.New("want a size of 8MB or more, such as 256MiB or 4GB")
-		}
-		return int64(n), nil
-	}}
 }
 
 func (s *serveSettings) checkCold(dir string) (err error) {
