@@ -50,9 +50,9 @@ func TestHTTPWithAPasswordAndTLS(t *testing.T) {
 
 	for want, args := range map[string][]string{
 		"ask for https://":     nil,
-		"--http-ca":            {"--http", "https://" + b.HTTPAddr(t)},
-		"--http-password-file": {"--http-ca", authority.certFile},
-		"HEALTHY":              {"--http", "https://" + b.HTTPAddr(t), "--http-ca", authority.certFile, "--http-password-file", passwordFile},
+		"--http-tls-ca":        {"--http", "https://" + b.HTTPAddr(t)},
+		"--http-password-file": {"--http-tls-ca", authority.certFile},
+		"HEALTHY":              {"--http", "https://" + b.HTTPAddr(t), "--http-tls-ca", authority.certFile, "--http-password-file", passwordFile},
 	} {
 		if got := runStatus(t, b, args...); !strings.Contains(got.Stdout+got.Stderr, want) || (got.ExitCode == 0) != (want == "HEALTHY") {
 			t.Errorf("status %s: got %+v, want %q", args, got, want)

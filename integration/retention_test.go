@@ -115,7 +115,7 @@ func TestSizeWinsOverAStoppedReplicaAndSaysSo(t *testing.T) {
 		s := awaitStatus(t, r.relay, func(s statusJSON) bool { return s.Verdict == "degraded" })
 		requireMentions(t, s.Cause, "--max-size", r.needed, fmt.Sprint(r.replica.ServerID))
 		r.relay.WaitLog(t, "has purged what a reader still needs")
-		requireStatusPage(t, r.relay, "/metrics", http.StatusOK, "binlogd_retention_overruns_total 1", "binlogd_purged_files_total 2")
+		requireStatusPage(t, r.relay, "/metrics", http.StatusOK, "binlogd_retention_overruns_total 1", "binlogd_retention_purged_files_total 2")
 		r.replica.Admin(t, "START REPLICA")
 		requireMentions(t, r.replica.WaitRefused(t), "1236", strings.Replace(lost, ":1-", ":", 1))
 	})

@@ -34,7 +34,7 @@ func TestSoak(t *testing.T) {
 		t.Logf("faults: %v; history: %s", struck, f.primary.GTIDs(t))
 		f.near.WaitUploaded(t)
 		for name, relay := range f.relays() {
-			if metric(t, relay, "binlogd_purged_files_total") == 0 {
+			if metric(t, relay, "binlogd_retention_purged_files_total") == 0 {
 				t.Errorf("%s has purged nothing", name)
 			}
 			relay.Stop(t)

@@ -18,9 +18,14 @@ type archiveSettings struct {
 }
 
 func (s *archiveSettings) bind(flags *pflag.FlagSet) {
-	s.logLevel, s.logFormat = "info", "text"
-	pathFlag(flags, &s.archive.StateDir, "state-dir", "`folder` for the index and binlogd's identity (default: in the user's cache folder)")
 	flags.StringVar(&s.archive.BaseName, "base-name", "", "use the files `name`.NNNNNN, where the folder holds several sequences")
+	s.bindOwned(flags)
+}
+
+// bindOwned is for a folder that binlogd has filled, which holds one sequence of files.
+func (s *archiveSettings) bindOwned(flags *pflag.FlagSet) {
+	s.logLevel, s.logFormat = "info", "text"
+	pathFlag(flags, &s.archive.StateDir, "state-dir", "`folder` for the index and binlogd's identity (default: DIR/.binlogd if binlogd filled DIR, else in the user's cache folder)")
 	flags.Var(cacheSizeValue(&s.archive.CacheSize), "cache-size", "memory for what has been read from a bucket (default 256MiB)")
 	flags.Var(choiceValue(&s.logLevel, "debug", "info", "warn", "error"), "log-level", "least `level` to log: debug, info, warn or error")
 	flags.Var(choiceValue(&s.logFormat, "text", "json"), "log-format", "`format` of the log: text or json")

@@ -30,6 +30,9 @@ func applyLayers(target, commandLine *pflag.FlagSet, file configFile) error {
 	layers := viper.New()
 	err := errors.Join(layers.BindPFlags(commandLine), layers.MergeConfigMap(file.values()))
 	target.VisitAll(func(flag *pflag.Flag) {
+		if commandLine.Lookup(flag.Name) == nil {
+			return // a command reads the variables of its own flags only
+		}
 		layers.MustBindEnv(flag.Name, variableFor(flag.Name))
 		if flag.Changed = layers.IsSet(flag.Name); !flag.Changed {
 			return

@@ -45,8 +45,8 @@ func newLsCommand() *cobra.Command {
 
 type fileReport struct {
 	Name          string             `json:"name"`
-	Size          int64              `json:"size"`
-	StoredSize    int64              `json:"stored_size"`
+	Bytes         int64              `json:"bytes"`
+	StoredBytes   int64              `json:"stored_bytes"`
 	TornBytes     int64              `json:"torn_bytes"`
 	ServerVersion string             `json:"server_version"`
 	Transactions  int64              `json:"transactions"`
@@ -62,7 +62,7 @@ type fileReport struct {
 func printFilesAsJSON(out io.Writer, files []binlogstore.FileInfo) error {
 	for _, f := range files {
 		err := printJSON(out, fileReport{
-			Name: f.Name, Size: f.Size, StoredSize: f.StoredSize, TornBytes: f.TornBytes, ServerVersion: f.ServerVersion,
+			Name: f.Name, Bytes: f.Size, StoredBytes: f.StoredSize, TornBytes: f.TornBytes, ServerVersion: f.ServerVersion,
 			Transactions: f.Transactions, Earliest: f.Earliest.Local(), Latest: f.Latest.Local(),
 			PreviousGTIDs: f.Previous, GTIDs: f.GTIDs, Origin: f.Origin, OriginFile: f.OriginFile, Problems: status.Problems(f.Problems),
 		})

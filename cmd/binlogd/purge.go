@@ -51,7 +51,7 @@ its --keep-within or send it PURGE BINARY LOGS.`,
 	bindRemember(flags, &f.remember)
 	flags.BoolVar(&f.dryRun, "dry-run", false, "only say what would be deleted")
 	bindJSON(flags, &f.asJSON)
-	new(archiveSettings).bind(flags)
+	new(archiveSettings).bindOwned(flags)
 	return cmd
 }
 

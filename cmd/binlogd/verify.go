@@ -48,7 +48,7 @@ func newVerifyCommand() *cobra.Command {
 
 type verifyReport struct {
 	OK       bool               `json:"ok"`
-	Start    *transactionReport `json:"start,omitempty"`
+	First    *transactionReport `json:"first,omitempty"`
 	Windows  []window           `json:"windows"`
 	Problems []status.Problem   `json:"problems"`
 	Notes    []string           `json:"notes,omitempty"`
@@ -83,7 +83,7 @@ func verify(ctx context.Context, archive *binlogstore.Archive, from startFlags, 
 		return verifyReport{}, err
 	}
 	report := verifyReport{
-		OK: len(problems) == 0, Start: start.transaction, echo: start.echo, Notes: from.notes(archive),
+		OK: len(problems) == 0, First: start.transaction, echo: start.echo, Notes: from.notes(archive),
 		Windows: windowsBetween(start.position, ends[len(ends)-1], problems), Problems: status.Problems(problems),
 	}
 	err = report.addFiles(ctx, archive, start.position)

@@ -49,8 +49,8 @@ func (r *Restore) reportOf(ctx context.Context, t binlogstore.Transaction) *Tran
 
 // A Plan is what a restore would do, as far as its checks have let that be worked out.
 type Plan struct {
-	Target  string `json:"target"`
-	Version string `json:"version"`
+	Target        string `json:"target"`
+	ServerVersion string `json:"server_version"`
 	// Notes say how each point was understood.
 	Notes []string `json:"notes"`
 	// Transactions are to be applied, and Skipped others to be sent empty.
@@ -94,7 +94,7 @@ func (p Plan) String() string {
 	if len(lines) > 0 {
 		lines = append(lines, "")
 	}
-	row("Target", "%s, version %s", p.Target, p.Version)
+	row("Target", "%s, version %s", p.Target, p.ServerVersion)
 	if p.First != nil {
 		row("Apply", "%s, %s of log", counted(p.Transactions, p.Skipped), humanize.Bytes(uint64(p.Bytes)))
 		row("First", "%s", p.First.words)

@@ -10,7 +10,7 @@ import (
 // Cold describes compression and the bucket.
 type Cold struct {
 	CompressAfterSeconds float64 `json:"compress_after_seconds,omitzero"`
-	KeepLocal            int64   `json:"keep_local,omitzero"`
+	KeepLocal            int64   `json:"keep_local_bytes,omitzero"`
 	Bucket               *Bucket `json:"bucket,omitempty"`
 	// Faults are why some of the work is not getting done.
 	Faults []string `json:"faults"`
@@ -22,9 +22,9 @@ type Bucket struct {
 	Uploads bool   `json:"uploads"`
 	Files   int    `json:"files"`
 	Bytes   int64  `json:"bytes"`
-	// End is how far it reaches, as of LastContact.
-	End         binlog.Position `json:"end"`
-	LastContact time.Time       `json:"last_contact,omitzero"`
+	// End is how far it reaches, as of LastHeard.
+	End       binlog.Position `json:"end"`
+	LastHeard time.Time       `json:"last_heard,omitzero"`
 	// LagBytes are those of the archive after End, and LagSeconds the age of the first of them.
 	LagBytes   int64   `json:"lag_bytes"`
 	LagSeconds float64 `json:"lag_seconds"`
@@ -42,7 +42,7 @@ func (m *Monitor) describeCold(now time.Time) *Cold {
 	c := &Cold{CompressAfterSeconds: s.CompressAfter.Seconds(), KeepLocal: s.KeepLocal, Faults: append([]string{}, s.Faults...)}
 	if s.Bucket != "" {
 		c.Bucket = &Bucket{
-			URL: s.Bucket, Uploads: s.Uploads, Files: s.Files, Bytes: s.Bytes, End: s.End, LastContact: s.Contact.UTC(),
+			URL: s.Bucket, Uploads: s.Uploads, Files: s.Files, Bytes: s.Bytes, End: s.End, LastHeard: s.Contact.UTC(),
 			Reads: s.Reads, ReadBytes: s.ReadBytes,
 		}
 		var since time.Time
@@ -62,8 +62,8 @@ func (c *Cold) trouble(now time.Time) string {
 		return ""
 	case len(c.Faults) > 0:
 		return c.Faults[0]
-	case c.Bucket != nil && !c.Bucket.LastContact.IsZero() && now.Sub(c.Bucket.LastContact) > bucketSilence:
-		return fmt.Sprintf("%s has not answered for %s", c.Bucket.URL, span(now.Sub(c.Bucket.LastContact).Seconds()))
+	case c.Bucket != nil && !c.Bucket.LastHeard.IsZero() && now.Sub(c.Bucket.LastHeard) > bucketSilence:
+		return fmt.Sprintf("%s has not answered for %s", c.Bucket.URL, span(now.Sub(c.Bucket.LastHeard).Seconds()))
 	}
 	return ""
 }

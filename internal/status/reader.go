@@ -17,7 +17,7 @@ type Reader struct {
 	ServerUUID  string    `json:"server_uuid,omitempty"`
 	Host        string    `json:"host,omitempty"`
 	Program     string    `json:"program,omitempty"`
-	TLS         string    `json:"tls,omitempty"`
+	TLS         string    `json:"tls_version,omitempty"`
 	Compression string    `json:"compression,omitempty"`
 	Since       time.Time `json:"since"`
 

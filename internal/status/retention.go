@@ -9,7 +9,7 @@ import (
 // Retention describes the purging of an archive that binlogd has filled.
 type Retention struct {
 	KeepWithinSeconds float64 `json:"keep_within_seconds,omitzero"`
-	MaxSize           int64   `json:"max_size,omitzero"`
+	MaxSize           int64   `json:"max_size_bytes,omitzero"`
 	RememberSeconds   float64 `json:"remember_replicas_seconds"`
 	// HeldBy are those who need the oldest file, and Overdue is whether that is old
 	// enough to go.

@@ -57,7 +57,7 @@ func (r Remote) Fetch(ctx context.Context) (report status.Report, raw json.RawMe
 	}
 	response, err := client.Do(request)
 	if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return report, nil, fmt.Errorf("%s: %w; use a name that the certificate has, and give its authority with --http-ca", address, untrusted)
+		return report, nil, fmt.Errorf("%s: %w; use a name that the certificate has, and give its authority with --http-tls-ca", address, untrusted)
 	} else if err != nil {
 		return report, nil, fmt.Errorf("no binlogd answers at %s: %w; if it is running, give the --http address of `binlogd serve`, not its --listen address", address, err)
 	}

@@ -88,8 +88,8 @@ func (m metrics) retention(r *status.Retention) {
 	m.flag("retention_overdue", "Whether the oldest file is old enough to go, and kept for a reader.", r.Overdue)
 	m.gauge("retention_holders", "Readers, connected or remembered, that need the oldest file.", float64(len(r.HeldBy)))
 	m.counter("retention_overruns", "Times that --max-size purged what a reader still needed.", r.OverrunCount)
-	m.counter("purged_files", "Files that were purged.", r.PurgedFiles)
-	m.counter("purged_bytes", "Size on disk of the files that were purged.", r.PurgedBytes)
+	m.counter("retention_purged_files", "Files that were purged.", r.PurgedFiles)
+	m.counter("retention_purged_bytes", "Size on disk of the files that were purged.", r.PurgedBytes)
 }
 
 func (m metrics) cold(c *status.Cold) {
@@ -102,7 +102,7 @@ func (m metrics) cold(c *status.Cold) {
 		m.gauge("bucket_bytes", "Size of their objects.", float64(b.Bytes))
 		m.gauge("bucket_lag_bytes", "What the archive has after the bucket's end.", float64(b.LagBytes))
 		m.gauge("bucket_lag_seconds", "Age of the oldest transaction after the bucket's end.", b.LagSeconds)
-		m.timestamp("bucket_last_contact", "The last time that the bucket's head was written or read.", b.LastContact)
+		m.timestamp("bucket_last_heard", "The last time that the bucket's head was written or read.", b.LastHeard)
 		m.counter("bucket_reads", "Ranges of objects fetched for readers.", b.Reads)
 		m.counter("bucket_read_bytes", "Bytes of those ranges.", b.ReadBytes)
 	}

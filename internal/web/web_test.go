@@ -59,7 +59,7 @@ func crowded(n int) status.Report {
 	r := status.Report{
 		Archive: status.Archive{Earliest: now, Latest: now, RecoverableSince: now}, Disk: &status.Disk{},
 		Source:    &status.Source{Fault: &status.Fault{}, LastHeard: now, LagBytes: new(int64), LagSeconds: new(int64)},
-		Retention: &status.Retention{}, Cold: &status.Cold{Bucket: &status.Bucket{LastContact: now}},
+		Retention: &status.Retention{}, Cold: &status.Cold{Bucket: &status.Bucket{LastHeard: now}},
 		Server: status.Server{Accounts: []status.Account{{Name: "a\"\n\xff"}}, Incidents: map[status.IncidentKind]int64{status.Refused: 1}},
 	}
 	for i := range n {
