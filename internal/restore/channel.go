@@ -79,11 +79,11 @@ func (t *target) onChannel(verb, rest string) string {
 }
 
 func (t *target) channels() ([]channel, error) {
-	statement := t.spell("SHOW REPLICA STATUS")
+	sql := t.spell("SHOW REPLICA STATUS")
 	if t.release.MariaDB {
-		statement = "SHOW ALL SLAVES STATUS"
+		sql = "SHOW ALL SLAVES STATUS"
 	}
-	result, err := t.query(statement)
+	result, err := t.query(sql)
 	channels := make([]channel, len(result.Rows))
 	for i, row := range result.Rows {
 		channels[i] = channel{}

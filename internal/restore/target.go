@@ -87,24 +87,24 @@ func (t *target) lock() (bool, error) {
 	return got == "1", err
 }
 
-func (t *target) query(statement string) (upstream.Result, error) {
-	result, err := t.conn.Query(statement)
+func (t *target) query(sql string) (upstream.Result, error) {
+	result, err := t.conn.Query(sql)
 	if err != nil {
 		// A password is never among a statement's first words.
-		words := strings.Fields(statement)
+		words := strings.Fields(sql)
 		err = fmt.Errorf("%s on the target: %w", strings.Join(words[:min(len(words), 3)], " "), err)
 	}
 	return result, err
 }
 
-func (t *target) exec(statement string) error {
-	_, err := t.query(statement)
+func (t *target) exec(sql string) error {
+	_, err := t.query(sql)
 	return err
 }
 
 // value returns the first cell of the answer, or "" if it has no rows.
-func (t *target) value(statement string) (string, error) {
-	result, err := t.query(statement)
+func (t *target) value(sql string) (string, error) {
+	result, err := t.query(sql)
 	if err != nil || len(result.Rows) == 0 {
 		return "", err
 	}
