@@ -19,13 +19,14 @@ type archiveSettings struct {
 
 func (s *archiveSettings) bind(flags *pflag.FlagSet) {
 	flags.StringVar(&s.archive.BaseName, "base-name", "", "use the files `name`.NNNNNN, where the folder holds several sequences")
+	pathFlag(flags, &s.archive.StateDir, "state-dir", "`folder` for the index and binlogd's identity (default: DIR/.binlogd if binlogd filled DIR, else in the user's cache folder)")
 	s.bindOwned(flags)
 }
 
-// bindOwned is for a folder that binlogd has filled, which holds one sequence of files.
+// bindOwned is for a folder that binlogd has filled, which holds one sequence of files
+// and its own state.
 func (s *archiveSettings) bindOwned(flags *pflag.FlagSet) {
 	s.logLevel, s.logFormat = "info", "text"
-	pathFlag(flags, &s.archive.StateDir, "state-dir", "`folder` for the index and binlogd's identity (default: DIR/.binlogd if binlogd filled DIR, else in the user's cache folder)")
 	flags.Var(cacheSizeValue(&s.archive.CacheSize), "cache-size", "memory for what has been read from a bucket (default 256MiB)")
 	flags.Var(choiceValue(&s.logLevel, "debug", "info", "warn", "error"), "log-level", "least `level` to log: debug, info, warn or error")
 	flags.Var(choiceValue(&s.logFormat, "text", "json"), "log-format", "`format` of the log: text or json")
@@ -67,7 +68,11 @@ func (f withoutErrors) Format(entry *logrus.Entry) ([]byte, error) {
 // The command must have bound the flags of [archiveSettings].
 func readArchive(cmd *cobra.Command, dir string, read func(*binlogstore.Archive) error) error {
 	var settings archiveSettings
-	if err := applyLayers(newFlagSet(settings.bind), cmd.Flags(), configFile{}); err != nil {
+	bind := settings.bind
+	if cmd.Flags().Lookup("state-dir") == nil {
+		bind = settings.bindOwned // a variable must not stand in for a flag that the command lacks
+	}
+	if err := applyLayers(newFlagSet(bind), cmd.Flags(), configFile{}); err != nil {
 		return err
 	}
 	settings.archive.Log = settings.newQuietLogger(cmd.ErrOrStderr())
