@@ -31,7 +31,7 @@ func TestOnlyOneWriterHasAPrefix(t *testing.T) {
 		return func() error {
 			opts := w.options()
 			change(&opts)
-			a, _, err := openForWriting(w.disk, rigDir, opts)
+			a, _, err := openForWriting(context.Background(), w.disk, rigDir, opts)
 			if err == nil {
 				_ = a.Close()
 			}
@@ -144,7 +144,7 @@ func TestAnotherPrefixIsTakenOnlyIfNoFileIsLost(t *testing.T) {
 		opts.dial = func(at objects.Location, _ string) (objects.Store, error) {
 			return map[string]world{"db1": w, "moved": next}[at.Prefix].store, nil
 		}
-		a, _, err := openForWriting(w.disk, rigDir, opts)
+		a, _, err := openForWriting(context.Background(), w.disk, rigDir, opts)
 		if len(next.store.Keys("")) == 0 {
 			wantError(t, err, "files are only in "+rigBucket)
 			continue

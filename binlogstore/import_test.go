@@ -2,6 +2,7 @@ package binlogstore
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"maps"
 	"math/rand/v2"
@@ -19,7 +20,7 @@ var gtidServers = []binlogtest.Server{binlogtest.MySQL, binlogtest.MariaDB}
 // importInto imports as the command does, and returns what became of the files.
 func importInto(t *testing.T, d *disktest.Disk, paths ...string) (actions []ImportAction, err error) {
 	t.Helper()
-	a, w, err := openForWriting(d, rigDir, Options{})
+	a, w, err := openForWriting(context.Background(), d, rigDir, Options{})
 	must(t, err)
 	defer a.Close()
 	results, err := w.Import(t.Context(), paths, nil)
@@ -61,7 +62,7 @@ func wantLogs(t *testing.T, d *disktest.Disk, files ...binlogtest.File) {
 
 func wantHistory(t *testing.T, d *disktest.Disk, h history, n int) {
 	t.Helper()
-	a, _, err := openForWriting(d, rigDir, Options{})
+	a, _, err := openForWriting(context.Background(), d, rigDir, Options{})
 	must(t, err)
 	defer a.Close()
 	if got, err := h.checkHolds(a); err != nil || got != n {
@@ -124,7 +125,7 @@ func TestImportFillsAGapAndReplacesDamage(t *testing.T) {
 		wantImport(t, d, paths, ImportReplace, ImportCopy, ImportCopy, ImportReplace, ImportReplace)
 		wantLogs(t, d, files...)
 
-		a, w, err := openForWriting(d, rigDir, Options{})
+		a, w, err := openForWriting(context.Background(), d, rigDir, Options{})
 		must(t, err)
 		_, err = readAllFiles(a)
 		must(t, errors.Join(err, w.Rewind(), a.Close()))
@@ -176,7 +177,7 @@ func TestImportNamesTransactionsThatItCannotPlace(t *testing.T) {
 	for _, server := range gtidServers {
 		h, d := newHistory(rand.New(rand.NewPCG(2, 0)), server, 20, false), disktest.New(1)
 		wantImport(t, d, store(t, d, "/a", h.log("binlog", 7, 10, 20).Files...), ImportCopy)
-		a, w, err := openForWriting(d, rigDir, Options{})
+		a, w, err := openForWriting(context.Background(), d, rigDir, Options{})
 		must(t, err)
 		results, err := w.Import(t.Context(), store(t, d, "/b", h.log("other", 1, 0, 8).Files...), nil)
 		if must(t, errors.Join(err, a.Close())); results[0].Action != ImportSkip || !results[0].LeftOut.Contains(h.ids[7]) {

@@ -49,7 +49,7 @@ func TestAHalfUnpackedNewestFileIsRefused(t *testing.T) {
 func TestRemovalOfTheFileBeingWrittenIsAProblem(t *testing.T) {
 	t.Parallel()
 	dir, f := t.TempDir(), binlogtest.Generate(binlogtest.Options{}).Files[0]
-	archive, writer, err := binlogstore.OpenForWriting(dir, binlogstore.Options{})
+	archive, writer, err := binlogstore.OpenForWriting(t.Context(), dir, binlogstore.Options{})
 	check(err)
 	defer archive.Close()
 	check(writer.Begin(f.Name, false))

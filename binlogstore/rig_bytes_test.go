@@ -27,7 +27,7 @@ func (s rigSource) fetched(t *testing.T, end int64) *disktest.Disk {
 	last := s.files[len(s.files)-1]
 	s.files = append(slices.Clone(s.files[:len(s.files)-1]), newRigFile(last.name, last.data[:end]))
 	d := disktest.New(1)
-	a, w, err := openForWriting(d, rigDir, Options{})
+	a, w, err := openForWriting(context.Background(), d, rigDir, Options{})
 	must(t, err)
 	must(t, s.fetch(w, func(binlog.Position) {}))
 	must(t, a.Close())
@@ -69,7 +69,7 @@ func TestTornTailAtEveryByteIsCutAndKept(t *testing.T) {
 }
 
 func (s rigSource) checkTornTail(d *disktest.Disk, found []byte, synced binlog.Position) error {
-	a, w, err := openForWriting(d, rigDir, Options{})
+	a, w, err := openForWriting(context.Background(), d, rigDir, Options{})
 	if err != nil {
 		return err
 	}
@@ -103,7 +103,7 @@ func TestRotAtEveryByteIsReportedAndNeverCut(t *testing.T) {
 }
 
 func (s rigSource) checkRot(d *disktest.Disk, f rigFile, at int) error {
-	a, _, err := openForWriting(d, rigDir, Options{})
+	a, _, err := openForWriting(context.Background(), d, rigDir, Options{})
 	if err != nil {
 		return err
 	}

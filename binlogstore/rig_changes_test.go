@@ -26,7 +26,7 @@ type change struct {
 
 func (c change) crashEverywhere(r rig, fail func(int, disktest.Op) error) (changes int, err error) {
 	p := r.start(moment{disk: c.before.AfterKill(r.seed)}, fail)
-	if a, w, err := openForWriting(p.disk, rigDir, Options{}); err == nil {
+	if a, w, err := openForWriting(context.Background(), p.disk, rigDir, Options{}); err == nil {
 		err = c.do(a, w, p.serve)
 		p.note("at the end")
 		if _ = a.Close(); err != nil && fail == nil {
@@ -50,7 +50,7 @@ func (c change) crashEverywhere(r rig, fail func(int, disktest.Op) error) (chang
 }
 
 func (c change) checkStaysDone(m moment) error {
-	a, _, err := openForWriting(m.disk, rigDir, Options{})
+	a, _, err := openForWriting(context.Background(), m.disk, rigDir, Options{})
 	if err != nil {
 		return err
 	}
@@ -62,7 +62,7 @@ func (c change) checkStaysDone(m moment) error {
 }
 
 func (c change) restart(m moment) error {
-	a, w, err := openForWriting(m.disk, rigDir, Options{})
+	a, w, err := openForWriting(context.Background(), m.disk, rigDir, Options{})
 	if err != nil {
 		return fmt.Errorf("%s: %w", m.when, err)
 	}
@@ -174,7 +174,7 @@ func changes(t *testing.T, seed uint64) []change {
 func mending(t *testing.T, h history, seed uint64) change {
 	t.Helper()
 	d, files := disktest.New(seed), h.log("binlog", 1, 0, len(h.ids), 3, 8).Files
-	a, w, err := openForWriting(d, rigDir, Options{})
+	a, w, err := openForWriting(context.Background(), d, rigDir, Options{})
 	must(t, err)
 	for i, f := range files {
 		must(t, w.Begin(f.Name, i == 2))

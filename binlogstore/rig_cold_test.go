@@ -46,7 +46,7 @@ type coldWriter struct {
 }
 
 func (w world) openWriter() (coldWriter, error) {
-	a, writer, err := openForWriting(w.disk, rigDir, w.options())
+	a, writer, err := openForWriting(context.Background(), w.disk, rigDir, w.options())
 	if err != nil {
 		return coldWriter{}, err
 	}

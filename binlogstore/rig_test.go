@@ -1,6 +1,7 @@
 package binlogstore
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -90,7 +91,7 @@ func (r rig) restart(m moment, depth int) error {
 	if depth == 0 {
 		m.disk.SetHook(nil)
 	}
-	a, w, err := openForWriting(m.disk, rigDir, Options{})
+	a, w, err := openForWriting(context.Background(), m.disk, rigDir, Options{})
 	if err != nil {
 		return fmt.Errorf("%s: %w", m.when, err)
 	}
@@ -124,7 +125,7 @@ func (r rig) restartBothWays(m moment, salt, depth int) error {
 // life opens a new archive and fetches, trying again after a failure.
 func (r rig) life(fail func(int, disktest.Op) error) (*run, error) {
 	p := r.start(moment{disk: disktest.New(r.seed)}, fail)
-	a, w, err := openForWriting(p.disk, rigDir, Options{})
+	a, w, err := openForWriting(context.Background(), p.disk, rigDir, Options{})
 	if err != nil {
 		p.note("after a failed start")
 		return p, nil

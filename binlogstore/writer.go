@@ -42,12 +42,12 @@ type Writer struct {
 // second writer is refused. StateDir, BaseName and Follow do not apply.
 //
 // With a Bucket that holds an archive, an empty folder takes that over once its writer
-// has been silent for ten seconds.
-func OpenForWriting(dir string, opts Options) (*Archive, *Writer, error) {
-	return openForWriting(disk.OS{}, dir, opts)
+// has been silent for ten seconds. ctx bounds only such waits for the bucket.
+func OpenForWriting(ctx context.Context, dir string, opts Options) (*Archive, *Writer, error) {
+	return openForWriting(ctx, disk.OS{}, dir, opts)
 }
 
-func openForWriting(fsys disk.FS, dir string, opts Options) (*Archive, *Writer, error) {
+func openForWriting(ctx context.Context, fsys disk.FS, dir string, opts Options) (*Archive, *Writer, error) {
 	if IsBucketURL(dir) {
 		return nil, nil, errors.New("an archive is written in a folder; name one, and give binlogd serve the URL as --bucket")
 	}
@@ -60,7 +60,7 @@ func openForWriting(fsys disk.FS, dir string, opts Options) (*Archive, *Writer, 
 		return nil, nil, errors.Join(err, lock.Close())
 	}
 	w := &Writer{archive: a, lock: lock, spillSize: defaultSpillSize}
-	ctx, stop := context.WithCancel(context.Background())
+	working, stop := context.WithCancel(context.WithoutCancel(ctx))
 	a.writer, a.stop, a.idle = w, stop, opts.Idle
 	a.makeIndexDir()
 	if err = a.attachBucket(ctx, opts); err == nil {
@@ -70,10 +70,10 @@ func openForWriting(fsys disk.FS, dir string, opts Options) (*Archive, *Writer, 
 		return nil, nil, errors.Join(err, a.Close())
 	}
 	// A failed repair, as on a full disk, still leaves what is durable to serve.
-	if w.err = w.recover(ctx); w.err != nil && w.current == nil && !errors.Is(w.err, errUnrepaired) {
+	if w.err = w.recover(working); w.err != nil && w.current == nil && !errors.Is(w.err, errUnrepaired) {
 		return nil, nil, errors.Join(w.err, a.Close())
 	}
-	a.workers.Go(func() { a.indexAll(ctx) })
+	a.workers.Go(func() { a.indexAll(working) })
 	return a, w, nil
 }
 

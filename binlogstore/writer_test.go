@@ -19,7 +19,7 @@ import (
 
 func openWriter(t *testing.T, dir string) (*Archive, *Writer) {
 	t.Helper()
-	a, w, err := OpenForWriting(dir, Options{})
+	a, w, err := OpenForWriting(t.Context(), dir, Options{})
 	must(t, err)
 	t.Cleanup(func() { _ = a.Close() })
 	return a, w
@@ -50,14 +50,14 @@ func gtidSource(t *testing.T) rigSource {
 func TestSecondWriterIsRefused(t *testing.T) {
 	dir := t.TempDir()
 	openWriter(t, dir)
-	_, _, err := OpenForWriting(dir, Options{})
+	_, _, err := OpenForWriting(t.Context(), dir, Options{})
 	wantError(t, err, "another binlogd (\"process ")
 }
 
 func TestSuppliedFolderIsNeverWritten(t *testing.T) {
 	dir := t.TempDir()
 	must(t, os.WriteFile(filepath.Join(dir, "binlog.000001"), gtidSource(t).files[0].data, 0o600))
-	_, _, err := OpenForWriting(dir, Options{})
+	_, _, err := OpenForWriting(t.Context(), dir, Options{})
 	wantError(t, err, "only ever read")
 	if entries, _ := os.ReadDir(dir); len(entries) != 1 {
 		t.Fatalf("the folder now holds %v", entries)
@@ -68,7 +68,7 @@ func TestNewerFormatIsRefused(t *testing.T) {
 	dir := t.TempDir()
 	must(t, os.Mkdir(filepath.Join(dir, ".binlogd"), 0o700))
 	must(t, os.WriteFile(filepath.Join(dir, ".binlogd", "manifest.json"), []byte(`{"version":2,"source":7}`), 0o600))
-	_, _, err := OpenForWriting(dir, Options{})
+	_, _, err := OpenForWriting(t.Context(), dir, Options{})
 	wantError(t, err, "use a newer binlogd")
 	_, err = Open(dir, Options{})
 	wantError(t, err, "use a newer binlogd")
@@ -77,7 +77,7 @@ func TestNewerFormatIsRefused(t *testing.T) {
 func TestUnsoundInputChangesNothingOnDisk(t *testing.T) {
 	files := gtidSource(t).files
 	d := disktest.New(1)
-	a, w, err := openForWriting(d, rigDir, Options{})
+	a, w, err := openForWriting(context.Background(), d, rigDir, Options{})
 	must(t, err)
 	defer a.Close()
 	must(t, writeFile(w, files[0], false))
@@ -176,7 +176,7 @@ func TestSumsFindRotInEachBlockWithoutTheIndex(t *testing.T) {
 
 func TestLiveReadersGetEveryByteOnce(t *testing.T) {
 	s := rigSource{files: []rigFile{longLog(t, 5<<20)}}
-	a, w, err := openForWriting(disktest.New(1), rigDir, Options{})
+	a, w, err := openForWriting(context.Background(), disktest.New(1), rigDir, Options{})
 	must(t, err)
 	defer a.Close()
 	f := s.files[0]

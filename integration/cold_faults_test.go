@@ -122,3 +122,23 @@ func TestWrongBucketsAndSecondWritersAreNamedAtStart(t *testing.T) {
 	}
 	r.newNode(t).WaitEnd(t, r.primary.End(t))
 }
+
+func TestInterruptCallsOffATakeover(t *testing.T) {
+	harness.Parallel(t)
+	r := newColdRig(t, harness.MySQL84, "--upload-every", "2s")
+	r.awaitUpload(t)
+	r.writer.Kill()
+
+	cmd := harness.BinlogdCommand(t, "serve", t.TempDir(), "--source=mysql://"+harness.User+"@"+r.primary.Addr(), "--bucket", r.bucket.URL)
+	cmd.Env = append(cmd.Env, "BINLOGD_LISTEN="+harness.Host+":0", "BINLOGD_SOURCE_PASSWORD="+harness.Password)
+	mistaken := harness.Background(t, cmd)
+	harness.Eventually(t, func() error {
+		if !strings.Contains(mistaken.Stderr(), "waiting to see that its writer has gone") {
+			return fmt.Errorf("it has logged %q", mistaken.Stderr())
+		}
+		return nil
+	})
+	mistaken.Signal(t, os.Interrupt)
+	requireMentions(t, mistaken.Wait(t).Stderr, "interrupted")
+	r.writer.Start(t) // which a takeover would have shut out
+}

@@ -47,7 +47,7 @@ func sourceList(t *testing.T, source harness.Endpoint, options string) []upstrea
 
 func (f *fetcher) start(t *testing.T) *fetcher {
 	t.Helper()
-	archive, writer, err := binlogstore.OpenForWriting(f.dir, binlogstore.Options{Log: f.config.Log})
+	archive, writer, err := binlogstore.OpenForWriting(t.Context(), f.dir, binlogstore.Options{Log: f.config.Log})
 	harness.Check(t, err)
 	running := follower.New(archive, writer, f.config)
 	ctx, cancel := context.WithCancel(t.Context())

@@ -47,7 +47,7 @@ func runImport(cmd *cobra.Command, dir string, paths []string, asJSON bool) (err
 		return fmt.Errorf("%s is a file; name the archive's folder first, and then the files to import", dir)
 	}
 	log := (&archiveSettings{logLevel: "warn"}).newQuietLogger(cmd.ErrOrStderr())
-	archive, writer, err := binlogstore.OpenForWriting(dir, binlogstore.Options{Log: log})
+	archive, writer, err := binlogstore.OpenForWriting(cmd.Context(), dir, binlogstore.Options{Log: log})
 	if err != nil {
 		return err
 	}

@@ -49,7 +49,7 @@ func runServe(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	log := settings.newLogger(cmd.ErrOrStderr())
-	running, err := node.Start(settings.nodeConfig(dir), log)
+	running, err := node.Start(ctx, settings.nodeConfig(dir), log)
 	if err != nil {
 		return failed(err)
 	}

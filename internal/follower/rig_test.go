@@ -43,7 +43,7 @@ func follow(t *testing.T, script func(*dump), adjust ...func(*rig)) *rig {
 	log, logged := test.NewNullLogger()
 	r := &rig{dir: t.TempDir(), logged: logged}
 	r.config = follower.Config{Sources: []upstream.URL{startMock(t, script).url}, ServerID: 7, Heartbeat: time.Minute, Log: log}
-	archive, writer, err := binlogstore.OpenForWriting(r.dir, binlogstore.Options{})
+	archive, writer, err := binlogstore.OpenForWriting(t.Context(), r.dir, binlogstore.Options{})
 	check(t, err)
 	r.archive = archive
 	for _, change := range adjust {

@@ -1,6 +1,10 @@
 package node
 
-import "github.com/binlogd/binlogd/binlogstore"
+import (
+	"context"
+
+	"github.com/binlogd/binlogd/binlogstore"
+)
 
 // writes reports whether the node needs its folder's lock.
 func (cfg Config) writes() bool {
@@ -8,7 +12,7 @@ func (cfg Config) writes() bool {
 }
 
 // openArchive returns no writer if there is no source to write from.
-func (n *Node) openArchive() (writer *binlogstore.Writer, err error) {
+func (n *Node) openArchive(ctx context.Context) (writer *binlogstore.Writer, err error) {
 	options := n.started.Archive
 	options.Follow, options.Log = true, n.log
 	if !n.started.writes() {
@@ -19,12 +23,12 @@ func (n *Node) openArchive() (writer *binlogstore.Writer, err error) {
 		n.log.Warn("--state-dir and --base-name do nothing with --source, --bucket or --compress-after: such a folder holds its own state and one sequence of files")
 	}
 	if options.Idle = n.started.Source == nil; options.Idle {
-		n.archive, _, err = binlogstore.OpenForWriting(n.started.Dir, options)
+		n.archive, _, err = binlogstore.OpenForWriting(ctx, n.started.Dir, options)
 		return nil, err
 	}
 	for _, source := range n.started.Source.Sources {
 		options.Sources = append(options.Sources, source.Address)
 	}
-	n.archive, writer, err = binlogstore.OpenForWriting(n.started.Dir, options)
+	n.archive, writer, err = binlogstore.OpenForWriting(ctx, n.started.Dir, options)
 	return writer, err
 }

@@ -58,10 +58,11 @@ type Node struct {
 	stops    []func() error     // one for each part that has started, in that order
 }
 
-// Start opens the archive and serves it until Close. All parts write to log.
-func Start(cfg Config, log logrus.FieldLogger) (*Node, error) {
+// Start opens the archive and serves it until Close. All parts write to log. ctx can
+// call off a takeover, and has no effect afterwards.
+func Start(ctx context.Context, cfg Config, log logrus.FieldLogger) (*Node, error) {
 	n := &Node{started: cfg, log: log}
-	if err := n.start(); err != nil {
+	if err := n.start(ctx); err != nil {
 		return nil, errors.Join(err, n.Close())
 	}
 	return n, nil
@@ -69,8 +70,8 @@ func Start(cfg Config, log logrus.FieldLogger) (*Node, error) {
 
 // start turns to the source last, so that a node which cannot start does not take
 // the place there of one with the same server id.
-func (n *Node) start() error {
-	writer, err := n.openArchive()
+func (n *Node) start(ctx context.Context) error {
+	writer, err := n.openArchive(ctx)
 	if err != nil {
 		return err
 	}

@@ -33,7 +33,7 @@ func TestStatementSuitsTheArchive(t *testing.T) {
 			c.config.Accounts = []server.Account{{Name: "o'neil", Password: "chosen"}}
 			log, _ := test.NewNullLogger()
 			dir := filepath.Join("../../testdata/recorded", c.recording, "logs")
-			n, err := Start(Config{Dir: dir, Archive: binlogstore.Options{StateDir: t.TempDir()}, Server: c.config}, log)
+			n, err := Start(t.Context(), Config{Dir: dir, Archive: binlogstore.Options{StateDir: t.TempDir()}, Server: c.config}, log)
 			if err != nil {
 				t.Fatal(err)
 			}

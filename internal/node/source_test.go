@@ -19,7 +19,7 @@ var oneAccount = server.Config{Accounts: []server.Account{{Name: "repl", Passwor
 
 func start(t *testing.T, cfg Config) (*Node, error) {
 	log, _ := test.NewNullLogger()
-	n, err := Start(cfg, log)
+	n, err := Start(t.Context(), cfg, log)
 	if err == nil {
 		t.Cleanup(func() { harness.Check(t, n.Close()) })
 	}

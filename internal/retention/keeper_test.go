@@ -44,7 +44,7 @@ func newRig(t testing.TB, files int) *rig {
 		b.Rows(binlogtest.MySQLGTID(1, "", uint64(n+1)), "t", 1000)
 	}
 	r := &rig{log: b.Log(), clock: b.Now.Add(time.Minute)}
-	archive, writer, err := binlogstore.OpenForWriting(t.TempDir(), binlogstore.Options{})
+	archive, writer, err := binlogstore.OpenForWriting(t.Context(), t.TempDir(), binlogstore.Options{})
 	must(t, err)
 	t.Cleanup(func() { must(t, archive.Close()) })
 	_, err = writer.Import(t.Context(), []string{r.log.Dir(t)}, nil)
