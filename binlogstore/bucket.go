@@ -1,29 +1,18 @@
 package binlogstore
 
 import (
-	"bytes"
 	"cmp"
-	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/binlogd/binlogd/binlogstore/internal/catalog"
-	"github.com/binlogd/binlogd/binlogstore/internal/disk"
 	"github.com/binlogd/binlogd/binlogstore/internal/objects"
 )
 
-const (
-	defaultCacheSize = 256 << 20
-	bindingName      = "bucket.json"
-)
+const defaultCacheSize = 256 << 20
 
 // IsBucketURL reports whether Open takes path for a bucket.
 func IsBucketURL(path string) bool { return objects.IsURL(path) }
@@ -58,19 +47,6 @@ type bucket struct {
 	remembered *catalog.Catalog
 }
 
-// A binding ties a folder to its bucket. With the copies of the pages that it lists, it
-// tells which files have been freed, even while the bucket cannot be reached.
-type binding struct {
-	URL      string `json:"url"`
-	Endpoint string `json:"endpoint,omitempty"`
-	catalog.Owner
-	// TakingOver is whether the folder has yet to get all that it needs from the bucket.
-	TakingOver bool `json:"taking_over,omitempty"`
-	// PurgedBefore is a file number below which the bucket has yet to be purged.
-	PurgedBefore uint64         `json:"purged_before,omitempty"`
-	Pages        []catalog.Page `json:"pages"`
-}
-
 // A dialer returns the store behind a URL. It sends no request.
 type dialer func(at objects.Location, endpoint string) (objects.Store, error)
 
@@ -101,139 +77,13 @@ func newBucket(bound binding, opts Options) (*bucket, error) {
 	return b, nil
 }
 
+func (b *bucket) errUpload(cause error) error {
+	return fmt.Errorf("cannot upload to %s: %w", b.url, cause)
+}
+
 func (b *bucket) close() {
 	b.cache.Close()
 	if connections, ok := b.store.(io.Closer); ok {
 		_ = connections.Close() // idle ones
 	}
-}
-
-// readBinding returns nil for a folder that has no bucket.
-func (a *Archive) readBinding() (*binding, error) {
-	path := a.ownPath(bindingName)
-	content, err := disk.ReadFile(a.fs, path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	} else if err != nil {
-		return nil, fmt.Errorf("cannot open the archive: %w", err)
-	}
-	var bound binding
-	if json.Unmarshal(content, &bound) != nil || bound.Archive == "" || !(&catalog.Head{Pages: bound.Pages}).IsSound() {
-		return nil, fmt.Errorf("%s is damaged; restore it, or take the archive over from its bucket into an empty folder", path)
-	}
-	return &bound, nil
-}
-
-// attachBucket gives a folder that has a bucket the files that are only there.
-func (a *Archive) attachBucket(ctx context.Context, opts Options) error {
-	if m := a.manifest.Load(); m == nil || m.BaseName != a.folder.base {
-		return nil
-	}
-	bound, err := a.readBinding()
-	if bound == nil {
-		return err
-	}
-	if a.bucket, err = newBucket(*bound, opts); err != nil {
-		return err
-	}
-	return a.adoptBinding(ctx, *bound)
-}
-
-// rereadBinding keeps up with the process that writes the folder.
-func (a *Archive) rereadBinding(ctx context.Context) error {
-	bound, err := a.readBinding()
-	if bound == nil {
-		return err
-	}
-	return a.adoptBinding(ctx, *bound)
-}
-
-func (a *Archive) adoptBinding(ctx context.Context, bound binding) error {
-	b := a.bucket
-	c, err := catalog.FromCopies(ctx, b.store, bound.Pages, b.catalog.Load(), func(key string) ([]byte, error) {
-		return disk.ReadFile(a.fs, a.pageCopyPath(key))
-	})
-	if err != nil {
-		return fmt.Errorf("the folder's list of the files in %s is damaged, and cannot be fetched again: %w", b.url, err)
-	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.binding.Pages = bound.Pages; c.Archive == "" { // which only the bucket's own head has
-		b.remembered = c
-	}
-	b.purgedBefore.Store(bound.PurgedBefore)
-	b.catalog.Store(c)
-	return nil
-}
-
-const pageCopyPrefix = "catalog."
-
-func (a *Archive) pageCopyPath(key string) string {
-	return a.ownPath(strings.Replace(key, "/", ".", 1))
-}
-
-// rebind stores a change to the binding, durably.
-func (a *Archive) rebind(change func(*binding)) error {
-	b := a.bucket
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	next := b.binding
-	next.PurgedBefore = b.purgedBefore.Load()
-	change(&next)
-	content, err := json.MarshalIndent(next, "", "  ")
-	if err == nil {
-		err = disk.Replace(a.fs, a.ownPath(bindingName), bytes.NewReader(append(content, '\n')))
-	}
-	if err == nil {
-		b.binding = next
-	}
-	return err
-}
-
-func (b *bucket) bound() binding {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.binding
-}
-
-func (b *bucket) copyInFolder() *catalog.Catalog {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.remembered
-}
-
-// remember makes the folder's copy of the catalog that of c.
-func (a *Archive) remember(c *catalog.Catalog) error {
-	before := a.bucket.copyInFolder()
-	sameKey := func(p, q catalog.Page) bool { return p.Key == q.Key }
-	if slices.EqualFunc(before.Pages, c.Pages, sameKey) && a.bucket.bound().PurgedBefore == a.bucket.purgedBefore.Load() {
-		return nil
-	}
-	kept := map[string]bool{}
-	for _, page := range c.Pages {
-		path := a.pageCopyPath(page.Key)
-		if kept[path] = true; slices.ContainsFunc(before.Pages, func(p catalog.Page) bool { return sameKey(p, page) }) {
-			continue
-		}
-		content, err := page.Encode()
-		if err == nil {
-			err = disk.Replace(a.fs, path, bytes.NewReader(content))
-		}
-		if err != nil {
-			return err
-		}
-	}
-	if err := a.rebind(func(next *binding) { next.Pages = c.Pages }); err != nil {
-		return err
-	}
-	a.bucket.mu.Lock()
-	a.bucket.remembered = c
-	a.bucket.mu.Unlock()
-	names, _ := a.fs.List(a.ownPath("")) // old copies only waste space
-	for _, name := range names {
-		if strings.HasPrefix(name, pageCopyPrefix) && !kept[a.ownPath(name)] {
-			_ = a.fs.Remove(a.ownPath(name))
-		}
-	}
-	return nil
 }

@@ -1,8 +1,11 @@
 package binlogstore
 
 import (
+	"bytes"
 	"encoding/binary"
 	"encoding/json"
+	"errors"
+	"io/fs"
 
 	"github.com/binlogd/binlogd/binlogstore/internal/disk"
 	"github.com/binlogd/binlogd/binlogstore/internal/index"
@@ -57,4 +60,14 @@ func (w *Writer) writeCheckpoint(c checkpoint) {
 	if err != nil {
 		w.archive.log.WithError(err).Debug("the checkpoint lags")
 	}
+}
+
+// dropCheckpoint makes the source find the archive's end anew, and so show that it
+// has what was imported. From the checkpoint it would only have to continue itself.
+func (w *Writer) dropCheckpoint() error {
+	path := w.archive.ownPath(checkpointName)
+	if _, err := w.archive.fs.Stat(path); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return disk.Replace(w.archive.fs, path, bytes.NewReader(nil))
 }

@@ -1,16 +1,12 @@
 package binlogstore
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"slices"
 
-	"github.com/binlogd/binlogd/binlogstore/internal/disk"
-	"github.com/binlogd/binlogd/binlogstore/internal/index"
 	"github.com/binlogd/binlogd/protocol/binlog"
 	"github.com/binlogd/binlogd/protocol/gtid"
 )
@@ -98,16 +94,6 @@ func (w *Writer) Import(ctx context.Context, paths []string, progress func(done,
 
 func (w *Writer) movesEnd(step importStep) bool {
 	return step.action == ImportRewrite || step.action != ImportSkip && (w.current == nil || step.file.number >= w.current.number)
-}
-
-// dropCheckpoint makes the source find the archive's end anew, and so show that it
-// has what was imported. From the checkpoint it would only have to continue itself.
-func (w *Writer) dropCheckpoint() error {
-	path := w.archive.ownPath(checkpointName)
-	if _, err := w.archive.fs.Stat(path); errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	return disk.Replace(w.archive.fs, path, bytes.NewReader(nil))
 }
 
 // forgetFilledGaps keeps a later loss at the same place from counting as accepted.
@@ -217,21 +203,6 @@ func (w *Writer) rewriteInput(ctx context.Context, in *input, plain io.Reader, s
 	return w.Sync()
 }
 
-// A verifier indexes what it reads, and ends well only at the end of a file.
-type verifier struct {
-	index.Builder
-	from io.Reader
-	end  int64
-}
-
-func (v *verifier) Read(p []byte) (int, error) {
-	n, err := v.from.Read(p)
-	if v.Add(p[:n]) != nil || errors.Is(err, io.EOF) && v.End() != v.end {
-		return 0, errInputChanged
-	}
-	return n, err
-}
-
 // placeInput puts a file into the folder in one step, under its own name.
 func (w *Writer) placeInput(ctx context.Context, in *input, plain io.Reader, source Source) error {
 	a, name := w.archive, in.file.name
@@ -241,13 +212,7 @@ func (w *Writer) placeInput(ctx context.Context, in *input, plain io.Reader, sou
 			return err
 		}
 	}
-	verified := &verifier{from: plain, end: in.view.End}
-	err := disk.Replace(a.fs, a.folder.path(name), verified)
-	// The log comes first: sums that ran ahead of it would condemn it.
-	if err == nil && !in.view.Format.Checksum {
-		err = disk.Replace(a.fs, a.ownPath(name+sumsSuffix), bytes.NewReader(sumsSince(verified.Index(), 0)))
-	}
-	if err != nil {
+	if _, err := a.place(name, plain, in.view.End); err != nil {
 		return err
 	}
 	_ = a.fs.Remove(a.indexPathOf(name)) // there may be none

@@ -1,61 +1,11 @@
 package binlogstore
 
 import (
-	"bytes"
 	"context"
-	"errors"
 	"slices"
 
-	"github.com/binlogd/binlogd/protocol/binlog"
 	"github.com/binlogd/binlogd/protocol/gtid"
 )
-
-// A fingerprint is what replication leaves unchanged of a transaction. Two that
-// share a GTID and differ in it are not the same.
-type fingerprint struct {
-	server    uint32
-	committed int64
-}
-
-// fingerprintOf takes a Gtid event and the scanner that has just seen it.
-func fingerprintOf(opening binlog.Event, s *binlog.Scanner) fingerprint {
-	return fingerprint{opening.ServerID(), s.CommitTime()}
-}
-
-// firstEventOnly keeps the first event that it is sent, and ends the sending.
-type firstEventOnly struct{ event binlog.Event }
-
-var errEnough = errors.New("enough")
-
-func (w *firstEventOnly) Write(data []byte) (int, error) {
-	w.event = bytes.Clone(data[:min(len(data), binlog.Event(data).Size())])
-	return 0, errEnough
-}
-
-// fingerprint returns that of the archive's transaction with a GTID.
-func (a *Archive) fingerprint(ctx context.Context, g gtid.GTID) (fingerprint, error) {
-	t, err := a.FindGTID(ctx, g)
-	if err != nil {
-		return fingerprint{}, err
-	}
-	c, err := a.OpenCursor(ctx, t.Position)
-	if err != nil {
-		return fingerprint{}, err
-	}
-	defer c.Close()
-	var first firstEventOnly
-	for err == nil || errors.Is(err, ErrReindexed) {
-		if _, err = c.Next(ctx); err == nil {
-			err = c.Send(ctx, &first)
-		}
-	}
-	if !errors.Is(err, errEnough) {
-		return fingerprint{}, err
-	}
-	scanner := binlog.NewScanner(c.view.Format)
-	_, err = scanner.Scan(first.event)
-	return fingerprintOf(first.event, &scanner), err
-}
 
 // NewestGTID returns the GTID of the archive's last transaction, which is zero if
 // that has none or there is none.

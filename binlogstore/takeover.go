@@ -8,95 +8,10 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/binlogd/binlogd/binlogstore/internal/catalog"
 	"github.com/binlogd/binlogd/binlogstore/internal/disk"
-	"github.com/binlogd/binlogd/binlogstore/internal/objects"
 )
-
-// firstLook bounds what a start waits for a bucket that it can do without.
-const firstLook = 5 * time.Second
-
-// joinBucket readies a folder, which is locked and has yet to be recovered, to fill
-// the bucket that opts name. An empty one takes over the archive that is there.
-func (a *Archive) joinBucket(ctx context.Context, opts Options) error {
-	former := a.bucket
-	if opts.Bucket == "" {
-		if former != nil && former.bound().TakingOver {
-			return fmt.Errorf("%s has yet to finish taking over its archive; start binlogd serve with --bucket %s", a.folder.dir, former.url)
-		}
-		return nil
-	}
-	url, err := CheckBucketURL(opts.Bucket)
-	if err != nil {
-		return err
-	}
-	if former == nil || former.url != url {
-		b, err := newBucket(binding{URL: url, Owner: catalog.Owner{Archive: catalog.NewID(), Writer: catalog.NewID()}}, opts)
-		if err != nil {
-			return err
-		}
-		if a.bucket = b; former != nil {
-			defer former.close()
-		}
-	}
-	if err := a.settleBinding(ctx, former, opts); err != nil {
-		return fmt.Errorf("cannot use %s: %w", url, err)
-	}
-	if a.cold.uploader == nil {
-		a.cold.uploader = a.newUploader(opts.UploadEvery)
-	}
-	return nil
-}
-
-func (a *Archive) settleBinding(ctx context.Context, former *bucket, opts Options) error {
-	b := a.bucket
-	local, _, err := a.folder.list()
-	if err != nil {
-		return err
-	}
-	looking, cancel := context.WithTimeout(ctx, firstLook)
-	defer cancel()
-	head, _, err := catalog.ReadHead(looking, b.store)
-	vacant := errors.Is(err, catalog.ErrNoArchive)
-	isOurs := former != nil && err == nil && former.bound().Check(head) == nil
-	hasFreed := former != nil && len(former.completed(slices.Clone(local), former.catalog.Load())) > len(local)
-	if isOurs && former != b { // a copy of the prefix
-		b.binding.Owner, b.binding.Pages = former.binding.Owner, former.binding.Pages
-		b.purgedBefore.Store(former.purgedBefore.Load())
-		b.catalog.Store(former.catalog.Load())
-	}
-	switch unfinished := b.binding.TakingOver; {
-	case err == nil && (unfinished || len(local) == 0 && (!isOurs || len(head.Pages)+len(head.Open) > 0)):
-		return a.takeOver(ctx, opts, isOurs)
-	case err == nil:
-		err = b.binding.Check(head)
-	case unfinished:
-	case former == b:
-		// What has worked before may be down or refusing, and must not stop the rest.
-		if !vacant {
-			a.noteColdFault(jobClaim, fmt.Errorf("cannot upload to %s: %w", b.url, err))
-		}
-		return nil
-	case hasFreed:
-		err = fmt.Errorf("some of this archive's files are only in %s; keep that --bucket, or first copy all that is under it (%w)", former.url, err)
-	case vacant:
-		err = catalog.CheckVacant(looking, b.store)
-	case len(local) == 0 && !errors.Is(err, objects.ErrRefused):
-		err = fmt.Errorf("%w; an empty folder cannot start until it is known whether there is an archive to take over", err)
-	case !errors.Is(err, objects.ErrRefused) && !errors.Is(err, catalog.ErrBadHead):
-		a.noteColdFault(jobClaim, fmt.Errorf("cannot upload to %s: %w", b.url, err))
-		err = nil
-	}
-	if err != nil {
-		return err
-	}
-	if stored, _ := a.readBinding(); stored != nil && stored.URL == b.url && stored.Endpoint == b.binding.Endpoint {
-		return nil // a restart needs no space
-	}
-	return a.rebind(func(*binding) {})
-}
 
 // takeOver makes an empty folder the archive's. It can be stopped at any step, and is
 // done again at the next start.
@@ -219,13 +134,8 @@ func (u *uploader) download(ctx context.Context, name string, end int64) (sound 
 	parsed, _ := parseFileName(name)
 	content := (&file{fileName: parsed, archive: u.Archive}).openInBucket(ctx)
 	defer content.Close()
-	verified := &verifier{from: io.NewSectionReader(content, 0, end), end: end}
-	err = disk.Replace(u.fs, u.folder.path(name), verified)
-	if errors.Is(err, errInputChanged) {
+	if sound, err = u.place(name, io.NewSectionReader(content, 0, end), end); errors.Is(err, errInputChanged) {
 		err = lostError{"its events are unsound"}
 	}
-	if err == nil && !verified.Format().Checksum {
-		err = disk.Replace(u.fs, u.ownPath(name+sumsSuffix), bytes.NewReader(sumsSince(verified.Index(), 0)))
-	}
-	return verified.End(), err
+	return sound, err
 }

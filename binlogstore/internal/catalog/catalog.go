@@ -282,8 +282,8 @@ func (c *Catalog) WithState(state map[string]string) *Catalog {
 	return next
 }
 
-// HasBefore reports whether there is a file numbered below number.
-func (c *Catalog) HasBefore(number uint64) bool {
+// hasBefore reports whether there is a file numbered below number.
+func (c *Catalog) hasBefore(number uint64) bool {
 	for f := range c.Files() {
 		if f.Number < number {
 			return true
@@ -295,7 +295,7 @@ func (c *Catalog) HasBefore(number uint64) bool {
 
 // WithoutBefore purges the files numbered below number. It returns c itself if there are none.
 func (c *Catalog) WithoutBefore(number uint64) *Catalog {
-	if !c.HasBefore(number) {
+	if !c.hasBefore(number) {
 		return c
 	}
 	next := c.clone()

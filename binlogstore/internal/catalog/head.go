@@ -40,12 +40,12 @@ type Head struct {
 	PurgedBefore uint64 `json:"purged_before,omitempty"`
 }
 
-// MaxBeat is the longest that a writer lets pass between heads.
-const MaxBeat = 2 * time.Second
+// maxBeat is the longest that a writer lets pass between heads.
+const maxBeat = 2 * time.Second
 
 // Beat returns how often the head changes while its writer lives.
 func (h *Head) Beat() time.Duration {
-	return time.Duration(min(max(h.BeatMillis, 10), MaxBeat.Milliseconds())) * time.Millisecond
+	return time.Duration(min(max(h.BeatMillis, 10), maxBeat.Milliseconds())) * time.Millisecond
 }
 
 // ErrNoArchive matches the error for a prefix that has no head.

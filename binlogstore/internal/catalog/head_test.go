@@ -46,7 +46,7 @@ func FuzzHead(f *testing.F) {
 				t.Fatalf("the last byte of %d is in %+v", end, piece)
 			}
 		}
-		if c.WithoutBefore(number).HasBefore(number) {
+		if c.WithoutBefore(number).hasBefore(number) {
 			t.Fatal("a purge has left older files")
 		}
 	})

@@ -65,7 +65,7 @@ type Publisher struct {
 
 // NewPublisher returns a Publisher that promises a head every beat, once it has claimed the prefix.
 func NewPublisher(store objects.Store, owner Owner, beat time.Duration, prepare func(*Catalog) *Catalog) *Publisher {
-	p := &Publisher{store: store, owner: owner, run: NewID(), beat: min(beat, MaxBeat), prepare: prepare}
+	p := &Publisher{store: store, owner: owner, run: NewID(), beat: min(beat, maxBeat), prepare: prepare}
 	p.committedAt.Store(&time.Time{})
 	return p
 }

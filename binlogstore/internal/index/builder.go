@@ -97,9 +97,9 @@ func (b *Builder) Add(data []byte) *Damage {
 	return nil
 }
 
-// Pending returns the offset of the first event that has not arrived whole, and
+// unfinished returns the offset of the first event that has not arrived whole, and
 // its header if that has.
-func (b *Builder) Pending() (offset int64, header binlog.Event) {
+func (b *Builder) unfinished() (offset int64, header binlog.Event) {
 	if b.large.header != nil {
 		return b.large.block.Offset, b.large.header
 	}
@@ -110,7 +110,7 @@ func (b *Builder) Pending() (offset int64, header binlog.Event) {
 }
 
 func (b *Builder) reject(cause error) *Damage {
-	at, _ := b.Pending()
+	at, _ := b.unfinished()
 	b.Rewind()
 	return newDamage(b.summary.End, at, cause)
 }

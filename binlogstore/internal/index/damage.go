@@ -25,7 +25,7 @@ type Damage struct {
 }
 
 func newDamage(offset, at int64, cause error) *Damage {
-	unusable := slices.Contains([]error{ErrNotBinlog, ErrEncrypted, ErrVersion3, ErrRelayLog, ErrExcerpt}, cause)
+	unusable := slices.Contains([]error{ErrNotBinlog, errEncrypted, errVersion3, ErrRelayLog, errExcerpt}, cause)
 	return &Damage{Offset: offset, At: at, Cause: cause, Unusable: unusable}
 }
 
@@ -80,7 +80,7 @@ func (b *Builder) Resync(rest io.Reader, offset int64) (boundary int64, found bo
 // It is for a Builder that has been given the whole file, and returns nil if
 // the file merely ends too soon.
 func (b *Builder) CheckTail(file io.ReaderAt) (*Damage, error) {
-	at, header := b.Pending()
+	at, header := b.unfinished()
 	if header == nil || header.EndPosition() == uint32(at+int64(header.Size())) {
 		return nil, nil
 	}

@@ -11,14 +11,14 @@ import (
 var (
 	ErrNotBinlog = errors.New("it does not begin like a binlog (a compressed one needs .gz or .zst in its name, and mysqlbinlog copies one only with --raw); " +
 		"restore it from a good copy, or move it out of the folder")
-	ErrEncrypted = errors.New("it is an encrypted binlog, which only its own server can read; " +
+	errEncrypted = errors.New("it is an encrypted binlog, which only its own server can read; " +
 		"pull it from that server with mysqlbinlog --read-from-remote-server --raw, which gives a plain-text copy")
-	ErrVersion3 = errors.New("it is in the binlog format of MySQL 4.1 or older, which no current replica can replay; " +
+	errVersion3 = errors.New("it is in the binlog format of MySQL 4.1 or older, which no current replica can replay; " +
 		"apply it with the mysqlbinlog of MySQL 5.7 and a client")
 	ErrRelayLog = errors.New("it is a relay log, whose positions are those of another server's files; " +
 		"serve that server's binlogs, or this replica's own (log_replica_updates). " +
 		"`binlogd events FILE`, with no range, reads a relay log")
-	ErrExcerpt = errors.New("it is a copy that starts in mid-file (mysqlbinlog --raw --start-position), " +
+	errExcerpt = errors.New("it is a copy that starts in mid-file (mysqlbinlog --raw --start-position), " +
 		"so its offsets are not the server's and its earlier GTIDs are unknown; fetch the file again from its start")
 )
 
@@ -43,7 +43,7 @@ func checkMagic(magic []byte) error {
 	case binlog.Magic:
 		return nil
 	case encryptedMagic:
-		return ErrEncrypted
+		return errEncrypted
 	default:
 		return ErrNotBinlog
 	}
@@ -53,7 +53,7 @@ func checkMagic(magic []byte) error {
 func checkFirstHeader(e binlog.Event) error {
 	switch {
 	case e.Type() == binlog.TypeStartV3:
-		return ErrVersion3
+		return errVersion3
 	case e.Type() != binlog.TypeFormatDescription || e.Size() > maxDescriptionSize:
 		return ErrNotBinlog
 	default:
@@ -68,14 +68,14 @@ func (s *Summary) readHead(e binlog.Event, format binlog.Format) (err error) {
 		case e.Flags()&binlog.FlagRelayLog != 0:
 			return ErrRelayLog
 		case e.EndPosition() == 0:
-			return ErrExcerpt
+			return errExcerpt
 		}
 		s.Description, s.Format = slices.Clone(e), format
 		return nil
 	}
 	switch e.Type() {
 	case binlog.TypeStartEncryption:
-		return ErrEncrypted
+		return errEncrypted
 	case binlog.TypeRotate:
 		// Before 5.5 nothing marks a relay log but the source's artificial Rotate.
 		if e.EndPosition() == 0 {

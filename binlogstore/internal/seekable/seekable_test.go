@@ -28,7 +28,7 @@ func TestAnyRangeReadsAsItWasWritten(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	var writes [][]byte
 	for range 40 {
-		p := make([]byte, random.IntN(FrameSize/2))
+		p := make([]byte, random.IntN(frameSize/2))
 		for i := range p {
 			p[i] = byte(random.IntN(7))
 		}
@@ -50,7 +50,7 @@ func TestAnyRangeReadsAsItWasWritten(t *testing.T) {
 		if offset >= len(plain) || random.IntN(8) == 0 {
 			offset = random.IntN(len(plain))
 		}
-		got := make([]byte, 1+random.IntN(FrameSize))
+		got := make([]byte, 1+random.IntN(frameSize))
 		want := plain[offset:min(offset+len(got), len(plain))]
 		n, err := r.ReadAt(got, int64(offset))
 		if !bytes.Equal(got[:n], want) || (n < len(got)) != errors.Is(err, io.EOF) {

@@ -6,9 +6,9 @@ import (
 	"io"
 )
 
-// FrameSize is the plain size at which a frame is closed. Larger frames pack a
+// frameSize is the plain size at which a frame is closed. Larger frames pack a
 // little better, but a seek unpacks a whole one and a reader holds several.
-const FrameSize = 256 << 10
+const frameSize = 256 << 10
 
 // A Writer packs what is written to it, and checks that each frame unpacks to the same.
 type Writer struct {
@@ -23,7 +23,7 @@ func NewWriter(to io.Writer) *Writer { return &Writer{to: to} }
 
 // Write begins a new frame only before p, so that frames end where writes do.
 func (w *Writer) Write(p []byte) (int, error) {
-	if len(w.plain) >= FrameSize {
+	if len(w.plain) >= frameSize {
 		if err := w.flush(); err != nil {
 			return 0, err
 		}

@@ -1,0 +1,70 @@
+package binlogstore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/binlogd/binlogd/binlogstore/internal/catalog"
+	"github.com/binlogd/binlogd/binlogstore/internal/objects"
+)
+
+// free removes the oldest files that the bucket has, until the rest fit --keep-local.
+func (u *uploader) free(ctx context.Context) error {
+	c, _ := u.publisher.Committed()
+	if c == nil {
+		return nil
+	}
+	// Even with nothing to free: once the disk is full, this could no longer be written.
+	errRemember := u.remember(c)
+	limit, files := u.coldPolicy().KeepLocal, u.listing.Load().files
+	excess := localBytes(files) - limit
+	if limit == 0 || excess <= 0 {
+		return errRemember
+	}
+	remembered := u.bucket.copyInFolder()
+	for _, f := range files[:len(files)-1] {
+		v := f.view.Load()
+		if excess <= 0 || v.stored.inBucket() || !v.complete || !u.holds(c, f, v) || !u.holds(remembered, f, v) {
+			continue
+		}
+		freed, err := u.freeFile(ctx, f, v.stored, c.Whole(f.number))
+		if err != nil {
+			return fmt.Errorf("cannot free %s: %w", f.name, err)
+		} else if freed {
+			excess -= v.stored.size
+		}
+	}
+	return errRemember
+}
+
+func localBytes(files []*file) (bytes int64) {
+	for _, f := range files {
+		if stored := f.view.Load().stored; !stored.inBucket() {
+			bytes += stored.size
+		}
+	}
+	return bytes
+}
+
+// freeFile asks the bucket at the last moment whether it still has the very object.
+func (u *uploader) freeFile(ctx context.Context, f *file, stored storedFile, whole *catalog.File) (bool, error) {
+	object, err := u.bucket.store.Stat(ctx, whole.Object.Key)
+	if errors.Is(err, objects.ErrMissing) || err == nil && (object.Size != whole.Object.Size || object.Tag != whole.Object.Tag) {
+		u.noteLostObjects([]string{whole.Object.Key})
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	u.refreshing.Lock()
+	defer u.refreshing.Unlock()
+	if now, err := statStored(u.fs, stored.path); err != nil || now != stored || f.removed.Load() {
+		return false, nil // it has been compressed, replaced or purged meanwhile
+	}
+	if err := u.removeStored(f.name); err != nil {
+		return false, err
+	}
+	f.moveToBucket(u.bucket.entryOf(whole))
+	_ = u.fs.Remove(u.ownPath(f.name + sumsSuffix)) // most files have none
+	return true, nil
+}

@@ -1,0 +1,74 @@
+package binlogstore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/binlogd/binlogd/binlogstore/internal/catalog"
+)
+
+// tidy carries a purge over to the bucket, deletes what is no longer needed, and now
+// and then checks that nothing has been lost.
+func (u *uploader) tidy(ctx context.Context) error {
+	if err := u.finishPurge(ctx); err != nil {
+		return err
+	}
+	if time.Since(u.sweptAt) > sweepEvery {
+		lost, err := u.publisher.Sweep(ctx, &u.sendingPieces)
+		if err != nil {
+			return err
+		}
+		u.sweptAt = time.Now()
+		u.noteCommit()
+		u.noteLostObjects(lost)
+	}
+	return u.publisher.Collect(ctx)
+}
+
+func (u *uploader) finishPurge(ctx context.Context) error {
+	before := u.bucket.purgedBefore.Load()
+	if before == 0 {
+		return nil
+	}
+	if err := u.commit(ctx); err != nil {
+		return err
+	}
+	// From here on an import may bring older files. The lock waits for the purge of a file to end.
+	u.refreshing.Lock()
+	u.bucket.purgedBefore.CompareAndSwap(before, 0)
+	u.refreshing.Unlock()
+	return u.remember(u.bucket.catalog.Load())
+}
+
+func (u *uploader) noteLostObjects(keys []string) {
+	for _, key := range keys {
+		u.lost.Store(key, true)
+		u.log.WithField("key", key).Error("an object is missing from the bucket, or has changed; it is uploaded again if the folder still has its bytes")
+	}
+	for _, f := range u.listing.Load().files {
+		if len(keys) > 0 && f.view.Load().stored.inBucket() && u.isLost(catalog.FileKey(f.name)) {
+			f.noteLost(errors.New("its object is missing from the bucket, or has changed"))
+		}
+	}
+}
+
+func (u *uploader) isLost(key string) bool {
+	_, lost := u.lost.Load(key)
+	return lost
+}
+
+// purgeBucket carries a purge over to the bucket, for a caller that holds the folder's
+// lock and has no uploader.
+func (a *Archive) purgeBucket(ctx context.Context) error {
+	u := a.newUploader(0)
+	err := u.keepClaim(ctx)
+	if err == nil {
+		err = errors.Join(u.finishPurge(ctx), u.publisher.Collect(ctx), u.publisher.Release(ctx))
+	}
+	if err != nil {
+		return fmt.Errorf("the files are purged from the archive, but stay in the bucket until serve next runs with --bucket: %w", err)
+	}
+	return nil
+}
