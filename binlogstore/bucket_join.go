@@ -1,6 +1,7 @@
 package binlogstore
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -63,12 +64,18 @@ func (a *Archive) settleBinding(ctx context.Context, former *bucket, opts Option
 		b.purgedBefore.Store(former.purgedBefore.Load())
 		b.catalog.Store(former.catalog.Load())
 	}
+	stored, _ := a.readBinding() // attachBucket has reported any error
+	stored = cmp.Or(stored, &binding{})
+	hasMoved := stored.URL != b.url || stored.Endpoint != b.binding.Endpoint
 	switch unfinished := b.binding.TakingOver; {
 	case err == nil && (unfinished || len(local) == 0 && (!isOurs || len(head.Pages)+len(head.Open) > 0)):
 		return a.takeOver(ctx, opts, isOurs)
 	case err == nil:
 		err = b.binding.Check(head)
 	case unfinished:
+	case former == b && vacant && hasFreed && hasMoved:
+		err = fmt.Errorf("some of this archive's files are only at %s; set AWS_ENDPOINT_URL as it was, copy all that is under the prefix, or purge those files (%w)",
+			cmp.Or(stored.Endpoint, "Amazon"), err)
 	case former == b:
 		// What has worked before may be down or refusing, and must not stop the rest.
 		if !vacant {
@@ -85,11 +92,8 @@ func (a *Archive) settleBinding(ctx context.Context, former *bucket, opts Option
 		a.noteColdFault(jobClaim, b.errUpload(err))
 		err = nil
 	}
-	if err != nil {
+	if err != nil || !hasMoved { // a restart needs no space
 		return err
-	}
-	if stored, _ := a.readBinding(); stored != nil && stored.URL == b.url && stored.Endpoint == b.binding.Endpoint {
-		return nil // a restart needs no space
 	}
 	return a.rebind(func(*binding) {})
 }

@@ -236,7 +236,7 @@ func TestLostPagesAreMadeAgain(t *testing.T) {
 	for _, key := range append(w.store.Keys("catalog/"), "head.json") {
 		w.store.Set(key, nil)
 	}
-	c.sweptAt = time.Time{}
+	c.sweepAt = time.Time{}
 	must(t, cmp.Or(c.round(), c.round()))
 	lists := w.count("list")
 	if wantAll(t, w.reader(t), log); lists.Load() > 0 {
@@ -265,7 +265,7 @@ func TestLostPieceIsDamageUntilItIsSentAgain(t *testing.T) {
 	taken.upload(t, log, 9)
 	wantAll(t, heir.reader(t), log)
 
-	c.sweptAt = time.Time{}
+	c.sweepAt = time.Time{}
 	must(t, cmp.Or(c.round(), c.round(), node.refreshFromBucket(t.Context())))
 	wantAll(t, node, log)
 }

@@ -51,7 +51,7 @@ func localBytes(files []*file) (bytes int64) {
 func (u *uploader) freeFile(ctx context.Context, f *file, stored storedFile, whole *catalog.File) (bool, error) {
 	object, err := u.bucket.store.Stat(ctx, whole.Object.Key)
 	if errors.Is(err, objects.ErrMissing) || err == nil && (object.Size != whole.Object.Size || object.Tag != whole.Object.Tag) {
-		u.noteLostObjects([]string{whole.Object.Key})
+		u.noteLostObject(whole.Object.Key)
 		return false, nil
 	} else if err != nil {
 		return false, err

@@ -15,9 +15,11 @@ import (
 
 const (
 	defaultUploadEvery = 2 * time.Second
-	// sweepEvery is how often the bucket is listed, and stateEvery how often the state
-	// is read again though the manifest has not changed.
+	// sweepEvery is how often the bucket is listed, and sweepAgain how often while it
+	// lacks an object.
 	sweepEvery = time.Hour
+	sweepAgain = time.Minute
+	// stateEvery is how often the state is read again though the manifest has not changed.
 	stateEvery = time.Minute
 	// lastEffort bounds what a stop waits for the bucket.
 	lastEffort = 5 * time.Second
@@ -38,9 +40,9 @@ type uploader struct {
 	sendingPieces sync.Mutex
 	// lost has the keys of the objects that the catalog lists and the bucket lacks.
 	lost sync.Map
-	// Of the job that sends whole files: when it last listed the bucket, and the head
+	// Of the job that sends whole files: when it is to list the bucket, and the head
 	// after which it last freed the disk in the midst of a backlog.
-	sweptAt  time.Time
+	sweepAt  time.Time
 	tendedAt int64
 
 	// Of the last reading of the state, which happens within a commit:

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/binlogd/binlogd/binlogstore/internal/catalog"
@@ -15,16 +16,41 @@ func (u *uploader) tidy(ctx context.Context) error {
 	if err := u.finishPurge(ctx); err != nil {
 		return err
 	}
-	if time.Since(u.sweptAt) > sweepEvery {
-		lost, err := u.publisher.Sweep(ctx, &u.sendingPieces)
-		if err != nil {
+	if time.Now().After(u.sweepAt) {
+		if err := u.sweep(ctx); err != nil {
 			return err
 		}
-		u.sweptAt = time.Now()
-		u.noteCommit()
-		u.noteLostObjects(lost)
 	}
 	return u.publisher.Collect(ctx)
+}
+
+// sweep finds the objects that have gone, and those of freed files that are back.
+func (u *uploader) sweep(ctx context.Context) error {
+	lost, err := u.publisher.Sweep(ctx, &u.sendingPieces)
+	if err != nil {
+		return err
+	}
+	if u.sweepAt = time.Now().Add(sweepEvery); len(lost) > 0 {
+		u.sweepAt = time.Now().Add(sweepAgain)
+	}
+	u.noteCommit()
+	slices.Sort(lost)
+	for _, key := range lost {
+		u.noteLostObject(key)
+	}
+	for _, f := range u.listing.Load().files {
+		key := catalog.FileKey(f.name)
+		if !u.isLost(key) || !f.view.Load().stored.inBucket() {
+			continue
+		}
+		if _, stillLost := slices.BinarySearch(lost, key); stillLost {
+			f.noteLost(errors.New("its object is missing from the bucket, or has changed"))
+		} else {
+			u.lost.Delete(key)
+			f.setRot(nil)
+		}
+	}
+	return nil
 }
 
 func (u *uploader) finishPurge(ctx context.Context) error {
@@ -42,15 +68,9 @@ func (u *uploader) finishPurge(ctx context.Context) error {
 	return u.remember(u.bucket.catalog.Load())
 }
 
-func (u *uploader) noteLostObjects(keys []string) {
-	for _, key := range keys {
-		u.lost.Store(key, true)
+func (u *uploader) noteLostObject(key string) {
+	if _, known := u.lost.LoadOrStore(key, true); !known {
 		u.log.WithField("key", key).Error("an object is missing from the bucket, or has changed; it is uploaded again if the folder still has its bytes")
-	}
-	for _, f := range u.listing.Load().files {
-		if len(keys) > 0 && f.view.Load().stored.inBucket() && u.isLost(catalog.FileKey(f.name)) {
-			f.noteLost(errors.New("its object is missing from the bucket, or has changed"))
-		}
 	}
 }
 

@@ -246,6 +246,16 @@ func (c *Catalog) WithFile(f *File) *Catalog {
 	return next
 }
 
+// withFilesOf adds the whole files of known that c lacks and has not purged.
+func (c *Catalog) withFilesOf(known *Catalog) *Catalog {
+	for f := range known.Files() {
+		if f.Number >= c.PurgedBefore && c.Whole(f.Number) == nil && c.End(f.Number) <= f.Object.End {
+			c = c.WithFile(f)
+		}
+	}
+	return c
+}
+
 // WithPieces gives a file other pieces, or none.
 func (c *Catalog) WithPieces(o *Open) *Catalog {
 	next := c.clone()

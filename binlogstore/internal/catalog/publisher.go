@@ -102,6 +102,9 @@ func AwaitSilence(ctx context.Context, store objects.Store, h *Head, tag string)
 
 // Claim makes the prefix this process's, if it is its owner's or vacant. known is
 // what the owner remembers of it, and stands in for a head that has been deleted.
+//
+// An older head, as in a copy of the prefix that was made too early, is completed from
+// known. Its files may be nowhere else, and are then missed instead of forgotten.
 func (p *Publisher) Claim(ctx context.Context, known *Catalog) error {
 	c, tag, err := Read(ctx, p.store, nil) // all of it, so that a damaged page is found
 	switch {
@@ -117,7 +120,7 @@ func (p *Publisher) Claim(ctx context.Context, known *Catalog) error {
 	if err != nil {
 		return err
 	}
-	return p.TakeOver(ctx, c, tag)
+	return p.TakeOver(ctx, c.withFilesOf(known), tag)
 }
 
 // CheckVacant refuses a prefix without a head that holds files all the same.
