@@ -27,6 +27,9 @@ type binding struct {
 	// PurgedBefore is a file number below which the bucket has yet to be purged.
 	PurgedBefore uint64         `json:"purged_before,omitempty"`
 	Pages        []catalog.Page `json:"pages"`
+	// Unsound are the keys of the objects for which an import has brought a better copy.
+	// Their size and tag may give nothing away.
+	Unsound []string `json:"unsound,omitempty"`
 }
 
 // readBinding returns nil for a folder that has no bucket.
@@ -157,4 +160,17 @@ func (a *Archive) remember(c *catalog.Catalog) error {
 		}
 	}
 	return nil
+}
+
+// setUnsound records whether a file's object has to be uploaded again.
+func (a *Archive) setUnsound(name string, unsound bool) error {
+	key := catalog.FileKey(name)
+	if slices.Contains(a.bucket.bound().Unsound, key) == unsound {
+		return nil
+	}
+	return a.rebind(func(next *binding) {
+		if next.Unsound = slices.DeleteFunc(slices.Clone(next.Unsound), func(k string) bool { return k == key }); unsound {
+			next.Unsound = append(next.Unsound, key)
+		}
+	})
 }

@@ -60,7 +60,7 @@ func (a *Archive) settleBinding(ctx context.Context, former *bucket, opts Option
 	isOurs := former != nil && err == nil && former.bound().Check(head) == nil
 	hasFreed := former != nil && len(former.completed(slices.Clone(local), former.catalog.Load())) > len(local)
 	if isOurs && former != b { // a copy of the prefix
-		b.binding.Owner, b.binding.Pages = former.binding.Owner, former.binding.Pages
+		b.binding.Owner, b.binding.Pages, b.binding.Unsound = former.binding.Owner, former.binding.Pages, former.binding.Unsound
 		b.purgedBefore.Store(former.purgedBefore.Load())
 		b.catalog.Store(former.catalog.Load())
 	}

@@ -2,8 +2,11 @@ package binlogstore
 
 import (
 	"cmp"
+	"slices"
 	"testing"
 	"time"
+
+	"github.com/binlogd/binlogd/internal/binlogtest"
 )
 
 func TestCopyOfThePrefixMadeTooEarlyForgetsNoFile(t *testing.T) {
@@ -45,4 +48,29 @@ func TestAnotherServerIsTakenOnlyIfNoFileIsLost(t *testing.T) {
 	}
 	wantError(t, err, "files are only at http://127.0.0.1:1")
 	wantAll(t, w.writer(t).Archive, log)
+}
+
+func TestImportMendsADamagedObject(t *testing.T) {
+	log := binlogtest.Generate(binlogtest.Options{Seed: 6, Files: 3, Transactions: 60, RowBytes: 6000})
+	const key = "files/binlog.000002.zst"
+	for _, damage := range []func(sound []byte) []byte{
+		func([]byte) []byte { return nil },
+		func(sound []byte) []byte { return slices.Concat(sound[:999], []byte{^sound[999]}, sound[1000:]) },
+	} {
+		w, c := uploaded(t, log)
+		must(t, c.Close())
+		w.store.Set(key, damage(w.store.Content(key)))
+		c = w.writer(t)
+		_, err := c.w.Import(t.Context(), store(t, w.disk, "/loose", log.Files[1]), nil)
+		must(t, cmp.Or(err, c.Close()))
+
+		c = w.writer(t)
+		c.SetColdPolicy(ColdPolicy{})
+		must(t, cmp.Or(c.round(), c.round()))
+		wantAll(t, w.reader(t), log)
+		puts := w.count("put done")
+		if must(t, c.sendFiles(t.Context())); puts.Load() > 0 {
+			t.Fatal("the file is uploaded again and again")
+		}
+	}
 }

@@ -212,6 +212,11 @@ func (w *Writer) placeInput(ctx context.Context, in *input, plain io.Reader, sou
 			return err
 		}
 	}
+	if f := a.listing.Load().named(name); f != nil && f.view.Load().stored.inBucket() {
+		if err := a.setUnsound(name, true); err != nil {
+			return err
+		}
+	}
 	if _, err := a.place(name, plain, in.view.End); err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/binlogd/binlogd/binlogstore/internal/catalog"
 	"github.com/binlogd/binlogd/binlogstore/internal/index"
@@ -50,7 +51,7 @@ func (u *uploader) sendFiles(ctx context.Context) error {
 func (u *uploader) holds(c *catalog.Catalog, f *file, v *view) bool {
 	whole := c.Whole(f.number)
 	return whole != nil && whole.Name == f.name && whole.Object.End == v.End && bytes.Equal(whole.Summary.Description, v.Description) &&
-		c.Replacing != whole.Object.Key && !u.isLost(whole.Object.Key)
+		c.Replacing != whole.Object.Key && !u.isLost(whole.Object.Key) && !slices.Contains(u.bucket.bound().Unsound, whole.Object.Key)
 }
 
 // firstDamage returns what is known to be wrong with the file after offset, or nil.
@@ -101,6 +102,9 @@ func (u *uploader) sendFile(ctx context.Context, f *file) (sent bool, err error)
 		return false, err
 	}
 	u.lost.Delete(key)
+	if err := u.setUnsound(f.name, false); err != nil {
+		return false, err
+	}
 	summary := x.Summary
 	return true, u.publisher.Stage(func(c *catalog.Catalog) *catalog.Catalog {
 		next := c.WithFile(&catalog.File{Name: f.name, Number: f.number, Object: object, Summary: catalog.Summary{Summary: &summary}})
