@@ -78,7 +78,7 @@ func (c *bucketContent) withPiece(offset int64, read func() error) error {
 	known, vouched := c.bucket.catalog.Load(), catalog.Piece{}
 	for try := range tries {
 		piece, found := known.Locate(c.file.number, offset)
-		switch {
+		switch _, newest := known.Newest(); {
 		case found && piece.Key == "":
 			return lostError{"it was damaged before it could be uploaded"}
 		case found:
@@ -94,7 +94,7 @@ func (c *bucketContent) withPiece(offset int64, read func() error) error {
 			if piece == vouched && known.Replacing != piece.Key {
 				return c.lost(piece, err)
 			}
-		case try > 0 && known.End(c.file.number) == 0:
+		case try > 0 && known.End(c.file.number) == 0 && c.file.number < max(newest, known.PurgedBefore):
 			return c.file.errRemoved()
 		}
 		var err error

@@ -72,6 +72,9 @@ func (a *Archive) refreshFromBucket(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := a.checkNotBehind(c); err != nil {
+		return err
+	}
 	if c.StateKey != b.manifestKey {
 		if m, err := parseManifest(b.url, []byte(c.State[manifestName])); err == nil {
 			a.manifest.Store(m)
@@ -82,9 +85,9 @@ func (a *Archive) refreshFromBucket(ctx context.Context) error {
 	pieced := map[uint64]*piecedFile{}
 	for _, open := range c.Open {
 		p := b.pieced[open.Number]
-		if p == nil || p.name != open.Name {
-			p = a.newPiecedFile(open.Name)
-			b.pieced[open.Number] = p
+		if end := c.End(open.Number); p == nil || p.name != open.Name || p.view.Load().End > end {
+			p = a.newPiecedFile(open.Name, end)
+			b.pieced[open.Number], b.listed = p, nil
 		}
 		// Each is brought to its end before the next is shown, as in a folder.
 		if err := p.extend(ctx, open); err != nil {
@@ -110,4 +113,19 @@ func (a *Archive) refreshFromBucket(ctx context.Context) error {
 		b.listed = listed
 	}
 	return err
+}
+
+// checkNotBehind has a node wait while the bucket holds less than it has shown, as when
+// the writer is making up for a lost head or piece. Readers are stopped only if the
+// archive then goes on from an earlier place.
+func (a *Archive) checkNotBehind(c *catalog.Catalog) error {
+	f := a.listing.Load().newest()
+	if f == nil {
+		return nil
+	}
+	shown := f.view.Load().End
+	if _, newest := c.Newest(); newest < f.number || newest == f.number && c.End(newest) < shown {
+		return fmt.Errorf("%s no longer reaches %s; its writer has to upload that again", a.bucket.url, f.at(shown))
+	}
+	return nil
 }

@@ -2,11 +2,13 @@ package binlogstore
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 	"testing"
 	"time"
 
 	"github.com/binlogd/binlogd/internal/binlogtest"
+	"github.com/binlogd/binlogd/protocol/binlog"
 )
 
 func TestCopyOfThePrefixMadeTooEarlyForgetsNoFile(t *testing.T) {
@@ -72,5 +74,53 @@ func TestImportMendsADamagedObject(t *testing.T) {
 		if must(t, c.sendFiles(t.Context())); puts.Load() > 0 {
 			t.Fatal("the file is uploaded again and again")
 		}
+	}
+}
+
+func TestNodeWaitsWhileADeletedHeadIsMadeAgain(t *testing.T) {
+	log := smallLog()
+	w := newWorld()
+	c := w.writer(t)
+	c.upload(t, log, 12)
+	node := w.reader(t)
+	reader := followFromStart(t, node)
+	reader.read(t, 1<<30)
+	must(t, c.Close())
+
+	w.store.Set("head.json", nil)
+	c = w.writer(t)
+	must(t, c.keepClaim(t.Context()))
+	wantError(t, node.refreshFromBucket(t.Context()), "no longer reaches "+endOf(log, 12).String())
+	c.upload(t, log, 20)
+	must(t, node.refreshFromBucket(t.Context()))
+	reader.wantAll(t, log)
+}
+
+// After a takeover without the last piece, another source's transactions go into the next file.
+func TestNodeStopsAReaderThatWouldGetALostPieceTwice(t *testing.T) {
+	log := binlogtest.Generate(binlogtest.Options{Seed: 7, Transactions: 9})
+	w := newWorld()
+	c := w.writer(t)
+	c.upload(t, log, 3)
+	c.upload(t, log, 6)
+	node := w.reader(t)
+	reader := followFromStart(t, node)
+	reader.read(t, 1<<30)
+	must(t, c.Close())
+	w.store.Set(w.store.Keys("open/")[1], nil)
+
+	heir := w.withNewDisk().writer(t)
+	rewriter, err := heir.w.Rewrite(t.Context())
+	must(t, err)
+	must(t, rewriter.Begin(binlog.Position{File: log.Files[0].Name, Offset: 4}, false))
+	_, err = rewriter.Write(log.Files[0].Data[4:])
+	must(t, cmp.Or(err, rewriter.Sync(), heir.sendPieces(t.Context()), node.refreshFromBucket(t.Context())))
+
+	if span, err := reader.Next(t.Context()); !errors.Is(err, ErrNotFound) {
+		t.Fatalf("the reader goes on with %+v, %v", span, err)
+	}
+	found, err := node.FindGTID(t.Context(), log.Transactions[4].GTID)
+	if must(t, err); found.Position.File != "binlog.000002" {
+		t.Fatalf("a transaction of the lost piece is at %s", found.Position)
 	}
 }

@@ -19,10 +19,11 @@ type piecedFile struct {
 	lost []catalog.Piece
 }
 
-// newPiecedFile goes on with a file that is known whole, and has grown since.
-func (a *Archive) newPiecedFile(name string) *piecedFile {
+// newPiecedFile goes on with a file that is known whole, and has grown since. One that
+// now ends earlier is another file, since what it had may come again in the next.
+func (a *Archive) newPiecedFile(name string, end int64) *piecedFile {
 	f := a.listing.Load().named(name)
-	if f == nil {
+	if f == nil || f.view.Load().End > end {
 		parsed, _ := parseFileName(name)
 		f = &file{fileName: parsed, archive: a}
 		f.view.Store(emptyView(storedFile{path: a.bucket.url + "/open/" + name}))
