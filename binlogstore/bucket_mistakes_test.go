@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/binlogd/binlogd/binlogstore/internal/disk/disktest"
 	"github.com/binlogd/binlogd/internal/binlogtest"
 	"github.com/binlogd/binlogd/protocol/binlog"
 )
@@ -123,4 +125,38 @@ func TestNodeStopsAReaderThatWouldGetALostPieceTwice(t *testing.T) {
 	if must(t, err); found.Position.File != "binlog.000002" {
 		t.Fatalf("a transaction of the lost piece is at %s", found.Position)
 	}
+}
+
+func TestTakeoverThatWasLeftUnfinishedStartsOver(t *testing.T) {
+	log := smallLog()
+	w := newWorld()
+	first := w.writer(t)
+	first.upload(t, log, 7)
+	must(t, first.Close())
+	late := w.withNewDisk()
+	late.disk.SetHook(func(_ disktest.Op, path string) error {
+		if _, err := late.disk.AfterKill(0).Stat(rigDir + "/binlog.000002"); err == nil && strings.Contains(path, manifestName) {
+			return errDown
+		}
+		return nil
+	})
+	_, err := late.openWriter()
+	wantError(t, err, errDown.Error())
+	late.disk.SetHook(nil)
+
+	second := w.withNewDisk().writer(t)
+	second.upload(t, log, 20)
+	must(t, second.Close())
+	wantAll(t, late.writer(t).Archive, log)
+}
+
+func TestPiecesWithoutAHeadAreNotSweptAway(t *testing.T) {
+	w := newWorld()
+	w.writer(t).upload(t, smallLog(), 2)
+	w.store.Set("head.json", nil)
+	c, err := w.withNewDisk().openWriter()
+	if err == nil {
+		must(t, c.Close())
+	}
+	wantError(t, err, "has no head.json, yet holds")
 }

@@ -60,8 +60,10 @@ func (a *Archive) takeOver(ctx context.Context, opts Options, isOurs bool) error
 // restore fetches what cannot stay in the bucket alone: the state, the newest file,
 // which is to be continued, and any other that is there only in pieces.
 func (u *uploader) restore(ctx context.Context, m *manifest) error {
-	// A mark from before would vouch for more than the bucket has.
-	if err := errors.Join(disk.Replace(u.fs, u.ownPath(markName), bytes.NewReader(nil)), u.restoreNewest(ctx)); err != nil {
+	if err := u.clearLeftovers(); err != nil {
+		return err
+	}
+	if err := u.restoreNewest(ctx); err != nil {
 		return err
 	}
 	c := u.bucket.catalog.Load()
@@ -99,6 +101,19 @@ func (u *uploader) restore(ctx context.Context, m *manifest) error {
 		return err
 	}
 	return u.remember(c)
+}
+
+// clearLeftovers is for a folder that has lost its binlogs and kept its state, or has
+// begun a takeover before. Its mark would vouch for more than the bucket
+// has, and a file fetched that time would hide the bucket's longer one.
+func (u *uploader) clearLeftovers() error {
+	local, _, err := u.folder.list()
+	for _, e := range local {
+		if whole := u.bucket.catalog.Load().Whole(e.number); err == nil && whole != nil && e.stored.size < whole.Object.End {
+			err = u.removeUnseen(e.name)
+		}
+	}
+	return errors.Join(err, disk.Replace(u.fs, u.ownPath(markName), bytes.NewReader(nil)))
 }
 
 // restoreNewest gives up the pieces from a lost one on, since the source is asked for

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -110,7 +111,7 @@ func (p *Publisher) Claim(ctx context.Context, known *Catalog) error {
 	switch {
 	case errors.Is(err, ErrNoArchive):
 		if c, err = known, nil; len(known.Pages) == 0 {
-			err = CheckVacant(ctx, p.store)
+			err = checkEmpty(ctx, p.store, filesFolder) // any pieces may be its own
 		}
 	case err == nil:
 		if err = p.owner.Check(&c.Head); err == nil && c.Run != p.run {
@@ -123,9 +124,13 @@ func (p *Publisher) Claim(ctx context.Context, known *Catalog) error {
 	return p.TakeOver(ctx, c.withFilesOf(known), tag)
 }
 
-// CheckVacant refuses a prefix without a head that holds files all the same.
+// CheckVacant refuses a prefix without a head that holds binlogs all the same.
 func CheckVacant(ctx context.Context, store objects.Store) error {
-	found, err := store.List(ctx, filesFolder)
+	return cmp.Or(checkEmpty(ctx, store, filesFolder), checkEmpty(ctx, store, openFolder))
+}
+
+func checkEmpty(ctx context.Context, store objects.Store, folder string) error {
+	found, err := store.List(ctx, folder)
 	if err == nil && len(found) > 0 {
 		err = taken(fmt.Sprintf("the prefix has no %s, yet holds %.100q", headKey, found[0].Key), "choose another prefix; docs/bucket.md shows how to recover such files")
 	}
