@@ -40,11 +40,34 @@ func (a *Archive) openBucket(ctx context.Context, url string, opts Options) (err
 func (a *Archive) hasFolder() bool { return a.folder.dir != "" }
 
 func (a *Archive) followBucket(ctx context.Context) {
+	var writer pulse
 	for pause(ctx, a.bucket.catalog.Load().Beat()/2) {
 		if err := a.refreshFromBucket(ctx); ctx.Err() == nil {
-			a.noteColdFault(jobFollow, err)
+			a.noteColdFault(jobFollow, cmp.Or(err, writer.check(a.bucket, time.Now())))
 		}
 	}
+}
+
+// writerSilence is well past a restart, in which a writer waits ten seconds for its claim.
+const writerSilence = time.Minute
+
+// A pulse is the last head that a node has seen, and since when.
+type pulse struct {
+	sequence int64
+	since    time.Time
+}
+
+// check tells a writer that has died or is cut off from one that is idle or was stopped.
+func (p *pulse) check(b *bucket, now time.Time) error {
+	c := b.catalog.Load()
+	if c.Sequence != p.sequence || c.Released {
+		p.sequence, p.since = c.Sequence, now
+	}
+	if now.Sub(p.since) < writerSilence {
+		return nil
+	}
+	return fmt.Errorf("the writer of %s has been silent since %s or before, so the archive may be behind its source; check that binlogd",
+		b.url, p.since.UTC().Format(time.RFC3339))
 }
 
 // readCatalog returns what the bucket holds now.

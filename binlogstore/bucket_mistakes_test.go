@@ -160,3 +160,16 @@ func TestPiecesWithoutAHeadAreNotSweptAway(t *testing.T) {
 	}
 	wantError(t, err, "has no head.json, yet holds")
 }
+
+func TestNodeTellsADeadWriterFromOneThatIsIdleOrStopped(t *testing.T) {
+	w, c := uploaded(t, smallLog())
+	node, now := w.reader(t), time.Now()
+	var writer pulse
+	later := func() error {
+		now = now.Add(writerSilence)
+		return cmp.Or(node.refreshFromBucket(t.Context()), writer.check(node.bucket, now))
+	}
+	must(t, cmp.Or(later(), c.commit(t.Context()), later()))
+	wantError(t, later(), "has been silent")
+	must(t, cmp.Or(c.finish(t.Context()), later(), later()))
+}
