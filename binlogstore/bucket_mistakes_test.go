@@ -99,7 +99,7 @@ func TestNodeWaitsWhileADeletedHeadIsMadeAgain(t *testing.T) {
 }
 
 // After a takeover without the last piece, another source's transactions go into the next file.
-func TestNodeStopsAReaderThatWouldGetALostPieceTwice(t *testing.T) {
+func TestNodeFollowsATakeoverThatLacksTheLastPiece(t *testing.T) {
 	log := binlogtest.Generate(binlogtest.Options{Seed: 7, Transactions: 9})
 	w := newWorld()
 	c := w.writer(t)
