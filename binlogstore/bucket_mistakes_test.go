@@ -173,3 +173,19 @@ func TestNodeTellsADeadWriterFromOneThatIsIdleOrStopped(t *testing.T) {
 	wantError(t, later(), "has been silent")
 	must(t, cmp.Or(c.finish(t.Context()), later(), later()))
 }
+
+func TestPrefixThatIsEmptiedIsFilledAgainWithoutWaitingForAListing(t *testing.T) {
+	log := smallLog()
+	for _, n := range []int{2, 20} {
+		w := newWorld()
+		c := w.writer(t)
+		c.SetColdPolicy(ColdPolicy{})
+		c.upload(t, log, n)
+		for _, key := range w.store.Keys("") {
+			w.store.Set(key, nil)
+		}
+		c.probeAt = time.Time{}
+		must(t, cmp.Or(c.round(), c.round()))
+		must(t, checkPrefix(w.reader(t), log, "binlog.000001", endOf(log, n)))
+	}
+}

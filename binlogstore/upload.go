@@ -19,6 +19,8 @@ const (
 	// lacks an object.
 	sweepEvery = time.Hour
 	sweepAgain = time.Minute
+	// probeEvery is how often the oldest object is looked for in between.
+	probeEvery = 10 * time.Second
 	// stateEvery is how often the state is read again though the manifest has not changed.
 	stateEvery = time.Minute
 	// lastEffort bounds what a stop waits for the bucket.
@@ -40,10 +42,10 @@ type uploader struct {
 	sendingPieces sync.Mutex
 	// lost has the keys of the objects that the catalog lists and the bucket lacks.
 	lost sync.Map
-	// Of the job that sends whole files: when it is to list the bucket, and the head
-	// after which it last freed the disk in the midst of a backlog.
-	sweepAt  time.Time
-	tendedAt int64
+	// Of the job that sends whole files: when it is to list and to probe the bucket,
+	// and the head after which it last freed the disk in the midst of a backlog.
+	sweepAt, probeAt time.Time
+	tendedAt         int64
 
 	// Of the last reading of the state, which happens within a commit:
 	stateAt       time.Time

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/binlogd/binlogd/binlogstore/internal/catalog"
+	"github.com/binlogd/binlogd/binlogstore/internal/objects"
 )
 
 // tidy carries a purge over to the bucket, deletes what is no longer needed, and now
@@ -16,12 +17,28 @@ func (u *uploader) tidy(ctx context.Context) error {
 	if err := u.finishPurge(ctx); err != nil {
 		return err
 	}
-	if time.Now().After(u.sweepAt) {
+	if time.Now().After(u.sweepAt) || u.probeFindsLoss(ctx) {
 		if err := u.sweep(ctx); err != nil {
 			return err
 		}
 	}
 	return u.publisher.Collect(ctx)
+}
+
+// probeFindsLoss looks for the oldest object, which is the first to go if the prefix is
+// emptied or expires. Writing would go on as if nothing had happened.
+func (u *uploader) probeFindsLoss(ctx context.Context) bool {
+	c, _ := u.publisher.Committed()
+	if c == nil || time.Now().Before(u.probeAt) {
+		return false
+	}
+	u.probeAt = time.Now().Add(probeEvery)
+	key := c.OldestKey()
+	if key == "" || u.isLost(key) {
+		return false
+	}
+	_, err := u.bucket.store.Stat(ctx, key)
+	return errors.Is(err, objects.ErrMissing) // the other jobs report a bucket that fails
 }
 
 // sweep finds the objects that have gone, and those of freed files that are back.
@@ -30,6 +47,7 @@ func (u *uploader) sweep(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	u.probeAt = time.Now().Add(probeEvery)
 	if u.sweepAt = time.Now().Add(sweepEvery); len(lost) > 0 {
 		u.sweepAt = time.Now().Add(sweepAgain)
 	}

@@ -198,6 +198,17 @@ func (c *Catalog) Newest() (name string, number uint64) {
 	return name, number
 }
 
+// OldestKey returns that of the first whole file or else of the first piece, or "".
+func (c *Catalog) OldestKey() string {
+	for f := range c.Files() {
+		return f.Object.Key
+	}
+	if len(c.Open) > 0 {
+		return c.Open[0].Pieces[0].Key
+	}
+	return ""
+}
+
 // Locate returns the object that holds a byte of a file.
 func (c *Catalog) Locate(number uint64, offset int64) (Piece, bool) {
 	if f := c.Whole(number); f != nil && offset < f.Object.End {
