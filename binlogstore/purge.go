@@ -11,8 +11,9 @@ import (
 	"github.com/binlogd/binlogd/binlogstore/internal/disk"
 )
 
-// ErrNotOwned is the error for purging a folder that binlogd has not filled.
-var ErrNotOwned = errors.New("binlogd did not fill this folder, and only reads it; remove files with the server or tool that writes it")
+// ErrNotOwned is the error for purging a folder that binlogd has not filled, or a bucket.
+var ErrNotOwned = errors.New("binlogd did not fill this folder, and only reads it; remove files with the server or tool that writes it " +
+	"or, for a bucket, purge its writer's folder")
 
 // Owned reports whether binlogd has filled the folder, and so may purge it.
 func (a *Archive) Owned() bool {

@@ -99,12 +99,14 @@ func TestWrongBucketsAndSecondWritersAreNamedAtStart(t *testing.T) {
 		{"refuses the credentials (InvalidAccessKeyId)", r.bucket.URL, "AWS_ACCESS_KEY_ID=nobody"},
 		{"there are no credentials", r.bucket.URL, "AWS_ACCESS_KEY_ID="},
 		{`has no bucket "absent"`, "s3://absent/db1", "AWS_REGION="},
+		{`has no bucket "Absent"`, "s3://Absent/db1", "AWS_REGION=us-east-1"},
 		{"only a bucket and a prefix", "s3://key:hunter2@" + r.bucket.Name, "AWS_REGION="},
 	} {
 		refused(c.want, []string{c.variable}, "serve", t.TempDir(), source, "--bucket", c.url)
 		refused(c.want, []string{c.variable}, "serve", c.url)
 	}
 	refused("holds no archive", nil, "ls", r.bucket.URL+"/typo")
+	refused("purge its writer's folder", nil, "purge", r.bucket.URL, "--keep-within", "1d")
 	refused("only reads it", nil, "serve", r.bucket.URL, source)
 	refused("name one with --bucket", nil, "serve", t.TempDir(), source, "--keep-local", "1GB")
 

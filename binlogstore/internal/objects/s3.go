@@ -106,7 +106,7 @@ func (s *S3) explain(verb, key string, err error) error {
 		return failure{object + " is cut short", ErrMissing}
 	case code == minio.PreconditionFailed, code == "ConditionalRequestConflict":
 		return failure{object + " has been changed by someone else", ErrConflict}
-	case code == minio.NoSuchBucket:
+	case code == minio.NoSuchBucket, code == "InvalidBucketName":
 		return failure{fmt.Sprintf("%s has no bucket %q; create it, or check its name and %s", s.host, s.Bucket, endpointVariable), ErrRefused}
 	case code == "InvalidAccessKeyId", code == "SignatureDoesNotMatch", code == "ExpiredToken", code == "InvalidToken", code == "InvalidTokenId":
 		return failure{fmt.Sprintf("%s refuses the credentials (%s); check %s, %s and AWS_SESSION_TOKEN", s.host, code, keyVariable, secretVariable), ErrRefused}
