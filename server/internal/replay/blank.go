@@ -117,7 +117,7 @@ const maxOvershoot = 96
 // Rewind returns where to read from for a reader that asks for a position. That is the
 // same position, unless it was cut off in a Blank: then it is that transaction's start.
 func (s Skips) Rewind(ctx context.Context, archive *binlogstore.Archive, at binlog.Position) (binlog.Position, error) {
-	from := binlog.Position{File: at.File, Offset: max(firstEvent, at.Offset-maxOvershoot)}
+	from := binlog.Position{File: at.File, Offset: max(binlog.FirstOffset, at.Offset-maxOvershoot)}
 	for from.Offset < at.Offset && s.Touch(from, at.Offset) {
 		t, err := archive.FindPosition(ctx, from)
 		if err != nil || t.Position.File != at.File || t.Position.Offset >= at.Offset {

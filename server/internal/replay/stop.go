@@ -118,7 +118,7 @@ func (s *Stop) Through(ctx context.Context, end binlog.Position) (*Limit, error)
 // lookFrom seeks the first transaction that committed too late. It passes gaps and
 // damage, since those stop a reader by themselves.
 func (s *Stop) lookFrom(ctx context.Context, at binlog.Position) (*Limit, error) {
-	at.Offset = max(at.Offset, firstEvent)
+	at.Offset = max(at.Offset, binlog.FirstOffset)
 	err := walk(ctx, s.archive, at, passAll, func(_ *binlogstore.Cursor, span *binlogstore.Span) error {
 		_, latest := span.CommitTimes()
 		late := latest.After(s.Point.Time) || !s.After && latest.Equal(s.Point.Time)
@@ -179,7 +179,7 @@ func (s *Stop) readUpTo(ctx context.Context, end binlog.Position) (executed gtid
 		executed.AddSet(p.Missing)
 		return nil
 	}
-	from := binlog.Position{File: end.File, Offset: firstEvent}
+	from := binlog.Position{File: end.File, Offset: binlog.FirstOffset}
 	err = walk(ctx, s.archive, from, passDamage, func(_ *binlogstore.Cursor, span *binlogstore.Span) error {
 		switch {
 		case span.Kind == binlogstore.SpanHead && span.Position.File == end.File:

@@ -9,8 +9,6 @@ import (
 	"github.com/binlogd/binlogd/protocol/binlog"
 )
 
-const firstEvent = int64(len(binlog.Magic))
-
 // What a visitor of walk may answer, besides nil to go on and an error to fail.
 var (
 	errSplit  = errors.New("visit this run again, piece by piece")
