@@ -37,6 +37,18 @@ func compareGTIDStates(t *testing.T, tw twins, gtids []string) {
 	randomState := func() string {
 		return stateAfter(append(slices.Clone(gtids[:random.IntN(len(gtids)+1)]), pick(random, gtids))...)
 	}
+	overshot := statementEnds(t, tw.real)
+	requireSameUntil := func(state string, strict bool, until string) {
+		request, stop := stateRequest(state, strict, until), lastStop(gtids, until)
+		want := ask(t, tw.real.Endpoint, request)
+		if end, ok := overshot[stop]; ok && slices.Contains(strings.Split(state, ","), stop) {
+			want = withoutOvershoot(t, want, end)
+		}
+		requireSame(t, request, ask(t, tw.binlogd.Endpoint, request), want)
+	}
+	for i, gtid := range gtids {
+		requireSameUntil(stateAfter(gtids[:i+1]...), false, gtid)
+	}
 	for cut := range len(gtids) + 1 {
 		got := tw.requireSameAnswer(t, stateRequest(stateAfter(gtids[:cut]...), cut%2 == 0))
 		if got.transactions() != len(gtids)-cut {
@@ -45,9 +57,47 @@ func compareGTIDStates(t *testing.T, tw twins, gtids []string) {
 	}
 	for range randomRequests {
 		tw.requireSameAnswer(t, stateRequest(randomState(), random.IntN(2) == 0))
-		tw.requireSameAnswer(t, stateRequest(randomState(), random.IntN(2) == 0, randomState()))
-		tw.requireSameAnswer(t, stateRequest(randomState(), false, pick(random, gtids)))
+		requireSameUntil(randomState(), random.IntN(2) == 0, randomState())
+		requireSameUntil(randomState(), false, pick(random, gtids))
 	}
+}
+
+// statementEnds returns where each transaction ends that closes with a COMMIT or ROLLBACK statement, by GTID.
+func statementEnds(t *testing.T, server *harness.Server) map[string]harness.Position {
+	ends, gtid := map[string]harness.Position{}, ""
+	for _, file := range server.Query(t, "SHOW BINARY LOGS") {
+		for _, row := range server.Query(t, "SHOW BINLOG EVENTS IN '"+file[0]+"'") {
+			if kind, info := row[2], row[5]; kind == "Gtid" {
+				gtid = gtidInInfo.FindString(info)
+			} else if kind == "Query" && (info == "COMMIT" || info == "ROLLBACK") {
+				ends[gtid] = harness.ParsePosition(t, row[0], row[4])
+			}
+		}
+	}
+	return ends
+}
+
+// withoutOvershoot mends a real server's answer where binlogd differs on purpose. If the last stop is also the
+// start and closes with a statement, MariaDB sends the Gtid_list for the start, misses the stop, and skips on to
+// the next commit. That list, marked as the last, is what it sends after an Xid event.
+func withoutOvershoot(t *testing.T, real answer, stop harness.Position) answer {
+	t.Helper()
+	i := slices.IndexFunc(real.events, func(e harness.Event) bool {
+		return e.Type() == harness.MariaDBGTIDListEvent && e.Artificial() && uint64(e.EndPosition()) == stop.Offset
+	})
+	if i < 0 || (answer{events: real.events[i:]}).transactions() > 0 {
+		t.Fatalf("the real server does not pass the start and the last stop at %v", stop)
+	}
+	const untilReached = 0x10 // in the top byte of the count
+	closing := slices.Clone(real.events[i])
+	closing[harness.HeaderSize+3] |= untilReached
+	return answer{events: append(real.events[:i+1], sealed(closing))}
+}
+
+// lastStop returns the GTID of until that comes last in the log.
+func lastStop(gtids []string, until string) string {
+	stops := strings.Split(until, ",")
+	return slices.MaxFunc(stops, func(a, b string) int { return slices.Index(gtids, a) - slices.Index(gtids, b) })
 }
 
 // tangledHistory has three domains, two servers and holes in the numbering. An empty entry is a rotation.
@@ -126,16 +176,39 @@ func TestMariaDBReplicaStopsAtUntilAndGoesOn(t *testing.T) {
 	replica.ChangeSource(t, link.Endpoint, harness.AutoPosition)
 
 	halfway := stateAfter(gtids[:len(gtids)/2]...)
-	replica.Exec(t, "START SLAVE UNTIL master_gtid_pos='"+halfway+"'")
-	replica.WaitReplica(t, func(status map[string]string) error {
-		if status["Replica_SQL_Running"] != "No" || status["Replica_IO_Running"] != "No" {
-			return fmt.Errorf("the replica has not stopped at %s", halfway)
-		}
-		return nil
-	})
-	replica.WaitGTIDs(t, halfway)
+	replicateUntil(t, replica, halfway)
 
 	replica.Admin(t, "START REPLICA")
 	requireCatchesUp(t, replica, origin)
 	link.RequireConnections(t, 2)
+}
+
+func replicateUntil(t *testing.T, replica *harness.Server, stop string) {
+	t.Helper()
+	replica.Exec(t, "START SLAVE UNTIL master_gtid_pos='"+stop+"'")
+	replica.WaitReplica(t, func(status map[string]string) error {
+		if status["Replica_SQL_Running"] != "No" || status["Replica_IO_Running"] != "No" {
+			return fmt.Errorf("the replica has not stopped at %s", stop)
+		}
+		return nil
+	})
+	replica.WaitGTIDs(t, stop)
+}
+
+// From a real primary the replica would lose row 2: see withoutOvershoot.
+func TestMariaDBReplicaAlreadyAtItsUntilKeepsItsPosition(t *testing.T) {
+	binlogdOnly(t)
+	harness.Parallel(t)
+	origin, replica := borrowWithTable(t, harness.MariaDB), harness.Borrow(t, harness.MariaDB)
+	origin.Exec(t, "ALTER TABLE d.t ENGINE=MyISAM", insertRow(1))
+	stop := origin.GTIDs(t)
+	origin.Exec(t, insertRow(2), insertRow(3))
+	link := harness.NewProxy(t, serveLive(t, origin).Endpoint)
+	replica.ChangeSource(t, link.Endpoint, harness.AutoPosition)
+	replicateUntil(t, replica, stop)
+	replicateUntil(t, replica, stop)
+
+	replica.Exec(t, "CHANGE MASTER TO MASTER_USE_GTID=no", "START SLAVE")
+	requireCatchesUp(t, replica, origin)
+	link.RequireConnections(t, 3)
 }

@@ -25,7 +25,11 @@ func newTwins(t *testing.T, server *harness.Server) twins {
 // requireSameAnswer sends one request to both, and returns binlogd's answer.
 func (tw twins) requireSameAnswer(t *testing.T, request harness.DumpRequest) answer {
 	t.Helper()
-	got, want := ask(t, tw.binlogd.Endpoint, request), ask(t, tw.real.Endpoint, request)
+	return requireSame(t, request, ask(t, tw.binlogd.Endpoint, request), ask(t, tw.real.Endpoint, request))
+}
+
+func requireSame(t *testing.T, request harness.DumpRequest, got, want answer) answer {
+	t.Helper()
 	if got.code() != want.code() {
 		t.Fatalf("%+v:\nthe stream ends with %v\nand should end with %v", request, got.refusal, want.refusal)
 	}

@@ -247,6 +247,9 @@ func (g *byGTIDState) isPastStop(id gtid.GTID) bool {
 	return id.Number > stop.Number
 }
 
+// passed ends an UNTIL right at its stop. MariaDB overshoots one that is also the start
+// and ends in a COMMIT statement: its first list overwrites that event before it is
+// looked at. The replica's position would then lie past transactions that it lacks.
 func (g *byGTIDState) passed(choice) bool {
 	if g.owesList {
 		g.owesList = false
