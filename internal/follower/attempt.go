@@ -99,7 +99,7 @@ func (a *attempt) follow() error {
 	case rewritten || !a.server.is(origin):
 		return a.join()
 	case a.skipping:
-		return a.skipTo(a.config.AcceptGap, a.fetchFile)
+		return a.skip(a.readHead, a.fetchFile)
 	default:
 		return a.resume()
 	}

@@ -19,14 +19,19 @@ func (a *attempt) join() error {
 		rewriting := a.writer.Checkpoint().File != ""
 		switch {
 		case a.skipping && rewriting:
-			return a.skipTo(a.config.AcceptGap, a.rewriteFile)
+			return a.skip(a.readSeededHead, a.rewriteFile)
 		case a.skipping:
-			return a.skipTo(a.config.AcceptGap, a.fetchFile)
+			return a.skip(a.readHead, a.fetchFile)
 		case rewriting:
 			if err := a.resumeRewriting(); !errors.Is(err, errNoCheckpoint) {
 				return err
 			}
 		}
+	}
+	if continues, err := a.continuesImport(); err != nil {
+		return err
+	} else if continues {
+		return a.copyOn()
 	}
 	anchor, err := a.writer.Anchor(a.ctx)
 	if err != nil {
@@ -37,15 +42,23 @@ func (a *attempt) join() error {
 	case err != nil:
 		return err
 	case file == "":
-		if a.writer.Source().ServerID == 0 { // so far the archive has only been imported
-			if err := a.noteUnlogged(); err != nil {
-				return err
-			}
-		}
-		return a.resume()
+		return a.copyOn()
 	default:
 		return a.rewriteFile(file)
 	}
+}
+
+// copyOn follows a server whose files are the archive's.
+func (a *attempt) copyOn() error {
+	if a.writer.Source().ServerID == 0 { // so far the archive has only been imported
+		if err := a.noteUnlogged(); err != nil {
+			return err
+		}
+	}
+	if a.skipping {
+		return a.skip(a.readHead, a.fetchFile)
+	}
+	return a.resume()
 }
 
 // findEntry returns the server's file from which to rewrite, or none if its files

@@ -130,13 +130,18 @@ func (a *attempt) compareOpening(format binlog.Format, opening binlog.Event, g g
 	return nil
 }
 
+// mayLeaveGap is false for one new source among several, which is never taken on those terms.
+func (a *attempt) mayLeaveGap() bool {
+	return len(a.config.Sources) == 1 || a.server.is(a.writer.Source())
+}
+
 // pastGap lets the operator go on with the oldest file of a server that has purged
-// what comes next. One source among several is never taken on those terms.
+// what comes next.
 func (a *attempt) pastGap(refusal *Cause) (file string, err error) {
-	if len(a.config.Sources) > 1 && !a.server.is(a.writer.Source()) {
+	if !a.mayLeaveGap() {
 		return "", refusal
 	}
-	oldest, err := a.readHead("")
+	oldest, err := a.readSeededHead("")
 	switch {
 	case err != nil:
 		return "", err

@@ -87,7 +87,8 @@ func (a *attempt) firstFile() (string, error) {
 
 // A head is how one of the source's files begins.
 type head struct {
-	file string
+	file        string
+	description binlog.Event
 	// previous is the history before the file, if listed says that it has such a list.
 	previous gtid.Set
 	listed   bool
@@ -102,7 +103,7 @@ func (a *attempt) readHead(file string) (head, error) {
 	if err := feed.open(nil); err != nil {
 		return head{}, err
 	}
-	h := head{file: feed.at.File}
+	h := head{file: feed.at.File, description: feed.description}
 	list, err := feed.nextList()
 	if errors.Is(err, upstream.ErrEnded) || err == nil && list == nil {
 		return h, nil
@@ -113,6 +114,27 @@ func (a *attempt) readHead(file string) (head, error) {
 		return head{}, feed.unsound(err)
 	}
 	h.listed = true
+	return h, nil
+}
+
+// readSeededHead is readHead for a server that may have been loaded from a dump, whose
+// GTIDs no head lists. They count as history before the file only if the archive has
+// them all: a Rewriter takes a gap's GTIDs from the head, and would leave theirs unrecorded.
+func (a *attempt) readSeededHead(file string) (head, error) {
+	h, err := a.readHead(file)
+	if err != nil {
+		return head{}, err
+	}
+	if err := a.reconnect(); err != nil {
+		return head{}, err
+	}
+	theirs, err := a.askHistory()
+	if err != nil {
+		return head{}, err
+	}
+	if seed := theirs.unlisted(h.previous); a.archive.State().Executed.Covers(seed) {
+		h.previous = seed.Union(h.previous)
+	}
 	return h, nil
 }
 
@@ -151,10 +173,14 @@ func (a *attempt) checkDescends(h head) error {
 // adjoins reports whether nothing but events between transactions can lie between
 // the archive's end and h.
 func (a *attempt) adjoins(h head) bool {
+	return h.file == a.writer.Next() || h.file == successor(a.archive.State().End.File) && a.lacksNothingBefore(h)
+}
+
+// lacksNothingBefore reports whether GTIDs prove that the archive has every transaction before h.
+func (a *attempt) lacksNothingBefore(h head) bool {
 	state := a.archive.State()
 	allHaveGTIDs := a.server.isMariaDB() || a.server.GTIDMode == "ON" && state.GTIDMode == "ON"
-	return h.file == a.writer.Next() ||
-		h.file == successor(state.End.File) && h.listed && allHaveGTIDs && state.Executed.Covers(h.previous)
+	return h.listed && allHaveGTIDs && state.Executed.Covers(h.previous)
 }
 
 func (a *attempt) purged(oldest head) *Cause {
@@ -171,10 +197,11 @@ func (a *attempt) purged(oldest head) *Cause {
 		a.writer.End(), oldest.file, transactions)
 }
 
-// skipTo goes on at the end of a gap that the operator has accepted. That does
+// skip goes on at the end of a gap that the operator has accepted. That does
 // not extend to joining two histories.
-func (a *attempt) skipTo(file string, fetch func(file string) error) error {
-	h, err := a.readHead(file)
+func (a *attempt) skip(read func(file string) (head, error), fetch func(file string) error) error {
+	file := a.config.AcceptGap
+	h, err := read(file)
 	if refusal, ok := asRefusal(err, protocol.CodeFatal); ok {
 		return because(Gap, "give --accept-gap a file that is in its SHOW BINARY LOGS",
 			"%s, and it will not send %s either (%v)", a.past.cause.What, file, refusal)

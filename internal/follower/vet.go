@@ -105,6 +105,16 @@ func (l ledger) withholds(ours gtid.Set) gtid.Set {
 	return l.purged.Subtract(ours).Union(gtid.SetOf(unlogged...))
 }
 
+// unlisted returns what the server had before a file, and the file's head leaves out.
+// For MariaDB that is the domains in which it had logged nothing by then.
+func (l ledger) unlisted(previous gtid.Set) gtid.Set {
+	unlogged := slices.DeleteFunc(l.applied.Tips(), func(g gtid.GTID) bool {
+		_, listed := previous.LastInDomain(g.Domain)
+		return listed
+	})
+	return l.purged.Subtract(previous).Union(gtid.SetOf(unlogged...))
+}
+
 // isStranger reports whether the server has a history, and none of it is ours.
 func (l ledger) isStranger(ours gtid.Set) bool {
 	theirs := l.logged.Union(l.applied)
