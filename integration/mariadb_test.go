@@ -80,18 +80,18 @@ func statementEnds(t *testing.T, server *harness.Server) map[string]harness.Posi
 // withoutOvershoot mends a real server's answer where binlogd differs on purpose. If the last stop is also the
 // start and closes with a statement, MariaDB sends the Gtid_list for the start, misses the stop, and skips on to
 // the next commit. That list, marked as the last, is what it sends after an Xid event.
-func withoutOvershoot(t *testing.T, real answer, stop harness.Position) answer {
+func withoutOvershoot(t *testing.T, sent answer, stop harness.Position) answer {
 	t.Helper()
-	i := slices.IndexFunc(real.events, func(e harness.Event) bool {
+	i := slices.IndexFunc(sent.events, func(e harness.Event) bool {
 		return e.Type() == harness.MariaDBGTIDListEvent && e.Artificial() && uint64(e.EndPosition()) == stop.Offset
 	})
-	if i < 0 || (answer{events: real.events[i:]}).transactions() > 0 {
+	if i < 0 || (answer{events: sent.events[i:]}).transactions() > 0 {
 		t.Fatalf("the real server does not pass the start and the last stop at %v", stop)
 	}
 	const untilReached = 0x10 // in the top byte of the count
-	closing := slices.Clone(real.events[i])
+	closing := slices.Clone(sent.events[i])
 	closing[harness.HeaderSize+3] |= untilReached
-	return answer{events: append(real.events[:i+1], sealed(closing))}
+	return answer{events: append(sent.events[:i+1], sealed(closing))}
 }
 
 // lastStop returns the GTID of until that comes last in the log.

@@ -28,7 +28,7 @@ func (a *attempt) continuesImport() (bool, error) {
 		return false, nil
 	case err != nil:
 		return false, err
-	case oldest.description.ServerID() != origin.ServerID, !follows(oldest.file, state.End.File), a.checkDescends(oldest) != nil:
+	case oldest.description.ServerID() != origin.ServerID, !follows(oldest.file, state.End.File), !a.forgottenBy(oldest).IsEmpty():
 		return false, nil
 	case oldest.file == a.writer.Next():
 		return a.rotatedTo(oldest)

@@ -164,10 +164,18 @@ func (a *attempt) searchOn(refusal *protocol.Error) error {
 
 // checkDescends refuses a later file that did not come after the archive's history.
 func (a *attempt) checkDescends(h head) error {
-	if lost := a.listed().Subtract(h.previous); h.listed && !lost.IsEmpty() {
+	if lost := a.forgottenBy(h); !lost.IsEmpty() {
 		return a.diverged("the history before its %s lacks %.300s", h.file, lost)
 	}
 	return nil
+}
+
+// forgottenBy returns the archive's history that h lacks, as far as it has a list.
+func (a *attempt) forgottenBy(h head) gtid.Set {
+	if !h.listed {
+		return gtid.Set{}
+	}
+	return a.listed().Subtract(h.previous)
 }
 
 // adjoins reports whether nothing but events between transactions can lie between
