@@ -140,7 +140,7 @@ func (c *comparison) pull() ([]byte, error) {
 	case refused && c.server.isBinlogd():
 		return nil, c.feed.unreadable(refusal)
 	case refused:
-		return nil, c.doubt("it has lost its tail: at %s it answers with %v", at, refusal)
+		return nil, c.doubt("it has lost its tail or been reset: at %s it answers with %v", at, refusal)
 	case errors.Is(err, errMisplaced):
 		return nil, c.mismatch()
 	case err != nil:
@@ -148,7 +148,7 @@ func (c *comparison) pull() ([]byte, error) {
 	case p.kind == heartbeat:
 		return nil, c.noteIdle()
 	case p.kind == opening:
-		return nil, c.diverged("it has lost its tail: its %s ends at %d, and the archive's at %d", at.File, at.Offset, c.archive.State().End.Offset)
+		return nil, c.diverged("it has lost its tail or been reset: its %s ends at %d, and the archive's at %d", at.File, at.Offset, c.archive.State().End.Offset)
 	default:
 		return p.bytes, nil
 	}
