@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	leastWorkers = 8
+	leastWorkers = 16
 	// largestPacket is the most that a server can be set to accept.
 	largestPacket = 1 << 30
 	gtidPosition  = "gtid_replica_pos"
