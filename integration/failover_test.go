@@ -133,7 +133,8 @@ func TestSemiSyncRescueLosesNoConfirmedCommit(t *testing.T) {
 		status := awaitStatus(t, r.relay, func(s statusJSON) bool { return strings.Contains(s.Cause, "the archive is ahead of "+candidate.Addr()) })
 		requireMentions(t, status.Cause, "make it a replica of this binlogd", strconv.Itoa(lastNumber(t, r.relay, v)))
 		candidate.Replicate(t, r.relay.Endpoint, harness.AutoPosition)
-		candidate.WaitApplied(t, r.relay.End(t))
+		// Not by position: if the primary died as it rotated, the replica's names a file that never began.
+		candidate.WaitGTIDs(t, archivedGTIDs(t, r.relay, v))
 		promote(t, candidate)
 		kept := slices.Concat(candidate.Query(t, "SELECT id FROM d.t")...)
 		for _, id := range confirmed {
@@ -173,12 +174,16 @@ func TestSemiSyncRescueLosesNoConfirmedCommit(t *testing.T) {
 // lastNumber returns that of the newest GTID in an archive that has had one primary.
 func lastNumber(t *testing.T, relay *harness.Binlogd, v harness.Version) int {
 	t.Helper()
-	variable := "@@global.gtid_executed"
-	if v == harness.MariaDB {
-		variable = "@@global.gtid_binlog_pos"
-	}
-	set := relay.Value(t, "SELECT "+variable)
+	set := archivedGTIDs(t, relay, v)
 	number, err := strconv.Atoi(set[strings.LastIndexByte(set, '-')+1:])
 	harness.Check(t, err)
 	return number
+}
+
+func archivedGTIDs(t *testing.T, relay *harness.Binlogd, v harness.Version) string {
+	t.Helper()
+	if v == harness.MariaDB {
+		return relay.Value(t, "SELECT @@global.gtid_binlog_pos")
+	}
+	return relay.Value(t, "SELECT @@global.gtid_executed")
 }
