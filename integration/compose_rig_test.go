@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/binlogd/binlogd/integration/harness"
+	"github.com/binlogd/binlogd/internal/harness"
 )
 
 // A container is a service of docker-compose.yml, run as a process. A folder stands for its file

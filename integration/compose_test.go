@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"testing"
 
-	"github.com/binlogd/binlogd/integration/harness"
+	"github.com/binlogd/binlogd/internal/harness"
 )
 
 func TestComposeFileAndImageAreConfined(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/binlogd/binlogd/integration/harness"
+	"github.com/binlogd/binlogd/internal/harness"
 )
 
 // These helpers make files that no server writes on demand, out of events that a server did write.

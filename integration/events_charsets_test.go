@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/binlogd/binlogd/integration/harness"
 	"github.com/binlogd/binlogd/internal/charset"
+	"github.com/binlogd/binlogd/internal/harness"
 )
 
 func TestCharacterSetsAreTheServers(t *testing.T) {

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/binlogd/binlogd/integration/harness"
+	"github.com/binlogd/binlogd/internal/harness"
 )
 
 func TestStatementsComeWithTheirSessionAndVariables(t *testing.T) {

@@ -19,7 +19,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/binlogd/binlogd/integration/harness"
+	"github.com/binlogd/binlogd/internal/harness"
 	"github.com/binlogd/binlogd/internal/rows"
 	"github.com/binlogd/binlogd/internal/walk"
 	"github.com/binlogd/binlogd/protocol/binlog"

@@ -7,8 +7,8 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/binlogd/binlogd/integration/harness"
 	"github.com/binlogd/binlogd/internal/follower"
+	"github.com/binlogd/binlogd/internal/harness"
 )
 
 // The replica has a row that the archive lacks. The file that it waits for then comes from

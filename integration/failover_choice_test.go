@@ -3,8 +3,8 @@ package integration
 import (
 	"testing"
 
-	"github.com/binlogd/binlogd/integration/harness"
 	"github.com/binlogd/binlogd/internal/follower"
+	"github.com/binlogd/binlogd/internal/harness"
 )
 
 func (f *fetcher) requireChanges(t *testing.T, want int64) {

@@ -3,8 +3,8 @@ package integration
 import (
 	"testing"
 
-	"github.com/binlogd/binlogd/integration/harness"
 	"github.com/binlogd/binlogd/internal/follower"
+	"github.com/binlogd/binlogd/internal/harness"
 )
 
 // reseed makes the candidate a primary that was loaded from a dump, taken after the given statements.

@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/binlogd/binlogd/integration/harness"
 	"github.com/binlogd/binlogd/internal/follower"
+	"github.com/binlogd/binlogd/internal/harness"
 )
 
 // An unsafeCase spoils the candidate of a new handover, and expects it to be refused.

@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"github.com/binlogd/binlogd/binlogstore"
-	"github.com/binlogd/binlogd/integration/harness"
 	"github.com/binlogd/binlogd/internal/follower"
+	"github.com/binlogd/binlogd/internal/harness"
 )
 
 func TestFollowerSaysWhatWasPurgedAndCanGoOn(t *testing.T) {

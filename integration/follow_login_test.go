@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/binlogd/binlogd/integration/harness"
 	"github.com/binlogd/binlogd/internal/follower"
+	"github.com/binlogd/binlogd/internal/harness"
 	"github.com/binlogd/binlogd/internal/wire"
 )
 

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/binlogd/binlogd/integration/harness"
+	"github.com/binlogd/binlogd/internal/harness"
 )
 
 func TestAReplicaIsNotTakenFromOneHistoryToAnother(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/binlogd/binlogd/integration/harness"
+	"github.com/binlogd/binlogd/internal/harness"
 )
 
 func TestHTTPWithAPasswordAndTLS(t *testing.T) {

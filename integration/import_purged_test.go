@@ -5,8 +5,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/binlogd/binlogd/integration/harness"
 	"github.com/binlogd/binlogd/internal/follower"
+	"github.com/binlogd/binlogd/internal/harness"
 )
 
 // importedFrom returns a fetcher, yet to be started, of an archive that was imported from a server's oldest file.

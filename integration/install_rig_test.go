@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/binlogd/binlogd/integration/harness"
+	"github.com/binlogd/binlogd/internal/harness"
 )
 
 // The tag that tests give to their copy of the checkout, and the same as Debian orders versions.

@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/binlogd/binlogd/integration/harness"
+	"github.com/binlogd/binlogd/internal/harness"
 )
 
 func TestInstallFromGitURL(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/binlogd/binlogd/integration/harness"
+	"github.com/binlogd/binlogd/internal/harness"
 )
 
 const (

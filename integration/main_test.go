@@ -4,7 +4,7 @@ package integration
 import (
 	"testing"
 
-	"github.com/binlogd/binlogd/integration/harness"
+	"github.com/binlogd/binlogd/internal/harness"
 )
 
 func TestMain(m *testing.M) { harness.Main(m) }

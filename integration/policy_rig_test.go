@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/binlogd/binlogd/integration/harness"
+	"github.com/binlogd/binlogd/internal/harness"
 )
 
 // eachPolicyVersion leaves all but one version of each flavour to the long tests.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/binlogd/binlogd/integration/harness"
+	"github.com/binlogd/binlogd/internal/harness"
 )
 
 func skippableKinds(v harness.Version, gtids bool) (kinds []transactionKind) {

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/binlogd/binlogd/integration/harness"
+	"github.com/binlogd/binlogd/internal/harness"
 )
 
 // A recording is one folder of testdata/recorded: a real server's binlogs and its answers about them.

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/binlogd/binlogd/integration/harness"
+	"github.com/binlogd/binlogd/internal/harness"
 )
 
 func TestRelayChainLosesNothingToKills(t *testing.T) {

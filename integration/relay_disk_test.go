@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/binlogd/binlogd/integration/harness"
+	"github.com/binlogd/binlogd/internal/harness"
 )
 
 func TestRelayOnAFullDiskServesOnAndResumes(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/binlogd/binlogd/integration/harness"
+	"github.com/binlogd/binlogd/internal/harness"
 )
 
 // purgeOlderFiles leaves a server only a new, empty binlog.

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/binlogd/binlogd/integration/harness"
+	"github.com/binlogd/binlogd/internal/harness"
 )
 
 func (r *restoreRig) requireRows(t *testing.T, want string) {

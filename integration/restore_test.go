@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/binlogd/binlogd/integration/harness"
+	"github.com/binlogd/binlogd/internal/harness"
 )
 
 // A restoreStory is a backup taken amid sysbench load, and then an accident amid more of it.

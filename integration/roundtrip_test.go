@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/binlogd/binlogd/integration/harness"
+	"github.com/binlogd/binlogd/internal/harness"
 )
 
 // fetchRaw copies a primary's binlogs with a real mysqlbinlog and returns the folder that holds them.

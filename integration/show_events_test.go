@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/binlogd/binlogd/integration/harness"
+	"github.com/binlogd/binlogd/internal/harness"
 )
 
 func TestShowBinlogEventsEqualsTheRecordings(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/binlogd/binlogd/integration/harness"
+	"github.com/binlogd/binlogd/internal/harness"
 )
 
 // A fleet is a chain whose primary has a standby, with a replica of near by GTID and

@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/binlogd/binlogd/integration/harness"
+	"github.com/binlogd/binlogd/internal/harness"
 )
 
 // A statusJSON holds the fields of /status.json that these tests read.

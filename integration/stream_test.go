@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/binlogd/binlogd/integration/harness"
+	"github.com/binlogd/binlogd/internal/harness"
 )
 
 // twins are a real server and binlogd with the same files and the same server id.

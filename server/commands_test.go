@@ -9,8 +9,8 @@ import (
 
 	"github.com/dolthub/vitess/go/mysql"
 
-	"github.com/binlogd/binlogd/integration/harness"
 	"github.com/binlogd/binlogd/internal/codec"
+	"github.com/binlogd/binlogd/internal/harness"
 	"github.com/binlogd/binlogd/internal/wire"
 )
 

@@ -15,7 +15,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/binlogd/binlogd/binlogstore"
-	"github.com/binlogd/binlogd/integration/harness"
+	"github.com/binlogd/binlogd/internal/harness"
 	"github.com/binlogd/binlogd/internal/wire"
 )
 

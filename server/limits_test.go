@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/binlogd/binlogd/integration/harness"
+	"github.com/binlogd/binlogd/internal/harness"
 	"github.com/binlogd/binlogd/internal/wire"
 	"github.com/binlogd/binlogd/protocol"
 	"github.com/binlogd/binlogd/server/internal/query"

@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/binlogd/binlogd/integration/harness"
 	"github.com/binlogd/binlogd/internal/binlogtest"
+	"github.com/binlogd/binlogd/internal/harness"
 )
 
 func replaying(policy Replay) Config {

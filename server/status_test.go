@@ -5,7 +5,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/binlogd/binlogd/integration/harness"
+	"github.com/binlogd/binlogd/internal/harness"
 	"github.com/binlogd/binlogd/internal/status"
 )
 

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/binlogd/binlogd/integration/harness"
+	"github.com/binlogd/binlogd/internal/harness"
 )
 
 // rareInserts are spread thinly, so that each costs a search a block of its own.

@@ -5,7 +5,7 @@ import (
 	"os"
 	"testing"
 
-	"github.com/binlogd/binlogd/integration/harness"
+	"github.com/binlogd/binlogd/internal/harness"
 )
 
 func TestMain(m *testing.M) {

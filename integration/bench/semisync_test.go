@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/binlogd/binlogd/integration/harness"
+	"github.com/binlogd/binlogd/internal/harness"
 )
 
 func semiSyncCommits(b *testing.B) (figures []figure) {

@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/binlogd/binlogd/integration/harness"
+	"github.com/binlogd/binlogd/internal/harness"
 )
 
 func startWithManyFiles(b *testing.B) []figure {

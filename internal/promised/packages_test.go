@@ -37,7 +37,7 @@ var layers = [][]string{
 // confined gives the only folders that may import a library.
 var confined = map[string][]string{
 	"github.com/spf13":          {"cmd"},
-	"github.com/minio":          {"binlogstore/internal/objects", "integration"},
+	"github.com/minio":          {"binlogstore/internal/objects", "integration", "internal/harness"},
 	"github.com/dolthub/vitess": {"server", "internal/upstream"},
 }
 
@@ -52,11 +52,14 @@ func layerOf(path string) int {
 func TestImportsPointOneWay(t *testing.T) {
 	for _, p := range load(t, packages.NeedImports, "./...") {
 		// The harness judges binlogd from outside, so it may share no code with it.
-		outside := within(p.PkgPath, []string{"integration"})
+		outside := within(p.PkgPath, []string{"integration", "internal/harness"})
 		if layerOf(p.PkgPath) < 0 && !outside {
 			t.Errorf("%s is in no layer", p.PkgPath)
 		}
 		for imported := range p.Imports {
+			if within(imported, []string{"internal/harness"}) && !outside {
+				t.Errorf("%s imports the harness, which is for tests alone", p.PkgPath)
+			}
 			if strings.HasPrefix(imported, module) && layerOf(imported) > layerOf(p.PkgPath) {
 				t.Errorf("%s imports %s, which is above it", p.PkgPath, imported)
 			}
