@@ -123,18 +123,27 @@ func (l *listing) newest() *file {
 // path may also be s3://BUCKET/PREFIX. That, and a folder whose older files are only
 // in its bucket, take AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and, if they are set,
 // AWS_SESSION_TOKEN, AWS_REGION and AWS_ENDPOINT_URL from the environment.
-func Open(path string, opts Options) (*Archive, error) { return open(disk.OS{}, path, opts) }
+//
+// ctx can call the opening off, and has no effect afterwards.
+func Open(ctx context.Context, path string, opts Options) (*Archive, error) {
+	return open(ctx, disk.OS{}, path, opts)
+}
 
-func open(fsys disk.FS, path string, opts Options) (a *Archive, err error) {
-	ctx, stop := context.WithCancel(context.Background())
+func open(ctx context.Context, fsys disk.FS, path string, opts Options) (a *Archive, err error) {
+	working, stop := context.WithCancel(context.WithoutCancel(ctx))
+	detach := context.AfterFunc(ctx, stop)
+	defer detach()
 	if IsBucketURL(path) {
 		a = blankArchive(fsys, opts)
-		err = a.openBucket(ctx, path, opts)
+		err = a.openBucket(working, path, opts)
 	} else if a, err = newArchive(fsys, path, opts); err != nil {
 		stop()
 		return nil, err
-	} else if err = a.attachBucket(ctx, opts); err == nil {
-		err = a.start(ctx)
+	} else if err = a.attachBucket(working, opts); err == nil {
+		err = a.start(working)
+	}
+	if !detach() {
+		err = ctx.Err()
 	}
 	if a.stop = stop; err != nil {
 		return nil, errors.Join(err, a.Close())

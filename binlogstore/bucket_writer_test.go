@@ -106,7 +106,7 @@ func TestCommandsOnTheFolderSeeAndPurgeTheBucket(t *testing.T) {
 	must(t, cmp.Or(c.finish(t.Context()), c.Close()))
 	opts := w.options()
 	opts.StateDir = ""
-	a, err := open(w.disk, rigDir, opts)
+	a, err := open(t.Context(), w.disk, rigDir, opts)
 	must(t, err)
 	defer a.Close()
 	wantAll(t, a, log)

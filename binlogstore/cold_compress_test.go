@@ -43,7 +43,7 @@ func TestCompressedFilesUnpackToTheOriginals(t *testing.T) {
 			}
 		}
 		must(t, os.RemoveAll(filepath.Join(dir, ".binlogd", "index")))
-		again, err := Open(dir, Options{})
+		again, err := Open(t.Context(), dir, Options{})
 		must(t, err)
 		wantAll(t, again, log)
 		must(t, again.Close())

@@ -27,7 +27,7 @@ func TestLiveReadersGetEveryByteWhileTheJobsRun(t *testing.T) {
 	c.upload(t, log, 1)
 	opts := w.options()
 	opts.Follow = true
-	node, err := open(w.disk, rigBucket, opts)
+	node, err := open(t.Context(), w.disk, rigBucket, opts)
 	must(t, err)
 	defer node.Close()
 	w.store.SetHook(func(request, _ string) error {

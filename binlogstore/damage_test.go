@@ -56,7 +56,7 @@ func (g *harmRig) read(data []byte) *reading {
 	overwrite(path, data)
 	g.clock = g.clock.Add(time.Second)
 	check(os.Chtimes(path, g.clock, g.clock))
-	archive, err := binlogstore.Open(g.dir, binlogstore.Options{StateDir: g.state})
+	archive, err := binlogstore.Open(g.Context(), g.dir, binlogstore.Options{StateDir: g.state})
 	if err != nil {
 		g.failf("%v", err)
 	}

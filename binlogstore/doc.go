@@ -1,7 +1,7 @@
 // Package binlogstore presents a folder of binlog files as one archive that can
 // be read from any position, GTID or time.
 //
-//	archive, err := binlogstore.Open("/backup/binlogs", binlogstore.Options{})
+//	archive, err := binlogstore.Open(ctx, "/backup/binlogs", binlogstore.Options{})
 //	...
 //	defer archive.Close()
 //	transaction, err := archive.FindTime(ctx, yesterday)

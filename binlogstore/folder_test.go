@@ -120,7 +120,7 @@ func TestFoldersThatAreRefused(t *testing.T) {
 			for name, data := range files {
 				put(dir, name, data)
 			}
-			_, err := binlogstore.Open(dir, binlogstore.Options{StateDir: t.TempDir()})
+			_, err := binlogstore.Open(t.Context(), dir, binlogstore.Options{StateDir: t.TempDir()})
 			wantError(t, err, words)
 		})
 	}
@@ -132,7 +132,7 @@ func TestBaseNameChoosesASeries(t *testing.T) {
 	dir := log.Dir(t)
 	binlogtest.Generate(binlogtest.Options{Seed: 1, BaseName: "old"}).Files[0].Write(t, dir, "")
 	readAll(t, openFolder(t, dir, binlogstore.Options{BaseName: "new"}), start).wantExactly(t, log.Files...)
-	_, err := binlogstore.Open(dir, binlogstore.Options{BaseName: "binlog", StateDir: t.TempDir()})
+	_, err := binlogstore.Open(t.Context(), dir, binlogstore.Options{BaseName: "binlog", StateDir: t.TempDir()})
 	wantError(t, err, `no binlogs with the base name "binlog"`, `"new"`)
 }
 

@@ -40,7 +40,7 @@ func TestAHalfUnpackedNewestFileIsRefused(t *testing.T) {
 		readAll(t, openFolder(t, dir, binlogstore.Options{}), start).wantExactly(t, log.Files...)
 		for _, size := range []int{0, int(newest.Boundaries[4]), len(newest.Data) - 1} {
 			put(dir, newest.Name, newest.Data[:size])
-			_, err := binlogstore.Open(dir, binlogstore.Options{StateDir: t.TempDir()})
+			_, err := binlogstore.Open(t.Context(), dir, binlogstore.Options{StateDir: t.TempDir()})
 			wantError(t, err, "is shorter than", newest.Name+suffix)
 		}
 	}

@@ -48,7 +48,7 @@ func openFolder(t *testing.T, dir string, options binlogstore.Options) *binlogst
 	if options.StateDir == "" {
 		options.StateDir = t.TempDir()
 	}
-	archive, err := binlogstore.Open(dir, options)
+	archive, err := binlogstore.Open(t.Context(), dir, options)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -152,7 +152,7 @@ func TestPublicFilesComeBackOrGetTheirVerdict(t *testing.T) {
 			path := filepath.Join(corpus, name)
 			for mark, verdict := range map[string]string{"relay-log": "relay log", "binlog-v3": "MySQL 4.1"} {
 				if strings.Contains(name, mark) {
-					_, err := binlogstore.Open(path, binlogstore.Options{StateDir: t.TempDir()})
+					_, err := binlogstore.Open(t.Context(), path, binlogstore.Options{StateDir: t.TempDir()})
 					wantError(t, err, name, "cannot be served", verdict)
 					return
 				}

@@ -54,7 +54,7 @@ func (w world) openWriter() (coldWriter, error) {
 	return coldWriter{a.cold.uploader, writer}, nil
 }
 
-func (w world) openReader() (*Archive, error) { return open(disktest.New(0), rigBucket, w.options()) }
+func (w world) openReader() (*Archive, error) { return open(context.Background(), disktest.New(0), rigBucket, w.options()) }
 
 // round does every job, though an earlier one fails, as they do side by side.
 func (c coldWriter) round() (err error) {

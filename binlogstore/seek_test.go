@@ -29,7 +29,7 @@ type seeker struct {
 }
 
 func indexFolder(dir, state string) {
-	archive := must(binlogstore.Open(dir, binlogstore.Options{StateDir: state}))
+	archive := must(binlogstore.Open(context.Background(), dir, binlogstore.Options{StateDir: state}))
 	defer archive.Close()
 	must(archive.Files(context.Background()))
 }

@@ -27,7 +27,7 @@ func (d guardedDisk) Open(path string) (disk.File, error) {
 func TestAnUnreadableFileIsAProblemUntilItCanBeRead(t *testing.T) {
 	log := binlogtest.Generate(binlogtest.Options{Files: 3})
 	guarded := guardedDisk{name: log.Files[1].Name, granted: new(atomic.Bool)}
-	a, err := open(guarded, log.Dir(t), Options{StateDir: t.TempDir()})
+	a, err := open(t.Context(), guarded, log.Dir(t), Options{StateDir: t.TempDir()})
 	must(t, err)
 	defer a.Close()
 

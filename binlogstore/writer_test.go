@@ -70,7 +70,7 @@ func TestNewerFormatIsRefused(t *testing.T) {
 	must(t, os.WriteFile(filepath.Join(dir, ".binlogd", "manifest.json"), []byte(`{"version":2,"source":7}`), 0o600))
 	_, _, err := OpenForWriting(t.Context(), dir, Options{})
 	wantError(t, err, "use a newer binlogd")
-	_, err = Open(dir, Options{})
+	_, err = Open(t.Context(), dir, Options{})
 	wantError(t, err, "use a newer binlogd")
 }
 
@@ -216,7 +216,7 @@ func readUntil(ctx context.Context, c *Cursor, end binlog.Position) ([]byte, err
 func TestSuppliedFileIsSyncedBeforeItIsServed(t *testing.T) {
 	f, d := gtidSource(t).files[0], disktest.New(1)
 	must(t, errors.Join(d.MkdirAll("/logs"), disk.WriteFile(d, "/logs/"+f.name, f.data), disk.Sync(d, "/logs"), disk.Sync(d, "/")))
-	a, err := open(d, "/logs", Options{StateDir: "/state"})
+	a, err := open(t.Context(), d, "/logs", Options{StateDir: "/state"})
 	must(t, err)
 	defer a.Close()
 	for seed := range uint64(20) {

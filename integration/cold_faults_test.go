@@ -3,8 +3,11 @@ package integration
 import (
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"strings"
+	"sync"
+	"syscall"
 	"testing"
 
 	"github.com/binlogd/binlogd/internal/harness"
@@ -43,6 +46,34 @@ func TestErrorsAndCutAnswersFromTheBucketLoseNothing(t *testing.T) {
 	requireCatchesUp(t, replica, r.primary)
 	r.link.Misbehave(nil)
 	harness.MustRun(t, harness.BinlogdCommand(t, "verify", r.bucket.URL))
+}
+
+func TestOneInterruptEndsTheWaitForAStalledBucket(t *testing.T) {
+	t.Parallel()
+	binlogdOnly(t)
+	for name, args := range map[string][]string{
+		"ls":     {"ls", "s3://stalled/db1"},
+		"node":   {"serve", "s3://stalled/db1", "--listen", harness.Host + ":0"},
+		"writer": {"serve", t.TempDir(), "--listen", harness.Host + ":0", "--bucket", "s3://stalled/db1"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			// The signal comes from within the request, so that no timeout can come first.
+			started := make(chan *harness.Process, 1)
+			interrupt := sync.OnceFunc(func() { _ = syscall.Kill((<-started).PID(), syscall.SIGINT) })
+			bucket := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+				interrupt()
+				<-r.Context().Done()
+			}))
+			t.Cleanup(bucket.Close)
+			cmd := harness.BinlogdCommand(t, args...)
+			cmd.Env = append(cmd.Env, "AWS_ENDPOINT_URL="+bucket.URL, "AWS_REGION=none", "AWS_ACCESS_KEY_ID=id", "AWS_SECRET_ACCESS_KEY=key")
+			process := harness.Background(t, cmd)
+			started <- process
+			if result := process.Wait(t); result.ExitCode != 1 || !strings.Contains(result.Stderr, "binlogd: interrupted") {
+				t.Errorf("exit status %d: %s", result.ExitCode, result.Stderr)
+			}
+		})
+	}
 }
 
 func TestBucketThatRefusesStopsNeitherFetchingNorLocalServing(t *testing.T) {

@@ -1,7 +1,7 @@
 // Package server is a fake MySQL primary. It serves a binlogstore.Archive to real
 // MySQL and MariaDB replicas, to mysqlbinlog and to other binlog readers.
 //
-//	archive, err := binlogstore.Open("backup/binlogs", binlogstore.Options{})
+//	archive, err := binlogstore.Open(ctx, "backup/binlogs", binlogstore.Options{})
 //	…
 //	primary, err := server.Start(archive, server.Config{
 //		Accounts: []server.Account{{Name: "repl", Password: "secret"}},

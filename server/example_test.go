@@ -1,6 +1,7 @@
 package server_test
 
 import (
+	"context"
 	"database/sql"
 	"fmt"
 	"log"
@@ -19,7 +20,7 @@ func Example() {
 	}
 	defer os.RemoveAll(index)
 
-	archive, err := binlogstore.Open("../testdata/recorded/mysql-8.4-gtid/logs", binlogstore.Options{StateDir: index})
+	archive, err := binlogstore.Open(context.Background(), "../testdata/recorded/mysql-8.4-gtid/logs", binlogstore.Options{StateDir: index})
 	if err != nil {
 		log.Panic(err)
 	}

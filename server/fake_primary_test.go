@@ -15,7 +15,7 @@ import (
 
 // startFakePrimary is all that a test of a binlog reader needs. Copy it into yours.
 func startFakePrimary(t *testing.T, dir string) (port int) {
-	archive, err := binlogstore.Open(dir, binlogstore.Options{StateDir: t.TempDir()})
+	archive, err := binlogstore.Open(t.Context(), dir, binlogstore.Options{StateDir: t.TempDir()})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -37,7 +37,7 @@ type fixture struct {
 
 func start(t testing.TB, dir string, cfg Config) fixture {
 	t.Helper()
-	archive, err := binlogstore.Open(dir, binlogstore.Options{StateDir: t.TempDir(), Follow: true})
+	archive, err := binlogstore.Open(t.Context(), dir, binlogstore.Options{StateDir: t.TempDir(), Follow: true})
 	harness.Check(t, err)
 	t.Cleanup(func() { harness.Check(t, archive.Close()) })
 	log, logged := logtest.NewNullLogger()

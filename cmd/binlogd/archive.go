@@ -76,7 +76,7 @@ func readArchive(cmd *cobra.Command, dir string, read func(*binlogstore.Archive)
 		return err
 	}
 	settings.archive.Log = settings.newQuietLogger(cmd.ErrOrStderr())
-	archive, err := binlogstore.Open(dir, settings.archive)
+	archive, err := binlogstore.Open(cmd.Context(), dir, settings.archive)
 	if err != nil {
 		return failed(err)
 	}

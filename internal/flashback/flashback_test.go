@@ -329,7 +329,7 @@ func TestRefusesWhatHidesChanges(t *testing.T) {
 // Every transaction of the recorded archives is either undone or refused by name.
 func TestRecordedArchives(t *testing.T) {
 	for _, dir := range must(filepath.Glob("../../testdata/recorded/*/logs")) {
-		archive := must(binlogstore.Open(dir, binlogstore.Options{StateDir: t.TempDir()}))
+		archive := must(binlogstore.Open(t.Context(), dir, binlogstore.Options{StateDir: t.TempDir()}))
 		defer archive.Close()
 		undone := 0
 		for at := archive.Overview().Start; ; {

@@ -65,7 +65,7 @@ func (l *log) dir(t testing.TB) string {
 
 // flashback returns the script for some GTIDs, and what is reported with it.
 func flashback(t testing.TB, dir, gtids string, options Options) (script, report string, err error) {
-	archive, err := binlogstore.Open(dir, binlogstore.Options{StateDir: t.TempDir()})
+	archive, err := binlogstore.Open(t.Context(), dir, binlogstore.Options{StateDir: t.TempDir()})
 	if err != nil {
 		return "", "", err
 	}

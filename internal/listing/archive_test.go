@@ -46,7 +46,7 @@ func TestTransactionsAreThoseThatFindReports(t *testing.T) {
 	check(err)
 	dirs, _ := filepath.Glob("../../testdata/recorded/*/logs")
 	for _, dir := range append(dirs, sparseLog().Dir(t)) {
-		archive, err := binlogstore.Open(dir, binlogstore.Options{StateDir: t.TempDir()})
+		archive, err := binlogstore.Open(t.Context(), dir, binlogstore.Options{StateDir: t.TempDir()})
 		check(err)
 		t.Cleanup(func() { _ = archive.Close() })
 		bounds, err := point.Range{}.Resolve(t.Context(), archive, time.UTC)

@@ -16,7 +16,7 @@ func (n *Node) openArchive(ctx context.Context) (writer *binlogstore.Writer, err
 	options := n.started.Archive
 	options.Follow, options.Log = true, n.log
 	if !n.started.writes() {
-		n.archive, err = binlogstore.Open(n.started.Dir, options)
+		n.archive, err = binlogstore.Open(ctx, n.started.Dir, options)
 		return nil, err
 	}
 	if options.StateDir != "" || options.BaseName != "" {

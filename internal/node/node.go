@@ -59,7 +59,7 @@ type Node struct {
 }
 
 // Start opens the archive and serves it until Close. All parts write to log. ctx can
-// call off a takeover, and has no effect afterwards.
+// call off the opening, and has no effect afterwards.
 func Start(ctx context.Context, cfg Config, log logrus.FieldLogger) (*Node, error) {
 	n := &Node{started: cfg, log: log}
 	if err := n.start(ctx); err != nil {

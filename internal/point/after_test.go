@@ -23,7 +23,7 @@ func TestAfterAMariaDBPositionComesWhatFollowsItInTheLog(t *testing.T) {
 		}
 	}
 	log := b.Log()
-	archive, err := binlogstore.Open(log.Dir(t), binlogstore.Options{StateDir: t.TempDir()})
+	archive, err := binlogstore.Open(t.Context(), log.Dir(t), binlogstore.Options{StateDir: t.TempDir()})
 	if err != nil {
 		t.Fatal(err)
 	}

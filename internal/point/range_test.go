@@ -16,7 +16,7 @@ import (
 
 func openLog(t *testing.T, log binlogtest.Log) *binlogstore.Archive {
 	t.Helper()
-	archive, err := binlogstore.Open(log.Dir(t), binlogstore.Options{StateDir: t.TempDir()})
+	archive, err := binlogstore.Open(t.Context(), log.Dir(t), binlogstore.Options{StateDir: t.TempDir()})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -18,7 +18,7 @@ const recorded = "../../testdata/recorded/"
 
 func open(t *testing.T, recording string) *binlogstore.Archive {
 	t.Helper()
-	archive, err := binlogstore.Open(recorded+recording+"/logs", binlogstore.Options{StateDir: t.TempDir()})
+	archive, err := binlogstore.Open(t.Context(), recorded+recording+"/logs", binlogstore.Options{StateDir: t.TempDir()})
 	if err != nil {
 		t.Fatal(err)
 	}

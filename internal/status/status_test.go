@@ -51,7 +51,7 @@ func TestTheDiskFillsAtTheArchivesAverageRate(t *testing.T) {
 
 func TestReadersAreMeasuredAgainstTheArchive(t *testing.T) {
 	const folder = "../../examples/mysql-8.4"
-	archive, err := binlogstore.Open(folder, binlogstore.Options{StateDir: t.TempDir()})
+	archive, err := binlogstore.Open(t.Context(), folder, binlogstore.Options{StateDir: t.TempDir()})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -35,7 +35,7 @@ func eachRecorded(t *testing.T, test func(t *testing.T, dir string)) {
 
 func open(t testing.TB, dir string) *binlogstore.Archive {
 	t.Helper()
-	archive, err := binlogstore.Open(dir, binlogstore.Options{StateDir: t.TempDir()})
+	archive, err := binlogstore.Open(t.Context(), dir, binlogstore.Options{StateDir: t.TempDir()})
 	check(t, err)
 	t.Cleanup(func() { _ = archive.Close() })
 	return archive

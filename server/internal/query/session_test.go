@@ -22,7 +22,7 @@ const (
 
 func newSession(t testing.TB, recording string) *Session {
 	t.Helper()
-	archive, err := binlogstore.Open(recorded+recording+"/logs", binlogstore.Options{StateDir: t.TempDir()})
+	archive, err := binlogstore.Open(t.Context(), recorded+recording+"/logs", binlogstore.Options{StateDir: t.TempDir()})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -38,7 +38,7 @@ var le = binary.LittleEndian
 
 func serve(t *testing.T, dir string, follow bool) sender.Source {
 	t.Helper()
-	archive, err := binlogstore.Open(dir, binlogstore.Options{StateDir: t.TempDir(), Follow: follow})
+	archive, err := binlogstore.Open(t.Context(), dir, binlogstore.Options{StateDir: t.TempDir(), Follow: follow})
 	if err != nil {
 		t.Fatal(err)
 	}
