@@ -112,7 +112,7 @@ func TestNodeFollowsATakeoverThatLacksTheLastPiece(t *testing.T) {
 	w.store.Set(w.store.Keys("open/")[1], nil)
 
 	heir := w.withNewDisk().writer(t)
-	rewriter, err := heir.w.Rewrite(t.Context())
+	rewriter, err := heir.w.NewRewriter(t.Context())
 	must(t, err)
 	must(t, rewriter.Begin(binlog.Position{File: log.Files[0].Name, Offset: 4}, false))
 	_, err = rewriter.Write(log.Files[0].Data[4:])

@@ -199,7 +199,7 @@ func TestLostObjectIsDamageAndTheRestIsServed(t *testing.T) {
 			t.Fatalf("%s: no problem was found", name)
 		}
 		for _, p := range problems {
-			if p.Kind != Damage || p.Position.File != "binlog.000002" || !strings.Contains(p.Error(), key) {
+			if p.Kind != ProblemDamage || p.Position.File != "binlog.000002" || !strings.Contains(p.Error(), key) {
 				t.Errorf("%s: got the problem %q", name, p)
 			}
 		}

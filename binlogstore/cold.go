@@ -27,12 +27,12 @@ type ColdStatus struct {
 	// Bucket is the URL, or empty. Uploads is whether this archive is to fill it.
 	Bucket  string
 	Uploads bool
-	// Files and Bytes are what the bucket holds, End how far that reaches, and Contact
+	// Files and Bytes are what the bucket holds, End how far that reaches, and LastHeard
 	// when this was last confirmed.
-	Files   int
-	Bytes   int64
-	End     binlog.Position
-	Contact time.Time
+	Files     int
+	Bytes     int64
+	End       binlog.Position
+	LastHeard time.Time
 	// Reads counts the ranges of objects that readers have asked for, and ReadBytes their bytes.
 	Reads, ReadBytes int64
 	// Faults are the present reasons for which some work is not getting done.
@@ -150,7 +150,7 @@ func (a *Archive) ColdStatus() ColdStatus {
 	if b := a.bucket; b != nil {
 		c := b.catalog.Load()
 		name, number := c.Newest()
-		s.Bucket, s.End, s.Contact = b.url, binlog.Position{File: name, Offset: c.End(number)}, *b.contact.Load()
+		s.Bucket, s.End, s.LastHeard = b.url, binlog.Position{File: name, Offset: c.End(number)}, *b.contact.Load()
 		s.Files, s.Bytes = c.Usage()
 		s.Reads, s.ReadBytes = b.cache.Traffic()
 	}

@@ -125,7 +125,7 @@ func TestBitFlippedInEveryByte(t *testing.T) {
 		for offset := range int64(len(g.victim.Data)) {
 			g.harm = fmt.Sprint("flipped at ", offset)
 			r := g.read(flipped(g.victim.Data, offset))
-			if len(r.problems) != 1 || r.problems[0].Kind != binlogstore.Damage {
+			if len(r.problems) != 1 || r.problems[0].Kind != binlogstore.ProblemDamage {
 				g.failf("the problems are %v", r.problems)
 			}
 			p := r.problems[0]

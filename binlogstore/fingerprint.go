@@ -18,7 +18,7 @@ type fingerprint struct {
 
 // fingerprintOf takes a Gtid event and the scanner that has just seen it.
 func fingerprintOf(opening binlog.Event, s *binlog.Scanner) fingerprint {
-	return fingerprint{opening.ServerID(), s.CommitTime()}
+	return fingerprint{opening.ServerID(), s.CommitUnixMicro()}
 }
 
 // firstEventOnly keeps the first event that it is sent, and ends the sending.
@@ -56,10 +56,10 @@ func (a *Archive) fingerprint(ctx context.Context, g gtid.GTID) (fingerprint, er
 	return fingerprintOf(first.event, &scanner), err
 }
 
-// Holds reports whether a Gtid event from another server opens the archive's own
+// HoldsTransaction reports whether a Gtid event from another server opens the archive's own
 // transaction of that GTID, going by what replication leaves unchanged: the server
 // that committed it, and when.
-func (a *Archive) Holds(ctx context.Context, format binlog.Format, opening binlog.Event) (bool, error) {
+func (a *Archive) HoldsTransaction(ctx context.Context, format binlog.Format, opening binlog.Event) (bool, error) {
 	scanner := binlog.NewScanner(format)
 	if _, err := scanner.Scan(opening); err != nil {
 		return false, err

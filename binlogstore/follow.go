@@ -138,7 +138,7 @@ func (f *file) probe(ctx context.Context) *Problem {
 		// Writing goes on through the open file, and would never notice.
 		_, err = f.archive.fs.Stat(v.stored.path)
 	}
-	problem := &Problem{Kind: Damage, Position: f.at(binlog.FirstOffset), Resume: f.at(f.view.Load().stored.size)}
+	problem := &Problem{Kind: ProblemDamage, Position: f.at(binlog.FirstOffset), Resume: f.at(f.view.Load().stored.size)}
 	switch gone := errors.Is(err, fs.ErrNotExist); {
 	case err == nil, ctx.Err() != nil, f.removed.Load(), gone && !f.active.Load():
 		return nil //nolint:nilerr // a file that is purged, or an archive that is closing, is no problem

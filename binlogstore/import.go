@@ -30,8 +30,8 @@ const (
 	ImportSkip ImportAction = "skip"
 )
 
-// An Imported says what became of one file.
-type Imported struct {
+// An ImportResult says what became of one file.
+type ImportResult struct {
 	Path   string
 	Action ImportAction
 	// Name is the archive's file, unless the file was skipped.
@@ -54,7 +54,7 @@ type Imported struct {
 // import, and on an error are those of the files that are done.
 //
 // Source stays as it is. Checkpoint is forgotten if the archive's end changes.
-func (w *Writer) Import(ctx context.Context, paths []string, progress func(done, total int64)) (results []Imported, err error) {
+func (w *Writer) Import(ctx context.Context, paths []string, progress func(done, total int64)) (results []ImportResult, err error) {
 	// A corrupt newest file is no obstacle to replacing it.
 	if _, corrupt := errors.AsType[*Problem](w.Rewind()); w.err != nil && !corrupt {
 		return nil, w.err
@@ -86,7 +86,7 @@ func (w *Writer) Import(ctx context.Context, paths []string, progress func(done,
 		if err != nil {
 			return results, fmt.Errorf("cannot import %s: %w", step.path, err)
 		}
-		results = append(results, Imported{step.path, step.action, name, step.view.size - step.view.End, step.leftOut})
+		results = append(results, ImportResult{step.path, step.action, name, step.view.size - step.view.End, step.leftOut})
 		tick(step.input)
 	}
 	return results, w.forgetFilledGaps(ctx)

@@ -139,9 +139,9 @@ func TestImportRefusesWhatCannotBeJoined(t *testing.T) {
 		forked := h
 		forked.ids = slices.Clone(h.ids)
 		forked.ids[9].UUID[0]++
-		forked.ids[9].Server += 9
+		forked.ids[9].ServerID += 9
 		if server == binlogtest.MySQL {
-			forked.ids[9].Server = 0
+			forked.ids[9].ServerID = 0
 		} else {
 			forked.ids[9].UUID[0] = 0
 		}

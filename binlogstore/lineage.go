@@ -73,7 +73,7 @@ func (a *Archive) checkCrossing(ctx context.Context, prev, next *file, suspect b
 		return nil
 	}
 	return &Problem{
-		Kind: Gap, Position: prev.at(p.End), Resume: next.at(binlog.FirstOffset), cure: separateHistories,
+		Kind: ProblemGap, Position: prev.at(p.End), Resume: next.at(binlog.FirstOffset), cure: separateHistories,
 		what: fmt.Sprintf("%s begins another history than that of %s, and these GTIDs do not tell which is meant; the later one lacks %.200s",
 			next.name, prev.name, lacking),
 	}

@@ -47,7 +47,7 @@ type novelty struct {
 // An author is one MariaDB server, writing in one domain.
 type author struct{ domain, server uint32 }
 
-func authorOf(g gtid.GTID) author { return author{g.Domain, g.Server} }
+func authorOf(g gtid.GTID) author { return author{g.Domain, g.ServerID} }
 
 func (n *novelty) load(ctx context.Context, w *Writer) (err error) {
 	n.unlogged, n.newest, n.level = w.Unlogged(), w.NewestGTID(), map[author]bool{}

@@ -9,18 +9,18 @@ import (
 
 // An Overview sums up an archive as far as it has been indexed.
 type Overview struct {
-	// Files counts all files, and Unindexed those of which little is known yet.
-	Files, Unindexed int
+	// Files counts all files, and UnindexedFiles those of which little is known yet.
+	Files, UnindexedFiles int
 	// StoredBytes counts each file once, and LocalBytes those that are on disk.
 	StoredBytes, LocalBytes int64
 	// Start is the beginning of the oldest file.
 	Start binlog.Position
 	// Earliest and Latest bound the commit times, and are zero without any.
 	Earliest, Latest time.Time
-	// UnbrokenFrom is where the history that reaches the end without a Problem
-	// begins, and UnbrokenSince a time from which all of it is there.
-	UnbrokenFrom  binlog.Position
-	UnbrokenSince time.Time
+	// RecoverableFrom is where the history that reaches the end without a Problem
+	// begins, and RecoverableSince a time from which all of it is there.
+	RecoverableFrom  binlog.Position
+	RecoverableSince time.Time
 	// Problems are the gaps and damage found so far, in order.
 	Problems []*Problem
 }
@@ -33,19 +33,19 @@ func (a *Archive) Overview() Overview {
 	for i, f := range files {
 		v := f.view.Load()
 		if i == 0 {
-			o.Start, o.UnbrokenFrom = f.at(binlog.FirstOffset), f.at(binlog.FirstOffset)
+			o.Start, o.RecoverableFrom = f.at(binlog.FirstOffset), f.at(binlog.FirstOffset)
 		}
 		if !v.complete {
-			o.Unindexed++
+			o.UnindexedFiles++
 		}
 		o.StoredBytes += v.stored.size
 		all.Add(v.Times)
 		unbroken.Add(v.Times)
 		for _, p := range problemsOf(files, i) {
-			o.Problems, o.UnbrokenFrom, unbroken = append(o.Problems, p), p.Resume, v.timesFrom(p.Resume.Offset)
+			o.Problems, o.RecoverableFrom, unbroken = append(o.Problems, p), p.Resume, v.timesFrom(p.Resume.Offset)
 		}
 	}
-	o.Earliest, o.Latest, o.UnbrokenSince = timeOf(all.Earliest), timeOf(all.Latest), timeOf(unbroken.Earliest)
+	o.Earliest, o.Latest, o.RecoverableSince = timeOf(all.Earliest), timeOf(all.Latest), timeOf(unbroken.Earliest)
 	return o
 }
 
@@ -64,10 +64,10 @@ func (v *view) timesFrom(offset int64) (times index.Times) {
 	return times
 }
 
-// Behind returns how many bytes the archive holds after a position, and about
+// Backlog returns how many bytes the archive holds after a position, and about
 // when the first of them committed: to the block, so never too late. The time is
 // zero if no transaction is known to follow. It reads no disk.
-func (a *Archive) Behind(at binlog.Position) (bytes int64, since time.Time) {
+func (a *Archive) Backlog(at binlog.Position) (bytes int64, since time.Time) {
 	l := a.listing.Load()
 	name, _ := parseFileName(at.File)
 	first := l.after(name.number)
@@ -118,7 +118,7 @@ func firstCommitTime(format binlog.Format, data []byte) int64 {
 	scanner := binlog.NewScanner(format)
 	for _, e := range binlog.Events(data) {
 		if step, _ := scanner.Scan(e); step&binlog.Ends != 0 {
-			return scanner.CommitTime()
+			return scanner.CommitUnixMicro()
 		}
 	}
 	return 0

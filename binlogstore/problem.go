@@ -41,10 +41,10 @@ type ProblemKind string
 
 // The kinds of Problem.
 const (
-	// Gap is a break between two files.
-	Gap ProblemKind = "gap"
-	// Damage is a stretch of a file, or a whole file, that cannot be served.
-	Damage ProblemKind = "damage"
+	// ProblemGap is a break between two files.
+	ProblemGap ProblemKind = "gap"
+	// ProblemDamage is a stretch of a file, or a whole file, that cannot be served.
+	ProblemDamage ProblemKind = "damage"
 )
 
 // A Problem is a place past which history cannot be replayed.
@@ -86,7 +86,7 @@ const restoreFile = "restore this file from the source or a backup"
 func (f *file) at(offset int64) binlog.Position { return binlog.Position{File: f.name, Offset: offset} }
 
 func (f *file) damageProblem(d index.Damage) *Problem {
-	p := &Problem{Kind: Damage, Position: f.at(d.Offset), Resume: f.at(d.End)}
+	p := &Problem{Kind: ProblemDamage, Position: f.at(d.Offset), Resume: f.at(d.End)}
 	if d.Unusable {
 		p.what = fmt.Sprintf("%s cannot be served: %v", f.name, d.Cause)
 	} else {
@@ -154,7 +154,7 @@ func jointOf(prev, next *file, p, n *view) (gap *Problem, unlogged gtid.Set) {
 	case what != "":
 		what = fmt.Sprintf("gap between %s and %s: %s", prev.name, next.name, what)
 		accepted := next.archive.manifest.Load().acceptsGapBefore(next.name)
-		return &Problem{Gap, prev.at(p.End), next.at(binlog.FirstOffset), missing, accepted, what, cure}, gtid.Set{}
+		return &Problem{ProblemGap, prev.at(p.End), next.at(binlog.FirstOffset), missing, accepted, what, cure}, gtid.Set{}
 	case len(p.Damage) > 0:
 		return nil, gtid.Set{}
 	default:

@@ -37,10 +37,10 @@ func (a *Archive) FileSizes() []FileSize {
 	return sizes
 }
 
-// OldestSince returns the oldest file that was still in use at t or later, or else
+// OldestFileSince returns the oldest file that was still in use at t or later, or else
 // the newest. A file is in use until its last commit and until the next one is
 // begun, since a backup made in between starts from its end.
-func (a *Archive) OldestSince(ctx context.Context, t time.Time) (string, error) {
+func (a *Archive) OldestFileSince(ctx context.Context, t time.Time) (string, error) {
 	files := a.listing.Load().files
 	if len(files) == 0 {
 		return "", ErrEmpty

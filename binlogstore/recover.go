@@ -154,7 +154,7 @@ func (r *recovery) soundEnd() int64 {
 func (r *recovery) findCorruption(synced mark) *Problem {
 	x := r.synced
 	lost := func(what string) *Problem {
-		return &Problem{Kind: Damage, Position: r.at(x.End), what: what, cure: "restore it from the source or a backup"}
+		return &Problem{Kind: ProblemDamage, Position: r.at(x.End), what: what, cure: "restore it from the source or a backup"}
 	}
 	switch n := len(x.Damage); {
 	case r.stored.compressed():

@@ -51,9 +51,11 @@ type Rewriter struct {
 	synced         binlog.Position
 }
 
-// Rewrite returns a Rewriter for the server that SetSource has named. Call Rewind
+// NewRewriter returns a Rewriter for the server that SetSource has named. Call Rewind
 // first.
-func (w *Writer) Rewrite(ctx context.Context) (*Rewriter, error) { return w.rewrite(ctx, w.Source()) }
+func (w *Writer) NewRewriter(ctx context.Context) (*Rewriter, error) {
+	return w.rewrite(ctx, w.Source())
+}
 
 func (w *Writer) rewrite(ctx context.Context, source Source) (*Rewriter, error) {
 	r := &Rewriter{w: w, source: source}
@@ -65,7 +67,7 @@ func (w *Writer) rewrite(ctx context.Context, source Source) (*Rewriter, error) 
 // Checkpoint, whose transaction must then come first, unchanged.
 //
 // A file that comes after transactions which the archive lacks is refused by Write
-// with a Problem of the kind Gap, unless acceptGap.
+// with a Problem of the kind ProblemGap, unless acceptGap.
 func (r *Rewriter) Begin(from binlog.Position, acceptGap bool) error {
 	if err := r.checkExpectedCame(); err != nil {
 		return err
@@ -74,7 +76,7 @@ func (r *Rewriter) Begin(from binlog.Position, acceptGap bool) error {
 		return err
 	}
 	if _, numbered := parseFileName(from.File); r.source.Address != importedAddress && (!numbered || !fetchedName.MatchString(from.File)) {
-		return &Problem{Kind: Damage, Position: r.w.End(), what: fmt.Sprintf("%.100q is not the name of a binlog file", from.File)}
+		return &Problem{Kind: ProblemDamage, Position: r.w.End(), what: fmt.Sprintf("%.100q is not the name of a binlog file", from.File)}
 	}
 	if from.Offset != binlog.FirstOffset {
 		if r.expected = r.w.readCheckpoint(r.source); r.expected.Start != from {
@@ -96,7 +98,7 @@ func (r *Rewriter) checkExpectedCame() error {
 
 func (r *Rewriter) diverged(how string) error {
 	return &Problem{
-		Kind: Gap, Position: r.w.End(), what: "the incoming history differs from the archive's: " + how,
+		Kind: ProblemGap, Position: r.w.End(), what: "the incoming history differs from the archive's: " + how,
 		cure: "keep the two in separate folders",
 	}
 }
@@ -120,7 +122,7 @@ func (r *Rewriter) Write(data []byte) (int, error) {
 }
 
 func (r *Rewriter) unsound(cause error) error {
-	return &Problem{Kind: Damage, Position: r.w.End(), what: fmt.Sprintf("what arrived for %s is unsound: %v", r.at, cause)}
+	return &Problem{Kind: ProblemDamage, Position: r.w.End(), what: fmt.Sprintf("what arrived for %s is unsound: %v", r.at, cause)}
 }
 
 func (r *Rewriter) flush() error {
@@ -183,7 +185,7 @@ func (r *Rewriter) beginTransaction(opening binlog.Event) (err error) {
 	g := r.scanner.GTID()
 	if g.IsZero() {
 		return &Problem{
-			Kind: Gap, Position: r.w.End(), cure: "keep its server's files in a folder of their own",
+			Kind: ProblemGap, Position: r.w.End(), cure: "keep its server's files in a folder of their own",
 			what: fmt.Sprintf("the transaction at %s has no GTID, so nothing can show whether the archive has it", r.at),
 		}
 	}
@@ -266,7 +268,7 @@ func (r *Rewriter) follow(previous gtid.Set) error {
 	missing := r.withoutBygones(unreached(previous, r.history).Subtract(r.unlogged))
 	if !missing.IsEmpty() && !r.acceptGap && r.w.current != nil {
 		return &Problem{
-			Kind: Gap, Position: r.w.End(), Missing: missing, cure: "import them from a backup or from another server's binlogs",
+			Kind: ProblemGap, Position: r.w.End(), Missing: missing, cure: "import them from a backup or from another server's binlogs",
 			what: fmt.Sprintf("%s comes after transactions that the archive lacks", r.at.File),
 		}
 	}

@@ -92,7 +92,7 @@ func follow(w *Writer, source Source, log binlogtest.Log, served func(binlog.Pos
 	if err := errors.Join(w.Rewind(), w.SetSource(source)); err != nil {
 		return err
 	}
-	r, err := w.Rewrite(context.Background())
+	r, err := w.NewRewriter(context.Background())
 	start := w.Checkpoint()
 	for _, f := range log.Files {
 		from, events := binlog.Position{File: f.Name, Offset: 4}, f.Data[4:]

@@ -149,11 +149,11 @@ func eventAround(data []byte, start, offset int64) (from, to int64) {
 	return from, to
 }
 
-// Unwrap returns the position that a replica means by one whose offset was cut
+// WidenPosition returns the position that a replica means by one whose offset was cut
 // to 32 bits, as the request for a dump by position does. In a file past 4 GiB
 // that is the one offset with those low bits at which an event begins. If there
 // are several it refuses, since a wrong guess would repeat or lose transactions.
-func (a *Archive) Unwrap(ctx context.Context, at binlog.Position) (binlog.Position, error) {
+func (a *Archive) WidenPosition(ctx context.Context, at binlog.Position) (binlog.Position, error) {
 	f := a.listing.Load().named(at.File)
 	if f == nil || at.Offset == binlog.FirstOffset {
 		return at, nil

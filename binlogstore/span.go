@@ -115,7 +115,7 @@ func (p *splitter) next(s *Span) (offset int64, data []byte) {
 		}
 	}
 	if s.Kind == SpanTransaction {
-		committed := p.scanner.CommitTime()
+		committed := p.scanner.CommitUnixMicro()
 		s.GTID, s.times = p.scanner.GTID(), index.Times{Earliest: committed, Latest: committed}
 	}
 	offset, data = p.offset, p.data[:size]

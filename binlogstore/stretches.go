@@ -12,10 +12,10 @@ type Storage string
 
 // The forms of storage.
 const (
-	Plain      Storage = "plain"
-	Compressed Storage = "compressed"
-	// InBucket is for a file that is not on the disk.
-	InBucket Storage = "bucket"
+	StoragePlain      Storage = "plain"
+	StorageCompressed Storage = "compressed"
+	// StorageBucket is for a file that is not on the disk.
+	StorageBucket Storage = "bucket"
 )
 
 // A Stretch is consecutive files that came from one server and are stored alike.
@@ -41,7 +41,7 @@ func (a *Archive) Stretches() (stretches []Stretch) {
 		next := Stretch{Start: f.at(binlog.FirstOffset), Storage: v.stored.storage(), Origin: m.originOf(f.number).Source}
 		next.NewOrigin = i > 0 && !next.Origin.isServer(stretches[len(stretches)-1].Origin)
 		problems := problemsOf(files, i)
-		if i == 0 || next.NewOrigin || next.Storage != stretches[len(stretches)-1].Storage || len(problems) > 0 && problems[0].Kind == Gap {
+		if i == 0 || next.NewOrigin || next.Storage != stretches[len(stretches)-1].Storage || len(problems) > 0 && problems[0].Kind == ProblemGap {
 			stretches, times = append(stretches, next), index.Times{}
 		}
 		times.Add(v.Times)
@@ -54,10 +54,10 @@ func (a *Archive) Stretches() (stretches []Stretch) {
 func (s storedFile) storage() Storage {
 	switch {
 	case s.inBucket():
-		return InBucket
+		return StorageBucket
 	case s.compressed():
-		return Compressed
+		return StorageCompressed
 	default:
-		return Plain
+		return StoragePlain
 	}
 }

@@ -33,13 +33,13 @@ func TestAnUnreadableFileIsAProblemUntilItCanBeRead(t *testing.T) {
 
 	a.indexOnce(t.Context())
 	o := a.Overview()
-	if len(o.Problems) != 1 || o.UnbrokenFrom.File != log.Files[2].Name {
+	if len(o.Problems) != 1 || o.RecoverableFrom.File != log.Files[2].Name {
 		t.Fatalf("got %+v", o)
 	}
 	wantError(t, o.Problems[0], "binlog.000002: permission denied")
 	guarded.granted.Store(true)
 	a.indexOnce(t.Context())
-	if o := a.Overview(); len(o.Problems) > 0 || o.Unindexed > 0 {
+	if o := a.Overview(); len(o.Problems) > 0 || o.UnindexedFiles > 0 {
 		t.Errorf("got %+v", o)
 	}
 }

@@ -33,7 +33,7 @@ func (a *Archive) Verify(ctx context.Context, from binlog.Position, progress fun
 
 // placed is resumingIn for a problem that the cursor has just come to.
 func (c *Cursor) placed(p *Problem) *Problem {
-	if p.Kind != Damage || c.file == nil || p.Position.File != c.file.name {
+	if p.Kind != ProblemDamage || c.file == nil || p.Position.File != c.file.name {
 		return p
 	}
 	return c.file.resumingIn(c.successor(c.archive.listing.Load()), p)

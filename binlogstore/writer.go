@@ -85,8 +85,8 @@ func (w *Writer) End() binlog.Position {
 	return w.current.at(w.current.synced.End)
 }
 
-// Next returns the file that the Rotate at End names, if there is one.
-func (w *Writer) Next() string {
+// NextFile returns the file that the Rotate at End names, if there is one.
+func (w *Writer) NextFile() string {
 	if w.current == nil {
 		return ""
 	}
@@ -125,7 +125,7 @@ var fetchedName = regexp.MustCompile(`^[^./\\\pC][^/\\\pC]{0,199}\.[0-9]{1,18}$`
 // next are the events of the named file, from its Format_description on.
 //
 // A file that does not continue the archive is refused, here or by Write once its
-// head shows that, with a Problem of the kind Gap. With acceptGap it is taken,
+// head shows that, with a Problem of the kind ProblemGap. With acceptGap it is taken,
 // and the gap recorded.
 func (w *Writer) Begin(name string, acceptGap bool) error {
 	return w.beginFrom(name, origin{Source: w.Source()}, acceptGap)
@@ -154,7 +154,7 @@ func (w *Writer) beginFrom(name string, from origin, acceptGap bool) error {
 func (w *Writer) begin(name string, acceptGap bool) error {
 	parsed, numbered := parseFileName(name)
 	if !numbered || !fetchedName.MatchString(name) || len(name) > 220 {
-		return &Problem{Kind: Damage, Position: w.End(), what: fmt.Sprintf("%.100q is not the name of a binlog file", name)}
+		return &Problem{Kind: ProblemDamage, Position: w.End(), what: fmt.Sprintf("%.100q is not the name of a binlog file", name)}
 	}
 	if err := w.sync(); err != nil {
 		return err
@@ -165,7 +165,7 @@ func (w *Writer) begin(name string, acceptGap bool) error {
 	if c := w.current; c != nil {
 		if parsed.base != c.base || parsed.number <= c.number {
 			return &Problem{
-				Kind: Gap, Position: w.End(), Resume: binlog.Position{File: name, Offset: binlog.FirstOffset},
+				Kind: ProblemGap, Position: w.End(), Resume: binlog.Position{File: name, Offset: binlog.FirstOffset},
 				what: fmt.Sprintf("%s cannot follow %s in one sequence", name, c.name), cure: "fetch it into a new folder",
 			}
 		}
@@ -183,7 +183,7 @@ func (w *Writer) begin(name string, acceptGap bool) error {
 }
 
 // Write takes the next bytes of the file, in pieces of any size, and verifies
-// them. Unsound ones are refused with a Problem of the kind Damage.
+// them. Unsound ones are refused with a Problem of the kind ProblemDamage.
 func (w *Writer) Write(data []byte) (int, error) {
 	if w.err == nil {
 		w.err = w.write(data)
@@ -208,7 +208,7 @@ func (w *Writer) write(data []byte) error {
 	}
 	if damage := f.builder.Add(data); damage != nil {
 		what := fmt.Sprintf("what arrived for %s is unsound: %v", f.at(damage.At), damage.Cause)
-		return &Problem{Kind: Damage, Position: f.at(damage.Offset), what: what}
+		return &Problem{Kind: ProblemDamage, Position: f.at(damage.Offset), what: what}
 	}
 	f.pending = append(f.pending, data...)
 	if admitted, err := w.admit(f); err != nil || !admitted || len(f.pending) < w.spillSize {

@@ -115,7 +115,7 @@ func TestAcceptedGapIsRememberedAndStillStopsReaders(t *testing.T) {
 	if gap, _ := errors.AsType[*Problem](err); gap == nil || !gap.Accepted || gap.Missing.IsEmpty() {
 		t.Fatalf("reading across the gap gives %#v", err)
 	}
-	if o := a.Overview(); len(o.Problems) != 1 || o.UnbrokenFrom.File != files[2].name || !o.UnbrokenSince.After(o.Earliest) {
+	if o := a.Overview(); len(o.Problems) != 1 || o.RecoverableFrom.File != files[2].name || !o.RecoverableSince.After(o.Earliest) {
 		t.Fatalf("overview: %+v", o)
 	}
 }

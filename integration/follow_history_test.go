@@ -38,7 +38,7 @@ func TestFollowerSaysWhatWasPurgedAndCanGoOn(t *testing.T) {
 			f.reload(t)
 			f.requireCopy(t, origin)
 			problems := f.problems(t)
-			if len(problems) != 1 || problems[0].Kind != binlogstore.Gap || !problems[0].Accepted || problems[0].Missing.String() != missing {
+			if len(problems) != 1 || problems[0].Kind != binlogstore.ProblemGap || !problems[0].Accepted || problems[0].Missing.String() != missing {
 				t.Fatalf("the archive has the problems %v, want an accepted gap of %q", problems, missing)
 			}
 			f.stop()

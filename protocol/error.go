@@ -31,14 +31,14 @@ const maxMessageSize = 511
 
 // An Error is an ERR packet.
 type Error struct {
-	Code    uint16
-	State   string // the five characters of an SQLSTATE; empty means HY000
-	Message string
+	Code     uint16
+	SQLState string // the five characters of an SQLSTATE; empty means HY000
+	Message  string
 }
 
 // Errorf returns an Error with the general SQLSTATE.
 func Errorf(code uint16, format string, args ...any) *Error {
-	return &Error{Code: code, State: "HY000", Message: fmt.Sprintf(format, args...)}
+	return &Error{Code: code, SQLState: "HY000", Message: fmt.Sprintf(format, args...)}
 }
 
 func (e *Error) Error() string { return fmt.Sprintf("error %d: %s", e.Code, e.Message) }
@@ -46,7 +46,7 @@ func (e *Error) Error() string { return fmt.Sprintf("error %d: %s", e.Code, e.Me
 // Append appends the packet's payload, with the message cut to what a client
 // would keep.
 func (e *Error) Append(dst []byte) []byte {
-	state, message := e.State, e.Message
+	state, message := e.SQLState, e.Message
 	if len(state) != 5 {
 		state = "HY000"
 	}

@@ -21,15 +21,15 @@ const (
 
 // What clients are told. A replica tries again after each of these.
 var (
-	errShutdown = &protocol.Error{Code: protocol.CodeShutdown, State: mysql.SSNetError, Message: "Server shutdown in progress"}
-	errKilled   = &protocol.Error{Code: mysql.ERQueryInterrupted, State: mysql.SSQueryInterrupted, Message: "Connection was killed"}
+	errShutdown = &protocol.Error{Code: protocol.CodeShutdown, SQLState: mysql.SSNetError, Message: "Server shutdown in progress"}
+	errKilled   = &protocol.Error{Code: mysql.ERQueryInterrupted, SQLState: mysql.SSQueryInterrupted, Message: "Connection was killed"}
 
 	errTooManyConnections = protocol.Errorf(mysql.ERConCount, "Too many connections")
 	errTLSRequired        = protocol.Errorf(codeTLSRequired,
 		"This server accepts only TLS connections; use SOURCE_SSL=1 (MASTER_SSL=1) or --ssl-mode=REQUIRED (--ssl)")
 	errEmptyArchive = protocol.Errorf(protocol.CodeRetry, "The archive holds no binlog yet; try again later")
 
-	errUnknownCommand = &protocol.Error{Code: mysql.ERUnknownComError, State: mysql.SSNetError, Message: "Unknown command"}
+	errUnknownCommand = &protocol.Error{Code: mysql.ERUnknownComError, SQLState: mysql.SSNetError, Message: "Unknown command"}
 )
 
 // Reasons for leaving that only the log is told.
@@ -52,7 +52,7 @@ func errAccessDenied(user string, address netip.Addr, withPassword bool) *protoc
 		using = "YES"
 	}
 	denied := protocol.Errorf(mysql.ERAccessDeniedError, "Access denied for user '%s'@'%s' (using password: %s)", user, address, using)
-	denied.State = mysql.SSAccessDeniedError
+	denied.SQLState = mysql.SSAccessDeniedError
 	return denied
 }
 
@@ -74,7 +74,7 @@ func (e evictionError) Unwrap() error { return e.error }
 // lastWord is what to tell a client whose connection err is ending, or nil.
 func lastWord(err error) *protocol.Error {
 	netError := func(code uint16, message string) *protocol.Error {
-		return &protocol.Error{Code: code, State: mysql.SSNetError, Message: message + " (" + err.Error() + ")"}
+		return &protocol.Error{Code: code, SQLState: mysql.SSNetError, Message: message + " (" + err.Error() + ")"}
 	}
 	switch {
 	case errors.Is(err, wire.ErrTooLarge):
@@ -90,5 +90,5 @@ func lastWord(err error) *protocol.Error {
 
 // forVitess converts an error to the one type whose code vitess passes on.
 func forVitess(e *protocol.Error) error {
-	return mysql.NewSQLError(int(e.Code), e.State, "%s", e.Message)
+	return mysql.NewSQLError(int(e.Code), e.SQLState, "%s", e.Message)
 }

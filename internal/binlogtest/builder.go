@@ -181,7 +181,7 @@ func (b *Builder) transaction(id gtid.GTID, table string, standalone bool, body 
 		t.Time = b.Now.Truncate(time.Microsecond)
 		b.mysqlGTID(t.GTID)
 	case MariaDB:
-		b.serverID = id.Server
+		b.serverID = id.ServerID
 		b.mariadbGTID(id, standalone)
 	}
 	body()

@@ -15,7 +15,7 @@ func MySQLGTID(server byte, tag string, number uint64) gtid.GTID {
 
 // MariaDBGTID returns the GTID domain-server-number.
 func MariaDBGTID(domain, server uint32, number uint64) gtid.GTID {
-	return gtid.GTID{Flavor: gtid.MariaDB, Domain: domain, Server: server, Number: number}
+	return gtid.GTID{Flavor: gtid.MariaDB, Domain: domain, ServerID: server, Number: number}
 }
 
 // previousGTIDs returns the body of a Previous_gtids event.
@@ -62,12 +62,12 @@ func compareMySQL(a, b gtid.GTID) int {
 func gtidList(history []gtid.GTID) []byte {
 	var last []gtid.GTID
 	for _, id := range history {
-		last = append(slices.DeleteFunc(last, func(g gtid.GTID) bool { return g.Domain == id.Domain && g.Server == id.Server }), id)
+		last = append(slices.DeleteFunc(last, func(g gtid.GTID) bool { return g.Domain == id.Domain && g.ServerID == id.ServerID }), id)
 	}
 	slices.SortStableFunc(last, func(a, b gtid.GTID) int { return cmp.Compare(a.Domain, b.Domain) })
 	body := le.AppendUint32(nil, uint32(len(last)))
 	for _, id := range last {
-		body = le.AppendUint64(le.AppendUint32(le.AppendUint32(body, id.Domain), id.Server), id.Number)
+		body = le.AppendUint64(le.AppendUint32(le.AppendUint32(body, id.Domain), id.ServerID), id.Number)
 	}
 	if len(last) == 0 {
 		body = append(body, 0, 0)

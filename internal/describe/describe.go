@@ -41,7 +41,7 @@ func Decode(f binlog.Format, e binlog.Event) (Event, error) {
 		return ParseAnnotation(f, e)
 	case binlog.TypeGTID, binlog.TypeAnonymousGTID, binlog.TypeTaggedGTID, binlog.TypeMariaDBGTID:
 		return ParseGTID(f, e)
-	case binlog.TypeXid:
+	case binlog.TypeXID:
 		return ParseCommit(f, e)
 	case binlog.TypeXAPrepare:
 		return ParseXAPrepare(f, e)

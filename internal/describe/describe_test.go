@@ -156,7 +156,7 @@ func TestGTIDStatesItsTransactionsLengthAndServer(t *testing.T) {
 		}
 		tagged += len(opening.ID.Tag)
 		if start+int64(opening.Length) != at.Offset+int64(len(at.event)) || opening.OriginalVersion != 80402 ||
-			opening.OriginalTime != scanner.CommitTime() || opening.Sequence <= opening.LastCommitted {
+			opening.OriginalTime != scanner.CommitUnixMicro() || opening.Sequence <= opening.LastCommitted {
 			t.Errorf("%s: %+v", at.Position, opening)
 		}
 	}

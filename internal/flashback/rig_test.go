@@ -51,7 +51,7 @@ func (l *log) transaction(fill func()) string {
 	l.transactions++
 	l.add(binlog.TypeMariaDBGTID, append(le.AppendUint64(nil, l.transactions), make([]byte, 11)...))
 	fill()
-	l.add(binlog.TypeXid, make([]byte, 8))
+	l.add(binlog.TypeXID, make([]byte, 8))
 	return binlogtest.MariaDBGTID(0, binlogtest.ServerID, l.transactions).String()
 }
 

@@ -171,7 +171,7 @@ func (s *scanner) read(ctx context.Context, e *walk.Event) error {
 		next, err := e.Format.ParseRotate(e.Data)
 		s.unreadFile = next.File
 		return err
-	case kind.IsGTID() || kind == binlog.TypeXid || kind == binlog.TypeTransactionPayload || kind.DescribesLog():
+	case kind.IsGTID() || kind == binlog.TypeXID || kind == binlog.TypeTransactionPayload || kind.DescribesLog():
 		return nil
 	case kind == binlog.TypeAnnotateRows || kind == binlog.TypeRowsQuery:
 		return nil

@@ -99,7 +99,7 @@ func unsoundCure(file string) string {
 func archiveCause(err error, newest string) *Cause {
 	problem, isProblem := errors.AsType[*binlogstore.Problem](err)
 	switch {
-	case isProblem && problem.Kind == binlogstore.Gap:
+	case isProblem && problem.Kind == binlogstore.ProblemGap:
 		return because(Gap, acceptGapCure(problem.Resume.File), "the source's next file does not continue the archive: %v", problem)
 	case isProblem:
 		return because(Corrupt, acceptGapCure(successor(newest)), "nothing can be added to the archive: %v", problem)

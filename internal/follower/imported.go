@@ -30,7 +30,7 @@ func (a *attempt) continuesImport() (bool, error) {
 		return false, err
 	case oldest.description.ServerID() != origin.ServerID, !follows(oldest.file, state.End.File), !a.forgottenBy(oldest).IsEmpty():
 		return false, nil
-	case oldest.file == a.writer.Next():
+	case oldest.file == a.writer.NextFile():
 		return a.rotatedTo(oldest)
 	case a.lacksNothingBefore(oldest):
 		return a.adjoins(oldest), nil // where only the names leave a gap, rewriting leaves none
@@ -52,7 +52,7 @@ func (a *attempt) rotatedTo(h head) (bool, error) {
 
 // closingRotate reads the archive's last event, which must be a Rotate.
 func (a *attempt) closingRotate() (binlog.Event, error) {
-	at, next := a.writer.End(), binlog.Position{File: a.writer.Next(), Offset: binlog.FirstOffset}
+	at, next := a.writer.End(), binlog.Position{File: a.writer.NextFile(), Offset: binlog.FirstOffset}
 	at.Offset -= int64(binlog.HeaderSize + len(craft.RotateBody(next)))
 	if a.archive.State().Checksum {
 		at.Offset -= binlog.ChecksumSize

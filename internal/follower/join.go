@@ -98,7 +98,7 @@ func (a *attempt) rewriteFile(file string) error {
 	if err := a.record(); err != nil {
 		return err
 	}
-	rewriter, err := a.writer.Rewrite(a.ctx)
+	rewriter, err := a.writer.NewRewriter(a.ctx)
 	if err != nil {
 		return archiveCause(err, a.writer.End().File)
 	}
@@ -129,7 +129,7 @@ func (a *attempt) rejoinCheckpoint(why purpose) (*feed, *binlogstore.Rewriter, e
 	if from.File == "" || from.Offset != int64(uint32(from.Offset)) {
 		return nil, nil, errNoCheckpoint
 	}
-	rewriter, err := a.writer.Rewrite(a.ctx)
+	rewriter, err := a.writer.NewRewriter(a.ctx)
 	if err == nil {
 		err = rewriter.Begin(from, false)
 	}
@@ -164,7 +164,7 @@ func (a *attempt) rewritingCause(err error, file string) *Cause {
 	switch {
 	case !ok:
 		return archiveCause(err, a.writer.End().File)
-	case problem.Kind == binlogstore.Damage:
+	case problem.Kind == binlogstore.ProblemDamage:
 		return because(Unsound, unsoundCure(file), "%v", problem)
 	case problem.Missing.IsEmpty():
 		return because(Diverged, "", "the source does not continue the archive: %v", problem)

@@ -121,7 +121,7 @@ func (a *attempt) awaitTransaction(feed *feed, wanted gtid.GTID) error {
 }
 
 func (a *attempt) compareOpening(format binlog.Format, opening binlog.Event, g gtid.GTID) error {
-	same, err := a.archive.Holds(a.ctx, format, opening)
+	same, err := a.archive.HoldsTransaction(a.ctx, format, opening)
 	if err != nil {
 		return archiveCause(err, a.archive.State().End.File)
 	} else if !same {

@@ -193,7 +193,7 @@ func (r *receiver) stored(err error) error {
 	problem, ok := errors.AsType[*binlogstore.Problem](err)
 	if _, rewriting := r.sink.(*binlogstore.Rewriter); rewriting {
 		return r.rewritingCause(err, r.feed.at.File)
-	} else if !ok || problem.Kind != binlogstore.Damage {
+	} else if !ok || problem.Kind != binlogstore.ProblemDamage {
 		return archiveCause(err, r.synced.File)
 	}
 	r.sound = problem.Position

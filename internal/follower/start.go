@@ -181,7 +181,7 @@ func (a *attempt) forgottenBy(h head) gtid.Set {
 // adjoins reports whether nothing but events between transactions can lie between
 // the archive's end and h.
 func (a *attempt) adjoins(h head) bool {
-	return h.file == a.writer.Next() || h.file == successor(a.archive.State().End.File) && a.lacksNothingBefore(h)
+	return h.file == a.writer.NextFile() || h.file == successor(a.archive.State().End.File) && a.lacksNothingBefore(h)
 }
 
 // lacksNothingBefore reports whether GTIDs prove that the archive has every transaction before h.

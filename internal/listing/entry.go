@@ -101,7 +101,7 @@ func (r *reader) decode(f binlog.Format, e binlog.Event) (_ describe.Event, err 
 	case describe.IsQuery(kind):
 		r.query, err = describe.ParseQuery(f, e)
 		return &r.query, err
-	case kind == binlog.TypeXid:
+	case kind == binlog.TypeXID:
 		r.commit, err = describe.ParseCommit(f, e)
 		return &r.commit, err
 	default:

@@ -150,7 +150,7 @@ func (r *Restore) widen(ctx context.Context, at binlog.Position) binlog.Position
 	if at.File == "" || at.Offset > math.MaxUint32 {
 		return at
 	}
-	at, err := r.archive.Unwrap(ctx, at)
+	at, err := r.archive.WidenPosition(ctx, at)
 	if err != nil {
 		return binlog.Position{}
 	}

@@ -101,7 +101,7 @@ func (r *Restore) targetIsOrigin() bool {
 		return false
 	case r.byGTID() && t.release.MariaDB:
 		own := uint32(t.variables.number("server_id"))
-		return slices.ContainsFunc(c.GTIDs.Tips(), func(last gtid.GTID) bool { return last.Server == own && t.logged.Reached(last) })
+		return slices.ContainsFunc(c.GTIDs.Tips(), func(last gtid.GTID) bool { return last.ServerID == own && t.logged.Reached(last) })
 	case r.byGTID():
 		own, err := gtid.Parse(t.variables.text("server_uuid") + ":1")
 		return err == nil && t.has.OfServer(own.UUID).Overlaps(c.GTIDs)

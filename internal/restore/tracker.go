@@ -16,7 +16,7 @@ func (r *Restore) track(history, passed gtid.Set) *tracker {
 	archived := r.archive.State().Executed
 	for _, last := range history.Position().Tips() {
 		newest, _ := archived.LastInDomain(last.Domain)
-		if !passed.Reached(last) && (archived.Reached(last) || last.Server == newest.Server) {
+		if !passed.Reached(last) && (archived.Reached(last) || last.ServerID == newest.ServerID) {
 			t.awaited[last.Domain] = last
 		}
 	}
@@ -28,7 +28,7 @@ func (t *tracker) has(g gtid.GTID) bool {
 		return t.history.Contains(g)
 	}
 	last, awaited := t.awaited[g.Domain]
-	if awaited && g.Server == last.Server && g.Number >= last.Number {
+	if awaited && g.ServerID == last.ServerID && g.Number >= last.Number {
 		delete(t.awaited, g.Domain)
 		return g == last
 	}

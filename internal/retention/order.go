@@ -34,7 +34,7 @@ func (k *Keeper) Purge(ctx context.Context, order Order) (plan Plan, err error) 
 	k.purging.Lock()
 	defer k.purging.Unlock()
 	if !order.Since.IsZero() {
-		if order.KeepFrom, err = k.archive.OldestSince(ctx, order.Since); err != nil {
+		if order.KeepFrom, err = k.archive.OldestFileSince(ctx, order.Since); err != nil {
 			return Plan{}, err
 		}
 	}

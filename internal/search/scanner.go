@@ -124,7 +124,7 @@ func (s *scanner) read(e *walk.Event) (err error) {
 		return s.readTableMap(e)
 	case rows.KindOf(kind) != 0:
 		return s.readRows(e)
-	case kind.IsGTID() || kind == binlog.TypeXid || kind == binlog.TypeTransactionPayload:
+	case kind.IsGTID() || kind == binlog.TypeXID || kind == binlog.TypeTransactionPayload:
 	case describe.IsQuery(kind):
 		err = s.readQuery(e)
 	default:

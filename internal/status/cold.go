@@ -42,11 +42,11 @@ func (m *Monitor) describeCold(now time.Time) *Cold {
 	c := &Cold{CompressAfterSeconds: s.CompressAfter.Seconds(), KeepLocal: s.KeepLocal, Faults: append([]string{}, s.Faults...)}
 	if s.Bucket != "" {
 		c.Bucket = &Bucket{
-			URL: s.Bucket, Uploads: s.Uploads, Files: s.Files, Bytes: s.Bytes, End: s.End, LastHeard: s.Contact.UTC(),
+			URL: s.Bucket, Uploads: s.Uploads, Files: s.Files, Bytes: s.Bytes, End: s.End, LastHeard: s.LastHeard.UTC(),
 			Reads: s.Reads, ReadBytes: s.ReadBytes,
 		}
 		var since time.Time
-		if c.Bucket.LagBytes, since = m.archive.Behind(s.End); !since.IsZero() {
+		if c.Bucket.LagBytes, since = m.archive.Backlog(s.End); !since.IsZero() {
 			c.Bucket.LagSeconds = max(0, now.Sub(since).Seconds())
 		}
 	}

@@ -70,9 +70,9 @@ func (m *Monitor) describeArchive() Archive {
 	state, all := m.archive.State(), m.archive.Overview()
 	return Archive{
 		Folder: m.folder, ServerVersion: state.ServerVersion,
-		Files: all.Files, UnindexedFiles: all.Unindexed, StoredBytes: all.StoredBytes, LocalBytes: all.LocalBytes,
+		Files: all.Files, UnindexedFiles: all.UnindexedFiles, StoredBytes: all.StoredBytes, LocalBytes: all.LocalBytes,
 		Start: all.Start, End: state.End, Earliest: all.Earliest.UTC(), Latest: all.Latest.UTC(),
-		RecoverableFrom: all.UnbrokenFrom, RecoverableSince: all.UnbrokenSince.UTC(),
+		RecoverableFrom: all.RecoverableFrom, RecoverableSince: all.RecoverableSince.UTC(),
 		ExecutedGTIDs: state.Executed, PurgedGTIDs: state.Purged, Problems: Problems(all.Problems),
 	}
 }

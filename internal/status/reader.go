@@ -100,9 +100,9 @@ func (s Stream) measure(archive *binlogstore.Archive, executed gtid.Set, now tim
 
 // lag leaves out what lies past a stop point.
 func (s Stream) lag(archive *binlogstore.Archive, now time.Time) (bytes int64, inSeconds float64) {
-	bytes, since := archive.Behind(s.Sent)
+	bytes, since := archive.Backlog(s.Sent)
 	if s.Stop.File != "" {
-		withheld, _ := archive.Behind(s.Stop)
+		withheld, _ := archive.Backlog(s.Stop)
 		if bytes -= withheld; bytes <= 0 {
 			return 0, 0
 		}

@@ -94,7 +94,7 @@ func (a axis) place(t time.Time) float64 {
 }
 
 func (a axis) placeOf(at binlog.Position) float64 {
-	_, next := a.archive.Behind(at)
+	_, next := a.archive.Backlog(at)
 	return a.place(next)
 }
 

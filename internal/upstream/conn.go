@@ -165,7 +165,7 @@ func checkAnswer(payload []byte) error {
 		return violation("an error packet without a code")
 	}
 	if len(message) >= 6 && message[0] == '#' {
-		refusal.State, message = string(message[1:6]), message[6:]
+		refusal.SQLState, message = string(message[1:6]), message[6:]
 	}
 	refusal.Message = string(message[:min(len(message), 1024)])
 	return refusal

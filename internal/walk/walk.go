@@ -158,7 +158,7 @@ func damaged(cause error) error {
 
 // Transaction returns the transaction that was last begun.
 func (w *Walker) Transaction() Transaction {
-	return Transaction{GTID: w.scanner.GTID(), Position: w.begun, Time: time.UnixMicro(w.scanner.CommitTime())}
+	return Transaction{GTID: w.scanner.GTID(), Position: w.begun, Time: time.UnixMicro(w.scanner.CommitUnixMicro())}
 }
 
 // Close releases the Walker's files and memory.

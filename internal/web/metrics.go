@@ -64,7 +64,7 @@ func (m metrics) archive(a status.Archive) {
 }
 
 func (m metrics) problems(problems []status.Problem) {
-	counts := map[string]float64{string(binlogstore.Gap): 0, string(binlogstore.Damage): 0, "accepted_gap": 0}
+	counts := map[string]float64{string(binlogstore.ProblemGap): 0, string(binlogstore.ProblemDamage): 0, "accepted_gap": 0}
 	for _, p := range problems {
 		if p.Accepted {
 			counts["accepted_gap"]++

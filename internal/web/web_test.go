@@ -63,7 +63,7 @@ func crowded(n int) status.Report {
 		Server: status.Server{Accounts: []status.Account{{Name: "a\"\n\xff"}}, Incidents: map[status.IncidentKind]int64{status.Refused: 1}},
 	}
 	for i := range n {
-		r.Archive.Problems = append(r.Archive.Problems, status.Problem{Kind: binlogstore.Gap, Position: binlog.Position{File: fmt.Sprint("\xff.", i)}})
+		r.Archive.Problems = append(r.Archive.Problems, status.Problem{Kind: binlogstore.ProblemGap, Position: binlog.Position{File: fmt.Sprint("\xff.", i)}})
 		r.Readers = append(r.Readers, status.Reader{Account: r.Server.Accounts[0].Name, ServerID: uint32(i), State: status.Behind, LagBytes: int64(i)})
 	}
 	return r

@@ -101,7 +101,7 @@ func readTaggedOpening(r *codec.Reader) opening {
 // readMariaDBOpening reads number:8 domain:4 flags:1.
 func readMariaDBOpening(r *codec.Reader, server uint32) opening {
 	const standalone = 0x01
-	id := gtid.GTID{Flavor: gtid.MariaDB, Server: server, Number: r.Uint64(), Domain: r.Uint32()}
+	id := gtid.GTID{Flavor: gtid.MariaDB, ServerID: server, Number: r.Uint64(), Domain: r.Uint32()}
 	return opening{gtid: id, block: r.Uint8()&standalone == 0}
 }
 

@@ -65,10 +65,10 @@ func (s *Scanner) InTransaction() bool { return s.state != between }
 // GTID returns the GTID of the transaction last begun, which may be zero.
 func (s *Scanner) GTID() gtid.GTID { return s.opening.gtid }
 
-// CommitTime returns when the transaction last begun committed, in Unix
+// CommitUnixMicro returns when the transaction last begun committed, in Unix
 // microseconds: the original commit time in its Gtid event where there is one,
 // else the latest header time among its events so far.
-func (s *Scanner) CommitTime() int64 {
+func (s *Scanner) CommitUnixMicro() int64 {
 	if s.opening.committed != 0 {
 		return s.opening.committed
 	}

@@ -28,7 +28,7 @@ var events = map[string]binlog.Event{
 	"gtid":       event(binlog.TypeGTID, "01"+uuidHex+"0100000000000000"),
 	"mariadb":    event(binlog.TypeMariaDBGTID, "0100000000000000 00000000 28"),
 	"standalone": event(binlog.TypeMariaDBGTID, "0100000000000000 00000000 81"),
-	"xid":        event(binlog.TypeXid, ""),
+	"xid":        event(binlog.TypeXID, ""),
 	"prepare":    event(binlog.TypeXAPrepare, ""),
 	"payload":    event(binlog.TypeTransactionPayload, ""),
 	"intvar":     event(binlog.TypeIntvar, ""),
@@ -128,8 +128,8 @@ func TestWhatGtidEventsSay(t *testing.T) {
 	} {
 		var s binlog.Scanner
 		copy(c.event, "\x00\xf1\x53\x65")
-		if _, err := s.Scan(c.event); err != nil || s.GTID().String() != c.gtid || s.CommitTime() != c.time {
-			t.Errorf("%s: got %q at %d, %v", name, s.GTID(), s.CommitTime(), err)
+		if _, err := s.Scan(c.event); err != nil || s.GTID().String() != c.gtid || s.CommitUnixMicro() != c.time {
+			t.Errorf("%s: got %q at %d, %v", name, s.GTID(), s.CommitUnixMicro(), err)
 		}
 	}
 }

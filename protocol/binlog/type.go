@@ -21,7 +21,7 @@ const (
 	TypeRand                   Type = 13
 	TypeUserVar                Type = 14
 	TypeFormatDescription      Type = 15
-	TypeXid                    Type = 16
+	TypeXID                    Type = 16
 	TypeBeginLoadQuery         Type = 17
 	TypeExecuteLoadQuery       Type = 18
 	TypeTableMap               Type = 19
@@ -94,7 +94,7 @@ var types = [256]struct {
 	TypeRand:                   {"RAND", roleContext},
 	TypeUserVar:                {"User var", roleContext},
 	TypeFormatDescription:      {"Format_desc", roleOutside},
-	TypeXid:                    {"Xid", roleCommit},
+	TypeXID:                    {"Xid", roleCommit},
 	TypeBeginLoadQuery:         {"Begin_load_query", roleContext},
 	TypeExecuteLoadQuery:       {"Execute_load_query", roleStatement},
 	TypeTableMap:               {"Table_map", roleContext},

@@ -42,12 +42,12 @@ func (f Flavor) String() string {
 // A GTID names one transaction. GTIDs are comparable, and the zero GTID stands
 // for a transaction that has none.
 type GTID struct {
-	Flavor Flavor
-	UUID   [16]byte // MySQL
-	Tag    string   // MySQL; lower case, usually empty
-	Domain uint32   // MariaDB
-	Server uint32   // MariaDB
-	Number uint64
+	Flavor   Flavor
+	UUID     [16]byte // MySQL
+	Tag      string   // MySQL; lower case, usually empty
+	Domain   uint32   // MariaDB
+	ServerID uint32   // MariaDB
+	Number   uint64
 }
 
 // IsZero reports whether g names no transaction.
@@ -59,7 +59,7 @@ func (g GTID) String() string {
 	case g.IsZero():
 		return ""
 	case g.Flavor == MariaDB:
-		return fmt.Sprintf("%d-%d-%d", g.Domain, g.Server, g.Number)
+		return fmt.Sprintf("%d-%d-%d", g.Domain, g.ServerID, g.Number)
 	case g.Tag != "":
 		return fmt.Sprintf("%s:%s:%d", uuid.UUID(g.UUID), g.Tag, g.Number)
 	default:

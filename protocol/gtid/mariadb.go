@@ -12,10 +12,10 @@ type tip struct {
 	number         uint64
 }
 
-func tipOf(g GTID) tip { return tip{g.Domain, g.Server, g.Number} }
+func tipOf(g GTID) tip { return tip{g.Domain, g.ServerID, g.Number} }
 
 func (t tip) gtid() GTID {
-	return GTID{Flavor: MariaDB, Domain: t.domain, Server: t.server, Number: t.number}
+	return GTID{Flavor: MariaDB, Domain: t.domain, ServerID: t.server, Number: t.number}
 }
 
 // tips is a MariaDB set, as in gtid_binlog_state: sorted by domain, and within
@@ -121,6 +121,6 @@ func (s Set) Reached(g GTID) bool {
 	if g.Flavor != MariaDB {
 		return s.Contains(g)
 	}
-	i, found := s.mariadb.find(g.Domain, g.Server)
+	i, found := s.mariadb.find(g.Domain, g.ServerID)
 	return found && s.mariadb[i].number >= g.Number
 }

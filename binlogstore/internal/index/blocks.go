@@ -118,7 +118,7 @@ func (b *blocks) describe(block *Block, s *binlog.Scanner) {
 		block.Flags |= Anonymous
 	}
 	block.GTIDs.Add(s.GTID())
-	block.Times.Add(Times{s.CommitTime(), s.CommitTime()})
+	block.Times.Add(Times{s.CommitUnixMicro(), s.CommitUnixMicro()})
 	for _, id := range b.touched {
 		block.Tables = insertSorted(block.Tables, id)
 	}

@@ -109,7 +109,7 @@ func (st *statement) walkFile(ctx context.Context, from binlog.Position) (*walk.
 func endsFile(err error, file string, last binlog.Type) bool {
 	if problem, ok := errors.AsType[*binlogstore.Problem](err); ok {
 		closed := last == binlog.TypeRotate || last == binlog.TypeStop
-		return problem.Position.File != file || problem.Kind == binlogstore.Gap && closed
+		return problem.Position.File != file || problem.Kind == binlogstore.ProblemGap && closed
 	}
 	return errors.Is(err, io.EOF)
 }

@@ -21,7 +21,7 @@ var (
 // Refusal returns the ERR packet for err, with its own code if it has one.
 func Refusal(err error) *protocol.Error {
 	if refusal, ok := errors.AsType[*mysql.SQLError](err); ok {
-		return &protocol.Error{Code: uint16(refusal.Num), State: refusal.State, Message: refusal.Message}
+		return &protocol.Error{Code: uint16(refusal.Num), SQLState: refusal.State, Message: refusal.Message}
 	}
 	if refusal, ok := errors.AsType[*protocol.Error](err); ok {
 		return refusal

@@ -84,7 +84,7 @@ func (c timing) check(t *testing.T, log binlogtest.Log, request request) {
 			t.Fatalf("silence for %s, then %q", silence, r.end)
 		}
 		ends := func(tx binlogtest.Transaction) bool { return behind(tx) == r.at }
-		if e.Type() == binlog.TypeXid && slices.ContainsFunc(log.Transactions, ends) {
+		if e.Type() == binlog.TypeXID && slices.ContainsFunc(log.Transactions, ends) {
 			arrivals = append(arrivals, int(time.Since(binlogtest.Epoch).Round(time.Second)/time.Minute))
 		}
 	}

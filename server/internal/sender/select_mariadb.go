@@ -221,7 +221,7 @@ func (g *byGTIDState) isBeforeStart(id gtid.GTID) (bool, error) {
 		}
 	}
 	switch {
-	case id.Server != wanted.Server || id.Number < wanted.Number:
+	case id.ServerID != wanted.ServerID || id.Number < wanted.Number:
 		return true, nil
 	case id.Number > wanted.Number && g.passedDamage != nil:
 		return true, g.passedDamage
@@ -239,7 +239,7 @@ func (g *byGTIDState) isPastStop(id gtid.GTID) bool {
 	if !stopping {
 		return g.until != nil
 	}
-	if id.Server != stop.Server || id.Number < stop.Number {
+	if id.ServerID != stop.ServerID || id.Number < stop.Number {
 		return false
 	}
 	delete(g.until, id.Domain)

@@ -44,7 +44,7 @@ type selector interface {
 type byPosition struct{ s *Sender }
 
 func (p byPosition) start(ctx context.Context) (binlog.Position, error) {
-	asked, err := p.s.source.Archive.Unwrap(ctx, p.s.dump.Position)
+	asked, err := p.s.source.Archive.WidenPosition(ctx, p.s.dump.Position)
 	if err != nil {
 		return asked, err
 	}

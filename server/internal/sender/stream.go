@@ -135,7 +135,7 @@ func (w interjector) Write(data []byte) (int, error) {
 
 func (s *Sender) passDamage(err error) error {
 	problem, ok := errors.AsType[*binlogstore.Problem](err)
-	if !ok || problem.Kind != binlogstore.Damage || !s.selector.canPass(problem) {
+	if !ok || problem.Kind != binlogstore.ProblemDamage || !s.selector.canPass(problem) {
 		return err
 	}
 	s.moveTo(problem.Resume)
