@@ -65,7 +65,7 @@ func TestImportMendsADamagedObject(t *testing.T) {
 		must(t, c.Close())
 		w.store.Set(key, damage(w.store.Content(key)))
 		c = w.writer(t)
-		_, err := c.w.Import(t.Context(), store(t, w.disk, "/loose", log.Files[1]), nil)
+		_, err := c.w.Import(t.Context(), store(t, w.disk, "/loose", log.Files[1]), ImportOptions{})
 		must(t, cmp.Or(err, c.Close()))
 
 		c = w.writer(t)
@@ -114,7 +114,7 @@ func TestNodeFollowsATakeoverThatLacksTheLastPiece(t *testing.T) {
 	heir := w.withNewDisk().writer(t)
 	rewriter, err := heir.w.NewRewriter(t.Context())
 	must(t, err)
-	must(t, rewriter.Begin(binlog.Position{File: log.Files[0].Name, Offset: 4}, false))
+	must(t, rewriter.Begin(binlog.Position{File: log.Files[0].Name, Offset: 4}, BeginOptions{}))
 	_, err = rewriter.Write(log.Files[0].Data[4:])
 	must(t, cmp.Or(err, rewriter.Sync(), heir.sendPieces(t.Context()), node.refreshFromBucket(t.Context())))
 

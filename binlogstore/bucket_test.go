@@ -194,7 +194,7 @@ func TestLostObjectIsDamageAndTheRestIsServed(t *testing.T) {
 		w := world{store: base.store.Clone()}
 		w.store.Set(key, content)
 		node := w.reader(t)
-		problems, err := node.Verify(t.Context(), binlog.Position{}, nil)
+		problems, err := node.Verify(t.Context(), VerifyOptions{})
 		if must(t, err); len(problems) == 0 || len(node.Overview().Problems) == 0 {
 			t.Fatalf("%s: no problem was found", name)
 		}

@@ -129,7 +129,7 @@ func TestCommandsOnTheFolderSeeAndPurgeTheBucket(t *testing.T) {
 
 	// What is imported afterwards is not taken for purged.
 	c = w.writer(t)
-	_, err = c.w.Import(t.Context(), store(t, w.disk, "/loose", log.Files...), nil)
+	_, err = c.w.Import(t.Context(), store(t, w.disk, "/loose", log.Files...), ImportOptions{})
 	must(t, cmp.Or(err, c.round(), c.round(), node.refreshFromBucket(t.Context())))
 	wantAll(t, node, log)
 }

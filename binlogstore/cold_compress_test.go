@@ -13,7 +13,6 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/binlogd/binlogd/internal/binlogtest"
-	"github.com/binlogd/binlogd/protocol/binlog"
 )
 
 func compressedFolder(t *testing.T, log binlogtest.Log) (string, *Archive) {
@@ -76,7 +75,7 @@ func TestBadFrameCostsOnlyItsOwnBlocks(t *testing.T) {
 	_, err = f.WriteAt([]byte("rot"), a.FileSizes()[0].Bytes/2)
 	must(t, cmp.Or(err, f.Close()))
 
-	problems, err := a.Verify(t.Context(), binlog.Position{}, nil)
+	problems, err := a.Verify(t.Context(), VerifyOptions{})
 	if must(t, err); len(problems) == 0 || problems[len(problems)-1].Resume.Offset-problems[0].Position.Offset > 400<<10 {
 		t.Fatalf("the problems are %v", problems)
 	}

@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/binlogd/binlogd/internal/binlogtest"
-	"github.com/binlogd/binlogd/protocol/binlog"
 )
 
 // Everything runs at once, as in a node, and one write to the bucket in ten fails.
@@ -105,7 +104,7 @@ func TestStoredArchivesStillOpen(t *testing.T) {
 	wantStoredLogs(t, world.reader(t))
 	heir := world.writer(t)
 	wantStoredLogs(t, heir.Archive)
-	problems, err := heir.Verify(t.Context(), binlog.Position{}, nil)
+	problems, err := heir.Verify(t.Context(), VerifyOptions{})
 	if must(t, cmp.Or(err, heir.round())); len(problems) > 0 {
 		t.Fatal(problems)
 	}

@@ -44,17 +44,23 @@ type ImportResult struct {
 	LeftOut gtid.Set
 }
 
+// ImportOptions say how to import. The zero value will do.
+type ImportOptions struct {
+	// Progress, if not nil, is told how many of the files' stored bytes are done.
+	// Each counts twice: once read, and once written.
+	Progress func(done, total int64)
+}
+
 // Import adds loose binlog files, plain or compressed, in any order and from any
 // servers of one history. A folder stands for the binlogs in it. Import reads them
 // all first, and changes nothing if they cannot be joined. It can be interrupted
 // at any moment, and run again.
 //
-// progress, if not nil, is told how many of the files' stored bytes are done. Each
-// counts twice: once read, and once written. The results are in the order of the
-// import, and on an error are those of the files that are done.
+// The results are in the order of the import, and on an error are those of the
+// files that are done.
 //
 // Source stays as it is. Checkpoint is forgotten if the archive's end changes.
-func (w *Writer) Import(ctx context.Context, paths []string, progress func(done, total int64)) (results []ImportResult, err error) {
+func (w *Writer) Import(ctx context.Context, paths []string, opts ImportOptions) (results []ImportResult, err error) {
 	// A corrupt newest file is no obstacle to replacing it.
 	if _, corrupt := errors.AsType[*Problem](w.Rewind()); w.err != nil && !corrupt {
 		return nil, w.err
@@ -65,8 +71,8 @@ func (w *Writer) Import(ctx context.Context, paths []string, progress func(done,
 		total += 2 * stored.size
 	}
 	tick := func(in *input) {
-		if done += in.view.stored.size; progress != nil {
-			progress(min(done, total), total)
+		if done += in.view.stored.size; opts.Progress != nil {
+			opts.Progress(min(done, total), total)
 		}
 	}
 	var steps []importStep
@@ -192,7 +198,7 @@ func (w *Writer) appendInput(in *input, plain io.Reader, source Source) error {
 func (w *Writer) rewriteInput(ctx context.Context, in *input, plain io.Reader, source Source) error {
 	r, err := w.rewrite(ctx, source)
 	if err == nil {
-		err = r.Begin(in.file.at(binlog.FirstOffset), false)
+		err = r.Begin(in.file.at(binlog.FirstOffset), BeginOptions{})
 	}
 	if err == nil {
 		err = copyEvents(r, plain)

@@ -52,7 +52,7 @@ func TestRemovalOfTheFileBeingWrittenIsAProblem(t *testing.T) {
 	archive, writer, err := binlogstore.OpenForWriting(t.Context(), dir, binlogstore.Options{})
 	check(err)
 	defer archive.Close()
-	check(writer.Begin(f.Name, false))
+	check(writer.Begin(f.Name, binlogstore.BeginOptions{}))
 	must(writer.Write(f.Data[4:]))
 	check(writer.Sync())
 

@@ -67,8 +67,8 @@ func (w *Writer) rewrite(ctx context.Context, source Source) (*Rewriter, error) 
 // Checkpoint, whose transaction must then come first, unchanged.
 //
 // A file that comes after transactions which the archive lacks is refused by Write
-// with a Problem of the kind ProblemGap, unless acceptGap.
-func (r *Rewriter) Begin(from binlog.Position, acceptGap bool) error {
+// with a Problem of the kind ProblemGap, unless opts accept that.
+func (r *Rewriter) Begin(from binlog.Position, opts BeginOptions) error {
 	if err := r.checkExpectedCame(); err != nil {
 		return err
 	}
@@ -83,7 +83,7 @@ func (r *Rewriter) Begin(from binlog.Position, acceptGap bool) error {
 			return fmt.Errorf("%s is neither the start of a file nor the checkpoint", from)
 		}
 	}
-	r.at, r.acceptGap = from, acceptGap
+	r.at, r.acceptGap = from, opts.AcceptGap
 	r.events, r.scanner, r.description = piecewise.Cutter{}, binlog.Scanner{}, nil
 	r.open, r.skipped, r.keep, r.out = false, from.Offset != binlog.FirstOffset, false, r.out[:0]
 	return nil

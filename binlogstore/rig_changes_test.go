@@ -101,7 +101,7 @@ func follow(w *Writer, source Source, log binlogtest.Log, served func(binlog.Pos
 		} else if f.Name == start.File {
 			from, events = start, slices.Concat(f.Data[4:f.Events[1]], f.Data[start.Offset:])
 		}
-		err = r.Begin(from, false)
+		err = r.Begin(from, BeginOptions{})
 		for piece := range slices.Chunk(events, 333) {
 			if err == nil {
 				if _, err = r.Write(piece); err == nil {
@@ -144,7 +144,7 @@ func changes(t *testing.T, seed uint64) []change {
 	}, {
 		name: "an import", before: gapped,
 		do: func(a *Archive, w *Writer, served func(binlog.Position)) error {
-			_, err := w.Import(t.Context(), slices.Clone(paths), func(_, _ int64) { served(a.State().End) })
+			_, err := w.Import(t.Context(), slices.Clone(paths), ImportOptions{Progress: func(_, _ int64) { served(a.State().End) }})
 			return err
 		},
 		check: func(a *Archive, done bool) error {
@@ -177,7 +177,7 @@ func mending(t *testing.T, h history, seed uint64) change {
 	a, w, err := openForWriting(context.Background(), d, rigDir, Options{})
 	must(t, err)
 	for i, f := range files {
-		must(t, w.Begin(f.Name, i == 2))
+		must(t, w.Begin(f.Name, BeginOptions{AcceptGap: i == 2}))
 		_, err := w.Write(f.Data[binlog.FirstOffset:f.Boundaries[len(f.Boundaries)-1-2*i]])
 		must(t, errors.Join(err, w.Sync()))
 	}
@@ -187,7 +187,7 @@ func mending(t *testing.T, h history, seed uint64) change {
 	return change{
 		name: "an import that replaces files", before: d,
 		do: func(a *Archive, w *Writer, served func(binlog.Position)) error {
-			_, err := w.Import(t.Context(), paths, func(_, _ int64) { served(a.State().End) })
+			_, err := w.Import(t.Context(), paths, ImportOptions{Progress: func(_, _ int64) { served(a.State().End) }})
 			return err
 		},
 		check: func(a *Archive, done bool) error {

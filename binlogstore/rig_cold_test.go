@@ -54,7 +54,9 @@ func (w world) openWriter() (coldWriter, error) {
 	return coldWriter{a.cold.uploader, writer}, nil
 }
 
-func (w world) openReader() (*Archive, error) { return open(context.Background(), disktest.New(0), rigBucket, w.options()) }
+func (w world) openReader() (*Archive, error) {
+	return open(context.Background(), disktest.New(0), rigBucket, w.options())
+}
 
 // round does every job, though an earlier one fails, as they do side by side.
 func (c coldWriter) round() (err error) {
@@ -74,7 +76,7 @@ func feed(w *Writer, log binlogtest.Log, n int) error {
 		var err error
 		from := w.End()
 		if f.Name > from.File {
-			from, err = binlog.Position{File: f.Name, Offset: 4}, w.Begin(f.Name, false)
+			from, err = binlog.Position{File: f.Name, Offset: 4}, w.Begin(f.Name, BeginOptions{})
 		}
 		if f.Name == from.File && from.Offset < int64(len(f.Data)) && err == nil {
 			_, err = w.Write(f.Data[from.Offset:])

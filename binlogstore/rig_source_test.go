@@ -87,7 +87,7 @@ func (s rigSource) fetch(w *Writer, served func(binlog.Position)) error {
 		case f.name == end.File:
 			rest = f.data[end.Offset:]
 		default:
-			if err := w.Begin(f.name, false); err != nil {
+			if err := w.Begin(f.name, BeginOptions{}); err != nil {
 				return err
 			}
 		}

@@ -9,19 +9,26 @@ import (
 	"github.com/binlogd/binlogd/protocol/gtid"
 )
 
-// Verify reads every byte from a position on, or from the start for the zero
-// Position, and returns the gaps and damage in order. progress, if not nil, is
-// told each position reached.
-func (a *Archive) Verify(ctx context.Context, from binlog.Position, progress func(binlog.Position)) ([]*Problem, error) {
+// VerifyOptions say what to verify. The zero value stands for the whole archive.
+type VerifyOptions struct {
+	// From is where to begin. No file name means the oldest file.
+	From binlog.Position
+	// Progress, if not nil, is told each position reached.
+	Progress func(binlog.Position)
+}
+
+// Verify reads every byte up to the archive's end, and returns the gaps and damage
+// in order.
+func (a *Archive) Verify(ctx context.Context, opts VerifyOptions) ([]*Problem, error) {
 	l := a.listing.Load()
-	first, err := l.resolve(from.File)
+	first, err := l.resolve(opts.From.File)
 	if err != nil {
 		return nil, err
 	}
 	c := &Cursor{archive: a, resets: l.resets, fromDisk: true}
 	defer c.Close()
 	var problems []*Problem
-	for err = c.enter(ctx, first, max(from.Offset, binlog.FirstOffset), gtid.Set{}); !errors.Is(err, io.EOF); err = c.verifyNext(ctx, progress) {
+	for err = c.enter(ctx, first, max(opts.From.Offset, binlog.FirstOffset), gtid.Set{}); !errors.Is(err, io.EOF); err = c.verifyNext(ctx, opts.Progress) {
 		if problem, ok := errors.AsType[*Problem](err); ok {
 			problems = append(problems, c.placed(problem))
 		} else if err != nil && !errors.Is(err, ErrReindexed) {

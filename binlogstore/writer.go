@@ -121,14 +121,20 @@ func (w *Writer) SetSource(source Source) error {
 // a path, a hidden file or a terminal's control sequence.
 var fetchedName = regexp.MustCompile(`^[^./\\\pC][^/\\\pC]{0,199}\.[0-9]{1,18}$`)
 
+// BeginOptions say on what terms a Writer or a Rewriter takes a file.
+type BeginOptions struct {
+	// AcceptGap takes the file even if transactions before it are missing, and
+	// records the gap.
+	AcceptGap bool
+}
+
 // Begin finishes the current file at its last whole transaction. What is written
 // next are the events of the named file, from its Format_description on.
 //
 // A file that does not continue the archive is refused, here or by Write once its
-// head shows that, with a Problem of the kind ProblemGap. With acceptGap it is taken,
-// and the gap recorded.
-func (w *Writer) Begin(name string, acceptGap bool) error {
-	return w.beginFrom(name, origin{Source: w.Source()}, acceptGap)
+// head shows that, with a Problem of the kind ProblemGap, unless opts accept that.
+func (w *Writer) Begin(name string, opts BeginOptions) error {
+	return w.beginFrom(name, origin{Source: w.Source()}, opts.AcceptGap)
 }
 
 // nextName returns the name for a file that follows the one being written.

@@ -26,7 +26,7 @@ func openWriter(t *testing.T, dir string) (*Archive, *Writer) {
 }
 
 func writeFile(w *Writer, f rigFile, acceptGap bool) error {
-	if err := w.Begin(f.name, acceptGap); err != nil {
+	if err := w.Begin(f.name, BeginOptions{AcceptGap: acceptGap}); err != nil {
 		return err
 	}
 	if _, err := w.Write(f.data[4:]); err != nil {
@@ -139,7 +139,7 @@ func TestLostSyncedBytesStopAppendingUntilAccepted(t *testing.T) {
 func TestAnchorIsTheLastTransaction(t *testing.T) {
 	_, w := openWriter(t, t.TempDir())
 	f := gtidSource(t).files[0]
-	must(t, w.Begin(f.name, false))
+	must(t, w.Begin(f.name, BeginOptions{}))
 	written, want := int64(4), int64(4)
 	for i, boundary := range f.boundaries {
 		_, err := w.Write(f.data[written:boundary])

@@ -54,10 +54,10 @@ func runImport(cmd *cobra.Command, dir string, paths []string, asJSON bool) (err
 	defer func() { err = errors.Join(err, archive.Close()) }()
 
 	bar := newProgress(cmd.ErrOrStderr(), "importing", nil, binlog.Position{})
-	results, err := writer.Import(cmd.Context(), paths, func(done, total int64) {
+	results, err := writer.Import(cmd.Context(), paths, binlogstore.ImportOptions{Progress: func(done, total int64) {
 		bar.ChangeMax64(max(total, 1))
 		bar.Reach(binlog.Position{Offset: done})
-	})
+	}})
 	bar.Remove()
 	var leftOut gtid.Set
 	for _, result := range results {

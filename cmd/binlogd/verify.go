@@ -77,7 +77,7 @@ func verify(ctx context.Context, archive *binlogstore.Archive, from startFlags, 
 		start.position = binlog.Position{File: ends[0].File, Offset: binlog.FirstOffset}
 	}
 	bar := newProgress(terminal, "verifying", ends, start.position)
-	problems, err := archive.Verify(ctx, start.position, bar.Reach)
+	problems, err := archive.Verify(ctx, binlogstore.VerifyOptions{From: start.position, Progress: bar.Reach})
 	bar.Remove()
 	if err != nil {
 		return verifyReport{}, err

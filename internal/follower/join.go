@@ -131,7 +131,7 @@ func (a *attempt) rejoinCheckpoint(why purpose) (*feed, *binlogstore.Rewriter, e
 	}
 	rewriter, err := a.writer.NewRewriter(a.ctx)
 	if err == nil {
-		err = rewriter.Begin(from, false)
+		err = rewriter.Begin(from, binlogstore.BeginOptions{})
 	}
 	if err != nil {
 		return nil, nil, archiveCause(err, a.writer.End().File)

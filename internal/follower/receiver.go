@@ -30,7 +30,7 @@ const (
 
 // A sink takes a source's files, and counts in their coordinates.
 type sink interface {
-	Begin(from binlog.Position, acceptGap bool) error
+	Begin(from binlog.Position, opts binlogstore.BeginOptions) error
 	Write([]byte) (int, error)
 	Sync() error
 	End() binlog.Position
@@ -39,8 +39,8 @@ type sink interface {
 // verbatim is the sink that keeps the source's names and bytes.
 type verbatim struct{ *binlogstore.Writer }
 
-func (v verbatim) Begin(from binlog.Position, acceptGap bool) error {
-	return v.Writer.Begin(from.File, acceptGap)
+func (v verbatim) Begin(from binlog.Position, opts binlogstore.BeginOptions) error {
+	return v.Writer.Begin(from.File, opts)
 }
 
 // A receiver appends a feed to the archive. It syncs when the link runs dry, so a
@@ -130,7 +130,8 @@ func (r *receiver) begin() error {
 			return err
 		}
 	}
-	if err := r.stored(r.sink.Begin(binlog.Position{File: file, Offset: binlog.FirstOffset}, file == r.config.AcceptGap)); err != nil {
+	opts := binlogstore.BeginOptions{AcceptGap: file == r.config.AcceptGap}
+	if err := r.stored(r.sink.Begin(binlog.Position{File: file, Offset: binlog.FirstOffset}, opts)); err != nil {
 		return err
 	}
 	r.modeChecked = false

@@ -47,7 +47,7 @@ func newRig(t testing.TB, files int) *rig {
 	archive, writer, err := binlogstore.OpenForWriting(t.Context(), t.TempDir(), binlogstore.Options{})
 	must(t, err)
 	t.Cleanup(func() { must(t, archive.Close()) })
-	_, err = writer.Import(t.Context(), []string{r.log.Dir(t)}, nil)
+	_, err = writer.Import(t.Context(), []string{r.log.Dir(t)}, binlogstore.ImportOptions{})
 	must(t, err)
 	r.start(t, archive)
 	return r
