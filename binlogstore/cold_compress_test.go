@@ -72,7 +72,7 @@ func TestBadFrameCostsOnlyItsOwnBlocks(t *testing.T) {
 	dir, a := compressedFolder(t, log)
 	f, err := os.OpenFile(dir+"/binlog.000001.zst", os.O_WRONLY, 0)
 	must(t, err)
-	_, err = f.WriteAt([]byte("rot"), a.FileSizes()[0].Bytes/2)
+	_, err = f.WriteAt([]byte("rot"), a.FileSummaries()[0].StoredBytes/2)
 	must(t, cmp.Or(err, f.Close()))
 
 	problems, err := a.Verify(t.Context(), VerifyOptions{})

@@ -8,26 +8,76 @@ import (
 	"github.com/binlogd/binlogd/protocol/gtid"
 )
 
-// A FileInfo describes one file. Its sets must not be changed.
+// A Storage is the form in which a file is kept.
+type Storage string
+
+// The forms of storage.
+const (
+	StoragePlain      Storage = "plain"
+	StorageCompressed Storage = "compressed"
+	// StorageBucket is for a file that is not on the disk.
+	StorageBucket Storage = "bucket"
+)
+
+func (s storedFile) storage() Storage {
+	switch {
+	case s.inBucket():
+		return StorageBucket
+	case s.compressed():
+		return StorageCompressed
+	default:
+		return StoragePlain
+	}
+}
+
+// A FileSummary is what is known of a file without reading it.
+type FileSummary struct {
+	// Name is the name that replicas use.
+	Name    string
+	Storage Storage
+	// StoredBytes is what the file takes on disk or, if it is only there, in the bucket.
+	StoredBytes int64
+	// Earliest and Latest bound the commit times that have been indexed, and are
+	// zero without any.
+	Earliest, Latest time.Time
+	// Origin is where binlogd fetched the file, and zero if it did not.
+	Origin Source
+}
+
+// FileSummaries lists the files, oldest first. It reads no disk and waits for nothing.
+func (a *Archive) FileSummaries() []FileSummary {
+	files, m := a.listing.Load().files, a.manifest.Load()
+	summaries := make([]FileSummary, len(files))
+	for i, f := range files {
+		summaries[i] = f.summarize(f.view.Load(), m.originOf(f.number))
+	}
+	return summaries
+}
+
+func (f *file) summarize(v *view, from origin) FileSummary {
+	return FileSummary{
+		Name: f.name, Storage: v.stored.storage(), StoredBytes: v.stored.size,
+		Earliest: timeOf(v.Times.Earliest), Latest: timeOf(v.Times.Latest), Origin: from.Source,
+	}
+}
+
+// A FileInfo describes a file that has been indexed. Its sets must not be changed.
 type FileInfo struct {
-	// Name is the name that replicas use, and Path where the file is stored.
-	Name, Path string
-	// Size is the plain size up to the end of the last whole transaction, and
-	// TornBytes what follows that. StoredSize is the size on disk.
-	Size, TornBytes, StoredSize int64
+	FileSummary
+	// Path is where the file is stored, on disk or as an s3:// URL.
+	Path string
+	// Bytes is the plain size up to the end of the last whole transaction, and
+	// TornBytes what follows that.
+	Bytes, TornBytes int64
 	// ServerVersion is empty if not even the file's head can be read.
 	ServerVersion string
-	Checksum      bool
-	Transactions  int64
-	// Earliest and Latest bound the commit times, and are zero without any.
-	Earliest, Latest time.Time
+	// Transactions counts the whole ones.
+	Transactions int64
 	// Previous is the history before the file, and GTIDs are those in it.
 	Previous, GTIDs gtid.Set
 	// Problems are the gap before the file, if any, and the damage in it.
 	Problems []*Problem
-	// Origin is where binlogd fetched the file, and zero if it did not.
-	Origin Source
-	// OriginFile is that server's name for a file that was rewritten.
+	// OriginFile is the Origin's name for a file that was rewritten.
 	OriginFile string
 }
 
@@ -42,14 +92,11 @@ func (a *Archive) Files(ctx context.Context) ([]FileInfo, error) {
 	}
 	infos := make([]FileInfo, len(files))
 	for i, f := range files {
-		v := f.view.Load()
+		v, from := f.view.Load(), a.manifest.Load().originOf(f.number)
 		infos[i] = FileInfo{
-			Name: f.name, Path: v.stored.path,
-			Size: v.End, TornBytes: max(v.size-v.End, 0), StoredSize: v.stored.size,
-			ServerVersion: v.Format.ServerVersion, Checksum: v.Format.Checksum,
-			Transactions: v.Transactions, Earliest: timeOf(v.Times.Earliest), Latest: timeOf(v.Times.Latest),
+			FileSummary: f.summarize(v, from), Path: v.stored.path, OriginFile: from.File,
+			Bytes: v.End, TornBytes: max(v.size-v.End, 0), ServerVersion: v.Format.ServerVersion, Transactions: v.Transactions,
 			Previous: v.Previous, GTIDs: v.GTIDs, Problems: problemsOf(files, i),
-			Origin: a.manifest.Load().originOf(f.number).Source, OriginFile: a.manifest.Load().originOf(f.number).File,
 		}
 	}
 	return infos, nil

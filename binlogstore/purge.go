@@ -21,22 +21,6 @@ func (a *Archive) Owned() bool {
 	return a.hasFolder() && m != nil && (newest == nil || m.BaseName == "" || m.BaseName == newest.base)
 }
 
-// A FileSize is what one file takes on disk or, if it is only there, in the bucket.
-type FileSize struct {
-	Name  string
-	Bytes int64
-}
-
-// FileSizes lists the files, oldest first. It reads no disk.
-func (a *Archive) FileSizes() []FileSize {
-	files := a.listing.Load().files
-	sizes := make([]FileSize, len(files))
-	for i, f := range files {
-		sizes[i] = FileSize{f.name, f.view.Load().stored.size}
-	}
-	return sizes
-}
-
 // OldestFileSince returns the oldest file that was still in use at t or later, or else
 // the newest. A file is in use until its last commit and until the next one is
 // begun, since a backup made in between starts from its end.

@@ -62,7 +62,7 @@ type fileReport struct {
 func printFilesAsJSON(out io.Writer, files []binlogstore.FileInfo) error {
 	for _, f := range files {
 		err := printJSON(out, fileReport{
-			Name: f.Name, Bytes: f.Size, StoredBytes: f.StoredSize, TornBytes: f.TornBytes, ServerVersion: f.ServerVersion,
+			Name: f.Name, Bytes: f.Bytes, StoredBytes: f.StoredBytes, TornBytes: f.TornBytes, ServerVersion: f.ServerVersion,
 			Transactions: f.Transactions, Earliest: f.Earliest.Local(), Latest: f.Latest.Local(),
 			PreviousGTIDs: f.Previous, GTIDs: f.GTIDs, Origin: f.Origin, OriginFile: f.OriginFile, Problems: status.Problems(f.Problems),
 		})
@@ -85,7 +85,7 @@ func printFiles(out io.Writer, files []binlogstore.FileInfo) error {
 	rows := []string{"FILE\tSIZE\tTRANSACTIONS\tEARLIEST\tLATEST\t" + originCell("ORIGIN") + "GTIDS"}
 	var notes []string
 	for _, f := range files {
-		rows = append(rows, fmt.Sprintf("%s\t%s\t%d\t%s\t%s\t%s%s", printable.Line(f.Name), humanize.Bytes(uint64(f.Size)), f.Transactions,
+		rows = append(rows, fmt.Sprintf("%s\t%s\t%d\t%s\t%s\t%s%s", printable.Line(f.Name), humanize.Bytes(uint64(f.Bytes)), f.Transactions,
 			timeCell(f.Earliest), timeCell(f.Latest), originCell(describeOrigin(f)), cmp.Or(f.GTIDs.String(), "-")))
 		for _, problem := range status.Problems(f.Problems) {
 			notes = append(notes, problem.String())

@@ -79,7 +79,7 @@ func (f *purgeFlags) purge(ctx context.Context, archive *binlogstore.Archive, ou
 	}
 	report := purgeReport{echo: echo, DryRun: f.dryRun, Files: []string{}, KeptFrom: plan.KeepFrom, HeldBy: append([]status.Holder{}, plan.HeldBy...)}
 	for _, file := range plan.Files {
-		report.Files, report.Bytes = append(report.Files, file.Name), report.Bytes+file.Bytes
+		report.Files, report.Bytes = append(report.Files, file.Name), report.Bytes+file.StoredBytes
 	}
 	if !f.dryRun {
 		report.KeptFrom, report.PurgedGTIDs = archive.Overview().Start.File, archive.State().Purged

@@ -126,7 +126,7 @@ func (k *Keeper) round(ctx context.Context) error {
 	errSize := k.trimToSize(ctx, policy)
 	overdue, errAge := k.trimToAge(ctx, policy)
 
-	files := k.archive.FileSizes()
+	files := k.archive.FileSummaries()
 	oldest := holding(k.holders(policy), files[:min(1, len(files))])
 	k.mu.Lock()
 	k.report.HeldBy, k.report.Overdue = oldest, overdue
@@ -145,7 +145,7 @@ func (k *Keeper) trimToAge(ctx context.Context, policy Policy) (overdue bool, er
 	} else if err != nil {
 		return false, err
 	}
-	plan, err := newPlan(k.archive.FileSizes(), keepFrom, k.holders(policy))
+	plan, err := newPlan(k.archive.FileSummaries(), keepFrom, k.holders(policy))
 	if err == nil && len(plan.Files) > 0 {
 		_, err = k.purge(ctx, plan, "--keep-within")
 	}
@@ -156,7 +156,7 @@ func (k *Keeper) trimToSize(ctx context.Context, policy Policy) error {
 	if policy.MaxSize == 0 {
 		return nil
 	}
-	plan := planForSize(k.archive.FileSizes(), policy.MaxSize)
+	plan := planForSize(k.archive.FileSummaries(), policy.MaxSize)
 	if len(plan.Files) == 0 {
 		return nil
 	}
@@ -192,7 +192,7 @@ func (k *Keeper) noteOverrun(overrun status.Overrun) {
 	k.report.Overruns = slices.Concat([]status.Overrun{overrun}, k.report.Overruns[:min(len(k.report.Overruns), keptOverruns-1)])
 }
 
-func (k *Keeper) purge(ctx context.Context, plan Plan, by string) (gone []binlogstore.FileSize, err error) {
+func (k *Keeper) purge(ctx context.Context, plan Plan, by string) (gone []binlogstore.FileSummary, err error) {
 	names, err := k.archive.Purge(ctx, plan.KeepFrom)
 	gone = plan.Files[:min(len(names), len(plan.Files))]
 	if len(gone) == 0 {

@@ -71,7 +71,7 @@ func (r *rig) wantOldest(t *testing.T, policy Policy, file int) {
 	t.Helper()
 	r.SetPolicy(policy)
 	must(t, r.round(t.Context()))
-	if got := r.archive.FileSizes()[0].Name; got != r.log.Files[file].Name {
+	if got := r.archive.FileSummaries()[0].Name; got != r.log.Files[file].Name {
 		t.Fatalf("with %+v the oldest file is %s, want %s", policy, got, r.log.Files[file].Name)
 	}
 	if got, want := r.archive.State().Purged, r.log.GTIDs(file); !got.Equal(want) {
@@ -126,7 +126,7 @@ func TestOnlySizeTakesWhatAReaderNeedsAndThenSaysSo(t *testing.T) {
 		r.readers = []status.Stream{r.reader(7, needs[0])}
 		r.Left(r.reader(8, needs[1]))
 		bySize := files - fitting
-		limit := totalSize(r.archive.FileSizes()[bySize:])
+		limit := totalSize(r.archive.FileSummaries()[bySize:])
 		overruns := len(slices.DeleteFunc(slices.Clone(needs), func(n int) bool { return n >= bySize }))
 		if needs[1] < bySize {
 			needs = needs[:1] // it cannot come back

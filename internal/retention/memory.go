@@ -125,7 +125,7 @@ func (m *memory) left(stream status.Stream, now time.Time) {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	r := m.describe(stream, m.archive.FileSizes(), now)
+	r := m.describe(stream, m.archive.FileSummaries(), now)
 	r.Connected = false
 	m.put(r)
 }
@@ -144,7 +144,7 @@ func (m *memory) put(r replica) {
 func (m *memory) update(streams func() []status.Stream, now time.Time, remember time.Duration) (holders []status.Holder) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	files, connected := m.archive.FileSizes(), map[identity]bool{}
+	files, connected := m.archive.FileSummaries(), map[identity]bool{}
 	for _, stream := range streams() {
 		if stream.Sent.File == "" {
 			continue
@@ -188,7 +188,7 @@ func compareHolders(a, b status.Holder) int {
 	return cmp.Or(point.CompareFiles(a.Needs, b.Needs), cmp.Compare(a.ServerID, b.ServerID), cmp.Compare(a.Account, b.Account))
 }
 
-func (m *memory) describe(s status.Stream, files []binlogstore.FileSize, now time.Time) replica {
+func (m *memory) describe(s status.Stream, files []binlogstore.FileSummary, now time.Time) replica {
 	return replica{SentFile: s.Sent.File, since: s.Since, Holder: status.Holder{
 		Account: s.Account, Host: cmp.Or(s.Host, s.Address), ServerID: s.ServerID, ServerUUID: s.ServerUUID,
 		Needs: neededFile(s, files), Connected: true, LastSeen: now.UTC(),
@@ -198,12 +198,12 @@ func (m *memory) describe(s status.Stream, files []binlogstore.FileSize, now tim
 // neededFile returns the oldest file that a reader may ask for when it comes back.
 // One that has not been sent everything may be taking all that the network will
 // hold, and not have received the last of that.
-func neededFile(s status.Stream, files []binlogstore.FileSize) string {
-	i, found := slices.BinarySearchFunc(files, s.Sent.File, func(f binlogstore.FileSize, name string) int { return point.CompareFiles(f.Name, name) })
-	if !found || i == len(files)-1 && s.Sent.Offset >= files[i].Bytes {
+func neededFile(s status.Stream, files []binlogstore.FileSummary) string {
+	i, found := slices.BinarySearchFunc(files, s.Sent.File, func(f binlogstore.FileSummary, name string) int { return point.CompareFiles(f.Name, name) })
+	if !found || i == len(files)-1 && s.Sent.Offset >= files[i].StoredBytes {
 		return s.Sent.File
 	}
-	for unsure := min(inFlight, s.SentBytes) - s.Sent.Offset; unsure > 0 && i > 0 && isOlder(s.Start.File, files[i].Name); unsure -= files[i].Bytes {
+	for unsure := min(inFlight, s.SentBytes) - s.Sent.Offset; unsure > 0 && i > 0 && isOlder(s.Start.File, files[i].Name); unsure -= files[i].StoredBytes {
 		i--
 	}
 	return files[i].Name

@@ -40,7 +40,7 @@ func (k *Keeper) Purge(ctx context.Context, order Order) (plan Plan, err error) 
 	}
 	all := k.holders(k.currentPolicy())
 	spared := slices.DeleteFunc(slices.Clone(all), func(h status.Holder) bool { return order.ConnectedOnly && !h.Connected })
-	if plan, err = newPlan(k.archive.FileSizes(), order.KeepFrom, spared); err != nil || order.DryRun {
+	if plan, err = newPlan(k.archive.FileSummaries(), order.KeepFrom, spared); err != nil || order.DryRun {
 		return plan, err
 	}
 	plan.Files, err = k.purge(ctx, plan, order.By)

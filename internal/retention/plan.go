@@ -12,46 +12,46 @@ import (
 // A Plan is one purge.
 type Plan struct {
 	// Files go, oldest first, and KeepFrom is the oldest that stays.
-	Files    []binlogstore.FileSize
+	Files    []binlogstore.FileSummary
 	KeepFrom string
 	// HeldBy are those for whose sake fewer files go than were asked for.
 	HeldBy []status.Holder
 }
 
 // newPlan purges up to keepFrom, or up to the oldest file that is held.
-func newPlan(files []binlogstore.FileSize, keepFrom string, holders []status.Holder) (Plan, error) {
-	wanted := slices.IndexFunc(files, func(f binlogstore.FileSize) bool { return f.Name == keepFrom })
+func newPlan(files []binlogstore.FileSummary, keepFrom string, holders []status.Holder) (Plan, error) {
+	wanted := slices.IndexFunc(files, func(f binlogstore.FileSummary) bool { return f.Name == keepFrom })
 	if wanted < 0 {
 		return Plan{}, fmt.Errorf("%.200q is %w", keepFrom, binlogstore.ErrNotFound)
 	}
 	n, held := wanted, holding(holders, files[:wanted])
 	if len(held) > 0 {
-		n = slices.IndexFunc(files, func(f binlogstore.FileSize) bool { return !isOlder(f.Name, held[0].Needs) })
+		n = slices.IndexFunc(files, func(f binlogstore.FileSummary) bool { return !isOlder(f.Name, held[0].Needs) })
 	}
 	return Plan{Files: files[:n], KeepFrom: files[n].Name, HeldBy: held}, nil
 }
 
 // planForSize leaves the newest file, however large it is.
-func planForSize(files []binlogstore.FileSize, limit int64) Plan {
+func planForSize(files []binlogstore.FileSummary, limit int64) Plan {
 	if len(files) == 0 {
 		return Plan{}
 	}
 	n := 0
 	for total := totalSize(files); total > limit && n < len(files)-1; n++ {
-		total -= files[n].Bytes
+		total -= files[n].StoredBytes
 	}
 	return Plan{Files: files[:n], KeepFrom: files[n].Name}
 }
 
-func totalSize(files []binlogstore.FileSize) (bytes int64) {
+func totalSize(files []binlogstore.FileSummary) (bytes int64) {
 	for _, f := range files {
-		bytes += f.Bytes
+		bytes += f.StoredBytes
 	}
 	return bytes
 }
 
 // holding returns those who need any of the archive's oldest files, in their order.
-func holding(holders []status.Holder, oldest []binlogstore.FileSize) []status.Holder {
+func holding(holders []status.Holder, oldest []binlogstore.FileSummary) []status.Holder {
 	return slices.DeleteFunc(slices.Clone(holders), func(h status.Holder) bool {
 		return len(oldest) == 0 || isOlder(oldest[len(oldest)-1].Name, h.Needs)
 	})

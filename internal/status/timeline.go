@@ -56,10 +56,10 @@ func (m *Monitor) Timeline(r Report) (t Timeline) {
 		return t
 	}
 	t.Ticks = []time.Time{a.from, a.from.Add(a.to.Sub(a.from) / 2), a.to}
-	for _, s := range m.archive.Stretches() {
-		if s.NewOrigin {
-			label := fmt.Sprintf("from %s on, the source is %s (server %d)", s.Start.File, s.Origin.Address, s.Origin.ServerID)
-			t.Marks = append(t.Marks, Mark{Kind: "failover", Place: a.placeOf(s.Start), Label: label})
+	for _, s := range stretchesOf(m.archive.FileSummaries(), r.Archive.Problems) {
+		if s.newOrigin {
+			label := fmt.Sprintf("from %s on, the source is %s (server %d)", s.Name, s.Origin.Address, s.Origin.ServerID)
+			t.Marks = append(t.Marks, Mark{Kind: "failover", Place: a.placeOf(binlog.Position{File: s.Name, Offset: binlog.FirstOffset}), Label: label})
 		}
 		if !s.Earliest.IsZero() {
 			t.Bands = append(t.Bands, a.band(s))
@@ -98,14 +98,14 @@ func (a axis) placeOf(at binlog.Position) float64 {
 	return a.place(next)
 }
 
-func (a axis) band(s binlogstore.Stretch) Band {
+func (a axis) band(s stretch) Band {
 	const thinnest = 0.5
 	start, end := min(a.place(s.Earliest), 100-thinnest), a.place(s.Latest)
 	if !a.to.After(a.from) {
 		start = 0
 	}
 	return Band{s.Storage, start, max(end-start, thinnest),
-		fmt.Sprintf("%s from %s, %s to %s", count(s.Files, "file"), s.Start.File, stamp(s.Earliest), stamp(s.Latest))}
+		fmt.Sprintf("%s from %s, %s to %s", count(s.files, "file"), s.Name, stamp(s.Earliest), stamp(s.Latest))}
 }
 
 func (a axis) readers(readers []Reader) (marks []Mark) {
