@@ -18,6 +18,7 @@ import (
 
 	"github.com/binlogd/binlogd/binlogstore/internal/disk"
 	"github.com/binlogd/binlogd/binlogstore/internal/index"
+	"github.com/binlogd/binlogd/internal/bucketurl"
 )
 
 // Options say how to open an archive. The zero value reads the folder once.
@@ -133,7 +134,7 @@ func open(ctx context.Context, fsys disk.FS, path string, opts Options) (a *Arch
 	working, stop := context.WithCancel(context.WithoutCancel(ctx))
 	detach := context.AfterFunc(ctx, stop)
 	defer detach()
-	if IsBucketURL(path) {
+	if bucketurl.Is(path) {
 		a = blankArchive(fsys, opts)
 		err = a.openBucket(working, path, opts)
 	} else if a, err = newArchive(fsys, path, opts); err != nil {

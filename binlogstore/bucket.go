@@ -10,18 +10,10 @@ import (
 
 	"github.com/binlogd/binlogd/binlogstore/internal/catalog"
 	"github.com/binlogd/binlogd/binlogstore/internal/objects"
+	"github.com/binlogd/binlogd/internal/bucketurl"
 )
 
 const defaultCacheSize = 256 << 20
-
-// IsBucketURL reports whether Open takes path for a bucket.
-func IsBucketURL(path string) bool { return objects.IsURL(path) }
-
-// CheckBucketURL returns the usual spelling of s3://BUCKET/PREFIX, or what is wrong with it.
-func CheckBucketURL(url string) (string, error) {
-	at, err := objects.ParseURL(url)
-	return at.String(), err
-}
 
 // A bucket is where an archive has files besides its folder, or instead of one.
 type bucket struct {
@@ -48,15 +40,15 @@ type bucket struct {
 }
 
 // A dialer returns the store behind a URL. It sends no request.
-type dialer func(at objects.Location, endpoint string) (objects.Store, error)
+type dialer func(at bucketurl.Location, endpoint string) (objects.Store, error)
 
-func dialS3(at objects.Location, endpoint string) (objects.Store, error) {
+func dialS3(at bucketurl.Location, endpoint string) (objects.Store, error) {
 	return objects.NewS3(at, endpoint)
 }
 
 // newBucket goes by the environment's endpoint or, without one, by the binding's.
 func newBucket(bound binding, opts Options) (*bucket, error) {
-	at, err := objects.ParseURL(bound.URL)
+	at, err := bucketurl.Parse(bound.URL)
 	if err != nil {
 		return nil, err
 	}

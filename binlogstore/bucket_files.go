@@ -12,10 +12,11 @@ import (
 	"github.com/binlogd/binlogd/binlogstore/internal/catalog"
 	"github.com/binlogd/binlogd/binlogstore/internal/index"
 	"github.com/binlogd/binlogd/binlogstore/internal/objects"
+	"github.com/binlogd/binlogd/internal/bucketurl"
 	"github.com/binlogd/binlogd/protocol/binlog"
 )
 
-func (s storedFile) inBucket() bool { return objects.IsURL(s.path) }
+func (s storedFile) inBucket() bool { return bucketurl.Is(s.path) }
 
 func (b *bucket) entryOf(whole *catalog.File) entry {
 	name, _ := parseFileName(whole.Name)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/binlogd/binlogd/binlogstore/internal/catalog"
 	"github.com/binlogd/binlogd/binlogstore/internal/objects"
+	"github.com/binlogd/binlogd/internal/bucketurl"
 )
 
 // firstLook bounds what a start waits for a bucket that it can do without.
@@ -25,10 +26,11 @@ func (a *Archive) joinBucket(ctx context.Context, opts Options) error {
 		}
 		return nil
 	}
-	url, err := CheckBucketURL(opts.Bucket)
+	at, err := bucketurl.Parse(opts.Bucket)
 	if err != nil {
 		return err
 	}
+	url := at.String()
 	if former == nil || former.url != url {
 		b, err := newBucket(binding{URL: url, Owner: catalog.Owner{Archive: catalog.NewID(), Writer: catalog.NewID()}}, opts)
 		if err != nil {

@@ -17,6 +17,7 @@ import (
 	"github.com/binlogd/binlogd/binlogstore/internal/objects"
 	"github.com/binlogd/binlogd/binlogstore/internal/objects/objectstest"
 	"github.com/binlogd/binlogd/internal/binlogtest"
+	"github.com/binlogd/binlogd/internal/bucketurl"
 	"github.com/binlogd/binlogd/protocol/binlog"
 )
 
@@ -35,7 +36,7 @@ func (w world) withNewDisk() world { return world{disktest.New(0), w.store} }
 func (w world) options() Options {
 	return Options{
 		StateDir: "/state", Bucket: rigBucket, Sources: []string{"primary:3306"}, UploadEvery: time.Millisecond,
-		dial: func(objects.Location, string) (objects.Store, error) { return w.store, nil },
+		dial: func(bucketurl.Location, string) (objects.Store, error) { return w.store, nil },
 	}
 }
 

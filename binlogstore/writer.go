@@ -8,6 +8,7 @@ import (
 	"regexp"
 
 	"github.com/binlogd/binlogd/binlogstore/internal/disk"
+	"github.com/binlogd/binlogd/internal/bucketurl"
 	"github.com/binlogd/binlogd/protocol/binlog"
 )
 
@@ -48,7 +49,7 @@ func OpenForWriting(ctx context.Context, dir string, opts Options) (*Archive, *W
 }
 
 func openForWriting(ctx context.Context, fsys disk.FS, dir string, opts Options) (*Archive, *Writer, error) {
-	if IsBucketURL(dir) {
+	if bucketurl.Is(dir) {
 		return nil, nil, errors.New("an archive is written in a folder; name one, and give binlogd serve the URL as --bucket")
 	}
 	lock, err := claim(fsys, dir)

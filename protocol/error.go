@@ -8,8 +8,6 @@ import (
 
 // Error codes with a meaning for replication.
 const (
-	// CodeShutdown tells a replica that the primary is stopping; it retries.
-	CodeShutdown = 1053
 	// CodeRetry is the catch-all error, after which a replica retries.
 	CodeRetry = 1105
 	// CodeFatal stops a replica until an operator starts it again, so it is for
@@ -17,10 +15,6 @@ const (
 	CodeFatal = 1236
 	// CodeMalformedPacket answers a command that cannot be parsed.
 	CodeMalformedPacket = 1835
-	// CodeBadGTIDState is MariaDB's answer to an unreadable GTID state.
-	CodeBadGTIDState = 1941
-	// CodeDuplicateDomain is MariaDB's answer to a state that names a domain twice.
-	CodeDuplicateDomain = 1943
 	// CodeDuplicateReplica is MariaDB's word to a replica that another with the
 	// same server id has replaced.
 	CodeDuplicateReplica = 4052

@@ -21,7 +21,7 @@ const (
 
 // What clients are told. A replica tries again after each of these.
 var (
-	errShutdown = &protocol.Error{Code: protocol.CodeShutdown, SQLState: mysql.SSNetError, Message: "Server shutdown in progress"}
+	errShutdown = &protocol.Error{Code: mysql.ERServerShutdown, SQLState: mysql.SSNetError, Message: "Server shutdown in progress"}
 	errKilled   = &protocol.Error{Code: mysql.ERQueryInterrupted, SQLState: mysql.SSQueryInterrupted, Message: "Connection was killed"}
 
 	errTooManyConnections = protocol.Errorf(mysql.ERConCount, "Too many connections")

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/binlogd/binlogd/binlogstore"
+	"github.com/binlogd/binlogd/internal/bucketurl"
 )
 
 func bindCold(flags *pflag.FlagSet, archive *binlogstore.Options, policy *binlogstore.ColdPolicy) {
@@ -37,19 +38,21 @@ func bucketValue(target *string) pflag.Value {
 	return &parsedValue[string]{target: target, kind: "url", parse: func(text string) (string, error) { return text, nil }}
 }
 
-func (s *serveSettings) checkCold(dir string) (err error) {
+func (s *serveSettings) checkCold(dir string) error {
 	const leastPeriod = 10 * time.Millisecond
 	switch bucket := s.archive.Bucket; {
-	case binlogstore.IsBucketURL(dir) && (s.follower != nil || bucket != "" || s.cold != binlogstore.ColdPolicy{}):
+	case bucketurl.Is(dir) && (s.follower != nil || bucket != "" || s.cold != binlogstore.ColdPolicy{}):
 		return errors.New("a node that serves an s3:// URL only reads it; to fill a bucket, serve a folder with --source and --bucket")
 	case bucket == "" && s.cold.KeepLocal > 0:
 		return errors.New("--keep-local frees only what is in a bucket; name one with --bucket, or use --max-size to delete old files")
 	case s.archive.UploadEvery != 0 && s.archive.UploadEvery < leastPeriod:
 		return fmt.Errorf("--upload-every must be %v or more", leastPeriod)
 	case bucket != "":
-		if s.archive.Bucket, err = binlogstore.CheckBucketURL(bucket); err != nil {
+		at, err := bucketurl.Parse(bucket)
+		if err != nil {
 			return fmt.Errorf("--bucket: %w", err)
 		}
+		s.archive.Bucket = at.String()
 	}
 	return nil
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"github.com/binlogd/binlogd/binlogstore"
+	"github.com/binlogd/binlogd/internal/bucketurl"
 	"github.com/binlogd/binlogd/internal/follower"
 	"github.com/binlogd/binlogd/internal/hosting"
 	"github.com/binlogd/binlogd/internal/retention"
@@ -80,7 +81,7 @@ func (n *Node) start(ctx context.Context) error {
 		return err
 	}
 	folder := n.archive.ColdStatus().Bucket
-	if !binlogstore.IsBucketURL(n.started.Dir) {
+	if !bucketurl.Is(n.started.Dir) {
 		if folder, err = filepath.Abs(n.started.Dir); err != nil {
 			return err
 		}

@@ -23,10 +23,10 @@ func load(t *testing.T, mode packages.LoadMode, patterns ...string) []*packages.
 // layers lists the packages from the bottom up. One may import those of its own layer
 // and below, and a folder's own internal packages stand with it.
 var layers = [][]string{
-	{"internal/charset", "internal/codec", "internal/pemfile", "internal/printable", "internal/promised", "internal/release",
+	{"internal/bucketurl", "internal/charset", "internal/codec", "internal/pemfile", "internal/printable", "internal/promised", "internal/release",
 		"internal/statefile", "internal/statement", "internal/tablematch", "internal/wire"},
 	{"protocol"},
-	{"internal/binlogtest", "internal/craft", "internal/describe", "internal/piecewise", "internal/rows", "internal/upstream"},
+	{"internal/binlogtest", "internal/craft", "internal/describe", "internal/gtidset", "internal/piecewise", "internal/rows", "internal/upstream"},
 	{"binlogstore"},
 	{"internal/point", "internal/retention", "internal/status", "internal/walk"},
 	{"server", "internal/flashback", "internal/follower", "internal/hosting", "internal/listing", "internal/search", "internal/web"},
@@ -37,7 +37,7 @@ var layers = [][]string{
 // confined gives the only folders that may import a library.
 var confined = map[string][]string{
 	"github.com/spf13":          {"cmd"},
-	"github.com/minio":          {"binlogstore/internal/objects", "integration", "internal/harness"},
+	"github.com/minio":          {"binlogstore/internal/objects", "internal/bucketurl", "integration", "internal/harness"},
 	"github.com/dolthub/vitess": {"server", "internal/upstream"},
 }
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/binlogd/binlogd/binlogstore"
+	"github.com/binlogd/binlogd/internal/gtidset"
 	"github.com/binlogd/binlogd/internal/point"
 	"github.com/binlogd/binlogd/internal/statement"
 	"github.com/binlogd/binlogd/protocol/gtid"
@@ -104,7 +105,7 @@ func (r *Restore) targetIsOrigin() bool {
 		return slices.ContainsFunc(c.GTIDs.Tips(), func(last gtid.GTID) bool { return last.ServerID == own && t.logged.Reached(last) })
 	case r.byGTID():
 		own, err := gtid.Parse(t.variables.text("server_uuid") + ":1")
-		return err == nil && t.has.OfServer(own.UUID).Overlaps(c.GTIDs)
+		return err == nil && gtidset.OfServer(t.has, own.UUID).Overlaps(c.GTIDs)
 	}
 	// Any other server lacks the file, or a transaction at that offset. MySQL 8 then shows the next event.
 	at := c.Through.Position

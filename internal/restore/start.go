@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/binlogd/binlogd/internal/gtidset"
 	"github.com/binlogd/binlogd/internal/point"
 	"github.com/binlogd/binlogd/protocol/binlog"
 	"github.com/binlogd/binlogd/protocol/gtid"
@@ -167,7 +168,7 @@ func (r *Restore) distrustGTIDs() error {
 	t, archived := r.target, r.archive.State().Executed
 	var doubtful gtid.Set
 	if own, err := gtid.Parse(t.variables.text("server_uuid") + ":1"); err == nil {
-		logged := t.logged.OfServer(own.UUID)
+		logged := gtidset.OfServer(t.logged, own.UUID)
 		doubtful = logged.Intersect(archived)
 	}
 	for _, last := range t.logged.Tips() {

@@ -6,11 +6,11 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/binlogd/binlogd/binlogstore"
+	"github.com/binlogd/binlogd/internal/bucketurl"
 )
 
 // hasDisk is false for an archive that is read from a bucket alone.
-func (a Archive) hasDisk() bool { return !binlogstore.IsBucketURL(a.Folder) }
+func (a Archive) hasDisk() bool { return !bucketurl.Is(a.Folder) }
 
 // measureDisk returns nil if the file system does not answer, as when the folder is gone.
 func measureDisk(folder string) *Disk {

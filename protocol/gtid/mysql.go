@@ -3,6 +3,7 @@ package gtid
 import (
 	"bytes"
 	"cmp"
+	"iter"
 	"math"
 	"slices"
 	"sort"
@@ -26,6 +27,10 @@ func (o origin) compare(other origin) int {
 		return 0
 	}
 	return cmp.Or(bytes.Compare(o.uuid[:], other.uuid[:]), strings.Compare(o.tag, other.tag))
+}
+
+func (o origin) gtid(number uint64) GTID {
+	return GTID{Flavor: MySQL, UUID: o.uuid, Tag: o.tag, Number: number}
 }
 
 // An interval is the transactions first to last, inclusive, of one origin.
@@ -147,24 +152,28 @@ func (s intervals) texts() []string {
 	return texts
 }
 
-// OfServer returns the MySQL transactions of s that were first committed by
-// the server with the given UUID, under any tag.
-func (s Set) OfServer(id [16]byte) Set {
-	return Set{mysql: slices.DeleteFunc(slices.Clone(s.mysql), func(v interval) bool { return v.uuid != id })}
-}
-
 // HasTags reports whether s holds a tagged MySQL GTID.
 func (s Set) HasTags() bool {
 	return slices.ContainsFunc(s.mysql, func(v interval) bool { return v.tag != "" })
 }
 
-// Preceding returns, for each MySQL server and tag in s, the GTIDs before its first.
-func (s Set) Preceding() Set {
-	var earlier intervals
-	for _, run := range s.mysql.byOrigin() {
-		if first := run[0]; first.first > 1 {
-			earlier = append(earlier, interval{first.origin, 1, first.first - 1})
+// Intervals yields the first and last GTID of each run of MySQL transactions in s,
+// in the order in which they print. For MariaDB, see Tips.
+func (s Set) Intervals() iter.Seq2[GTID, GTID] {
+	return func(yield func(first, last GTID) bool) {
+		for _, v := range s.mysql {
+			if !yield(v.gtid(v.first), v.gtid(v.last)) {
+				return
+			}
 		}
 	}
-	return Set{mysql: earlier}
+}
+
+// AddInterval adds the MySQL transactions from first up to and including the
+// number last. Another kind of GTID, or a last that comes before it, changes nothing.
+func (s *Set) AddInterval(first GTID, last uint64) {
+	if v := intervalOf(first); first.Flavor == MySQL && last >= v.first {
+		v.last = last
+		s.mysql = s.mysql.add(v)
+	}
 }

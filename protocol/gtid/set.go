@@ -131,16 +131,6 @@ func (s *Set) UnmarshalText(text []byte) (err error) {
 	return err
 }
 
-// LastOfEach returns the last GTID that s has from each MySQL server and tag, and
-// from each MariaDB domain and server.
-func (s Set) LastOfEach() []GTID {
-	gtids := s.Tips()
-	for _, run := range s.mysql.byOrigin() {
-		gtids = append(gtids, Set{mysql: run}.Last())
-	}
-	return gtids
-}
-
 // Last returns the GTID that s prints last, or the zero GTID if s is empty.
 func (s Set) Last() GTID {
 	switch s.Flavor() {
@@ -148,7 +138,7 @@ func (s Set) Last() GTID {
 		return s.mariadb[len(s.mariadb)-1].gtid()
 	case MySQL:
 		v := s.mysql[len(s.mysql)-1]
-		return GTID{Flavor: MySQL, UUID: v.uuid, Tag: v.tag, Number: v.last}
+		return v.gtid(v.last)
 	default:
 		return GTID{}
 	}

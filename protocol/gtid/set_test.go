@@ -8,6 +8,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/binlogd/binlogd/internal/binlogtest"
+	"github.com/binlogd/binlogd/internal/gtidset"
 	"github.com/binlogd/binlogd/protocol/gtid"
 )
 
@@ -71,7 +72,7 @@ func TestMySQLSetsBehaveAsTheirModel(t *testing.T) {
 		inA.filter(func(g gtid.GTID) bool { return !inB[g] }).check(t, "the difference", a.Subtract(b))
 		inBoth.check(t, "the intersection", a.Intersect(b))
 		server := universe()[0].UUID
-		inA.filter(func(g gtid.GTID) bool { return g.UUID == server }).check(t, "one server's part", a.OfServer(server))
+		inA.filter(func(g gtid.GTID) bool { return g.UUID == server }).check(t, "one server's part", gtidset.OfServer(a, server))
 		if a.Covers(b) != (len(inBoth) == len(inB)) || a.Overlaps(b) != (len(inBoth) > 0) || !a.Covers(a.Subtract(b)) {
 			t.Fatalf("of %s and %s, Covers is %t and Overlaps %t", a, b, a.Covers(b), a.Overlaps(b))
 		}
@@ -120,13 +121,5 @@ func TestMariaDBPositionIsTheLastLoggedNotTheHighest(t *testing.T) {
 	set := gtid.SetOf(binlogtest.MariaDBGTID(0, 1, 100), binlogtest.MariaDBGTID(0, 2, 7))
 	if got := set.Position().String(); got != "0-2-7" {
 		t.Errorf("the position is %s", got)
-	}
-}
-
-func TestPrecedingEndsAtTheFirstOfEachServerAndTag(t *testing.T) {
-	const a, b = "aaaaaaaa-0000-0000-0000-000000000000", "bbbbbbbb-0000-0000-0000-000000000000"
-	set, err := gtid.ParseSet(a + ":5-7:9:tag:2," + b + ":1-3:8")
-	if got, want := set.Preceding().String(), a+":1-4:tag:1"; err != nil || got != want {
-		t.Errorf("got %s, %v; want %s", got, err, want)
 	}
 }

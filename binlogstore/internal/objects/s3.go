@@ -14,6 +14,8 @@ import (
 
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
+
+	"github.com/binlogd/binlogd/internal/bucketurl"
 )
 
 const (
@@ -29,7 +31,7 @@ const (
 
 // S3 is a Store in an S3-compatible bucket.
 type S3 struct {
-	Location
+	bucketurl.Location
 	core      *minio.Core
 	transport *http.Transport
 	host      string
@@ -38,12 +40,12 @@ type S3 struct {
 
 // NewS3 sends no request. The keys come from the environment alone: no file is read
 // and no metadata service asked. An empty endpoint is Amazon's.
-func NewS3(at Location, endpoint string) (*S3, error) {
+func NewS3(at bucketurl.Location, endpoint string) (*S3, error) {
 	server, err := parseEndpoint(endpoint)
 	if err != nil {
 		return nil, err
 	}
-	key, secret, secure := variable(keyVariable), variable(secretVariable), server.Scheme == "https"
+	key, secret, secure := variable(bucketurl.KeyVariable), variable(bucketurl.SecretVariable), server.Scheme == "https"
 	s := &S3{Location: at, host: server.Host, keyless: key == "" || secret == ""}
 	if s.transport, err = minio.DefaultTransport(secure); err != nil {
 		return nil, err
@@ -55,7 +57,7 @@ func NewS3(at Location, endpoint string) (*S3, error) {
 		Secure: secure, Transport: s.transport, MaxRetries: tries,
 	})
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", endpointVariable, err)
+		return nil, fmt.Errorf("%s: %w", bucketurl.EndpointVariable, err)
 	}
 	return s, nil
 }
@@ -69,7 +71,7 @@ func (s *S3) Close() error {
 // request gives one request, of about size bytes, its deadline, and explains its error.
 func (s *S3) request(ctx context.Context, verb, key string, size int64, send func(context.Context) error) error {
 	if s.keyless {
-		return failure{fmt.Sprintf("there are no credentials for %s; set %s and %s", s.Location, keyVariable, secretVariable), ErrRefused}
+		return failure{fmt.Sprintf("there are no credentials for %s; set %s and %s", s.Location, bucketurl.KeyVariable, bucketurl.SecretVariable), ErrRefused}
 	}
 	limited, cancel := context.WithTimeout(ctx, patience+time.Duration(size/slowestRate)*time.Second)
 	defer cancel()
@@ -107,9 +109,9 @@ func (s *S3) explain(verb, key string, err error) error {
 	case code == minio.PreconditionFailed, code == "ConditionalRequestConflict":
 		return failure{object + " has been changed by someone else", ErrConflict}
 	case code == minio.NoSuchBucket, code == "InvalidBucketName":
-		return failure{fmt.Sprintf("%s has no bucket %q; create it, or check its name and %s", s.host, s.Bucket, endpointVariable), ErrRefused}
+		return failure{fmt.Sprintf("%s has no bucket %q; create it, or check its name and %s", s.host, s.Bucket, bucketurl.EndpointVariable), ErrRefused}
 	case code == "InvalidAccessKeyId", code == "SignatureDoesNotMatch", code == "ExpiredToken", code == "InvalidToken", code == "InvalidTokenId":
-		return failure{fmt.Sprintf("%s refuses the credentials (%s); check %s, %s and AWS_SESSION_TOKEN", s.host, code, keyVariable, secretVariable), ErrRefused}
+		return failure{fmt.Sprintf("%s refuses the credentials (%s); check %s, %s and AWS_SESSION_TOKEN", s.host, code, bucketurl.KeyVariable, bucketurl.SecretVariable), ErrRefused}
 	case code == minio.AuthorizationHeaderMalformed, answer.StatusCode == http.StatusMovedPermanently:
 		return failure{fmt.Sprintf("%s refuses the region (%.200q); set AWS_REGION to the bucket's", s.host, answer.Message), ErrRefused}
 	case answer.StatusCode == http.StatusForbidden:
@@ -136,7 +138,7 @@ func withoutParticulars(err error) string {
 func (s *S3) download(ctx context.Context, key string, size int64, opts minio.GetObjectOptions, read func(io.Reader, minio.ObjectInfo) error) error {
 	return s.request(ctx, "read", key, size, func(ctx context.Context) (err error) {
 		for range tries {
-			body, info, _, errGet := s.core.GetObject(ctx, s.Bucket, s.key(key), opts)
+			body, info, _, errGet := s.core.GetObject(ctx, s.Bucket, s.Key(key), opts)
 			if errGet != nil {
 				return errGet
 			}
@@ -181,7 +183,7 @@ func (s *S3) GetRange(ctx context.Context, key string, p []byte, offset int64) e
 // Stat implements Store.
 func (s *S3) Stat(ctx context.Context, key string) (found Object, err error) {
 	err = s.request(ctx, "read", key, 0, func(ctx context.Context) error {
-		info, err := s.core.StatObject(ctx, s.Bucket, s.key(key), minio.StatObjectOptions{})
+		info, err := s.core.StatObject(ctx, s.Bucket, s.Key(key), minio.StatObjectOptions{})
 		found = Object{key, info.Size, info.ETag}
 		return err
 	})
@@ -192,12 +194,12 @@ func (s *S3) Stat(ctx context.Context, key string) (found Object, err error) {
 func (s *S3) List(ctx context.Context, folder string) (found []Object, err error) {
 	const allowance = 64 << 20
 	err = s.request(ctx, "list", folder, allowance, func(ctx context.Context) error {
-		for info := range s.core.ListObjectsIter(ctx, s.Bucket, minio.ListObjectsOptions{Prefix: s.key(folder)}) {
+		for info := range s.core.ListObjectsIter(ctx, s.Bucket, minio.ListObjectsOptions{Prefix: s.Key(folder)}) {
 			if info.Err != nil {
 				return info.Err
 			}
 			if !strings.HasSuffix(info.Key, "/") {
-				found = append(found, Object{strings.TrimPrefix(info.Key, s.key("")), info.Size, info.ETag})
+				found = append(found, Object{strings.TrimPrefix(info.Key, s.Key("")), info.Size, info.ETag})
 			}
 		}
 		return ctx.Err() // at which the library ends a listing as if it were whole
@@ -208,7 +210,7 @@ func (s *S3) List(ctx context.Context, folder string) (found []Object, err error
 // Delete implements Store.
 func (s *S3) Delete(ctx context.Context, key string) error {
 	err := s.request(ctx, "delete", key, 0, func(ctx context.Context) error {
-		return s.core.RemoveObject(ctx, s.Bucket, s.key(key), minio.RemoveObjectOptions{})
+		return s.core.RemoveObject(ctx, s.Bucket, s.Key(key), minio.RemoveObjectOptions{})
 	})
 	if errors.Is(err, ErrMissing) {
 		return nil

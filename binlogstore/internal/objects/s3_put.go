@@ -61,7 +61,7 @@ func digests(content []byte) (md5Base64, sha256Hex string) {
 }
 
 func (u *upload) send(do func(ctx context.Context, key string) error) error {
-	return u.request(u.ctx, "write", u.relative, int64(len(u.pending)), func(ctx context.Context) error { return do(ctx, u.key(u.relative)) })
+	return u.request(u.ctx, "write", u.relative, int64(len(u.pending)), func(ctx context.Context) error { return do(ctx, u.Key(u.relative)) })
 }
 
 func (u *upload) sendPart() error {
@@ -114,5 +114,5 @@ func (u *upload) finish(replaces string) (tag string, err error) {
 func (u *upload) abort() {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(u.ctx), 2*time.Second)
 	defer cancel()
-	_ = u.core.AbortMultipartUpload(ctx, u.Bucket, u.key(u.relative), u.id)
+	_ = u.core.AbortMultipartUpload(ctx, u.Bucket, u.Key(u.relative), u.id)
 }

@@ -16,6 +16,12 @@ import (
 	"github.com/binlogd/binlogd/server/internal/replay"
 )
 
+// MariaDB's answers to a GTID state that cannot be read, or that names a domain twice.
+const (
+	codeBadGTIDState    = 1941
+	codeDuplicateDomain = 1943
+)
+
 // byGTIDState selects what follows a MariaDB replica's last GTID in each
 // domain. Numbers need not rise outside strict mode, so, as from MariaDB, a
 // domain is skipped until that very GTID has gone by, and an artificial
@@ -66,10 +72,10 @@ func parseState(text string) (state gtid.Set, byDomain map[uint32]gtid.GTID, err
 			err = fmt.Errorf("%s is a MySQL GTID", g)
 		}
 		if err != nil {
-			return state, nil, protocol.Errorf(protocol.CodeBadGTIDState, "Could not parse GTID list: %v", err)
+			return state, nil, protocol.Errorf(codeBadGTIDState, "Could not parse GTID list: %v", err)
 		}
 		if other, twice := byDomain[g.Domain]; twice {
-			return state, nil, protocol.Errorf(protocol.CodeDuplicateDomain, "GTID %s and %s conflict (duplicate domain id %d)", g, other, g.Domain)
+			return state, nil, protocol.Errorf(codeDuplicateDomain, "GTID %s and %s conflict (duplicate domain id %d)", g, other, g.Domain)
 		}
 		byDomain[g.Domain] = g
 	}

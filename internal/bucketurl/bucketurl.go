@@ -1,16 +1,21 @@
-package objects
+// Package bucketurl reads the s3:// URLs that name an archive's place in a bucket.
+package bucketurl
 
 import (
-	"cmp"
 	"fmt"
-	"net/url"
-	"os"
 	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
 	"github.com/minio/minio-go/v7/pkg/s3utils"
+)
+
+// The environment variables that hold what a URL may not.
+const (
+	EndpointVariable = "AWS_ENDPOINT_URL"
+	KeyVariable      = "AWS_ACCESS_KEY_ID"
+	SecretVariable   = "AWS_SECRET_ACCESS_KEY"
 )
 
 const scheme = "s3://"
@@ -22,22 +27,22 @@ type Location struct {
 	Prefix string
 }
 
-// IsURL reports whether text names a bucket rather than a folder.
-func IsURL(text string) bool {
+// Is reports whether text names a bucket rather than a folder.
+func Is(text string) bool {
 	text = strings.TrimSpace(text)
 	return len(text) >= len(scheme) && strings.EqualFold(text[:len(scheme)], scheme)
 }
 
-// ParseURL reads s3://BUCKET/PREFIX. As with the aws command, nothing in it is escaped.
-func ParseURL(text string) (Location, error) {
-	if !IsURL(text) {
-		return Location{}, fmt.Errorf("want s3://BUCKET/PREFIX; the server's address goes in %s", endpointVariable)
+// Parse reads s3://BUCKET/PREFIX. As with the aws command, nothing in it is escaped.
+func Parse(text string) (Location, error) {
+	if !Is(text) {
+		return Location{}, fmt.Errorf("want s3://BUCKET/PREFIX; the server's address goes in %s", EndpointVariable)
 	}
 	bucket, prefix, _ := strings.Cut(strings.TrimSpace(text)[len(scheme):], "/")
 	if strings.ContainsAny(bucket, ":@") {
 		// Not echoed, since it may hold a secret.
 		return Location{}, fmt.Errorf("an s3:// URL holds only a bucket and a prefix; the address goes in %s, and the keys in %s and %s",
-			endpointVariable, keyVariable, secretVariable)
+			EndpointVariable, KeyVariable, SecretVariable)
 	}
 	if err := s3utils.CheckValidBucketName(bucket); err != nil {
 		return Location{}, fmt.Errorf("%.100q is not a bucket's name: %w", bucket, err)
@@ -55,24 +60,5 @@ func ParseURL(text string) (Location, error) {
 // String returns the one spelling of the location's URL.
 func (l Location) String() string { return strings.TrimSuffix(scheme+l.Bucket+"/"+l.Prefix, "/") }
 
-func (l Location) key(relative string) string { return strings.TrimPrefix(l.Prefix+"/"+relative, "/") }
-
-const (
-	endpointVariable = "AWS_ENDPOINT_URL"
-	keyVariable      = "AWS_ACCESS_KEY_ID"
-	secretVariable   = "AWS_SECRET_ACCESS_KEY"
-)
-
-func variable(name string) string { return strings.TrimSpace(os.Getenv(name)) }
-
-// Endpoint returns the server that the environment names, or "" for Amazon's.
-func Endpoint() string { return cmp.Or(variable(endpointVariable+"_S3"), variable(endpointVariable)) }
-
-func parseEndpoint(text string) (*url.URL, error) {
-	endpoint, err := url.Parse(cmp.Or(text, "https://s3.amazonaws.com"))
-	if err != nil || endpoint.Scheme != "http" && endpoint.Scheme != "https" || endpoint.Host == "" ||
-		endpoint.User != nil || strings.Trim(endpoint.Path, "/") != "" || endpoint.RawQuery != "" {
-		return nil, fmt.Errorf("%s must be https://HOST[:PORT] or http://HOST[:PORT], and no more", endpointVariable)
-	}
-	return endpoint, nil
-}
+// Key returns the key of an object under the prefix.
+func (l Location) Key(relative string) string { return strings.TrimPrefix(l.Prefix+"/"+relative, "/") }

@@ -1,0 +1,47 @@
+// Package gtidset answers the questions about a set of GTIDs that are too
+// particular for the public gtid package.
+package gtidset
+
+import "github.com/binlogd/binlogd/protocol/gtid"
+
+// OfServer returns the MySQL transactions of s that were first committed by the
+// server with the given UUID, under any tag.
+func OfServer(s gtid.Set, id [16]byte) (own gtid.Set) {
+	for first, last := range s.Intervals() {
+		if first.UUID == id {
+			own.AddInterval(first, last.Number)
+		}
+	}
+	return own
+}
+
+// Preceding returns, for each MySQL server and tag in s, the GTIDs before its first.
+func Preceding(s gtid.Set) (earlier gtid.Set) {
+	var previous gtid.GTID
+	for first := range s.Intervals() {
+		if !sameOrigin(previous, first) && first.Number > 1 {
+			start := first
+			start.Number = 1
+			earlier.AddInterval(start, first.Number-1)
+		}
+		previous = first
+	}
+	return earlier
+}
+
+// LastOfEach returns the last GTID that s has from each MySQL server and tag, and
+// from each MariaDB domain and server.
+func LastOfEach(s gtid.Set) []gtid.GTID {
+	gtids := s.Tips()
+	for _, last := range s.Intervals() {
+		if n := len(gtids); n > 0 && sameOrigin(gtids[n-1], last) {
+			gtids = gtids[:n-1]
+		}
+		gtids = append(gtids, last)
+	}
+	return gtids
+}
+
+func sameOrigin(a, b gtid.GTID) bool {
+	return a.Flavor == b.Flavor && a.UUID == b.UUID && a.Tag == b.Tag
+}
