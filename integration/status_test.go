@@ -35,7 +35,7 @@ type statusJSON struct {
 	Recent []struct {
 		Kind, Reason string
 		ServerID     uint32 `json:"server_id"`
-	}
+	} `json:"recent_incidents"`
 }
 
 func runStatus(t *testing.T, b *harness.Binlogd, args ...string) harness.Result {

@@ -111,7 +111,7 @@ type purgeReport struct {
 	echo        string
 	DryRun      bool            `json:"dry_run"`
 	Files       []string        `json:"files"`
-	Bytes       int64           `json:"bytes"`
+	Bytes       int64           `json:"stored_bytes"`
 	KeptFrom    string          `json:"kept_from"`
 	PurgedGTIDs gtid.Set        `json:"purged_gtids,omitzero"`
 	HeldBy      []status.Holder `json:"held_by"`

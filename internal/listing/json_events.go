@@ -65,7 +65,7 @@ func (f *jsonForm) appendGTID(o object, g *describe.GTID) object {
 
 func (f *jsonForm) appendQuery(o object, e *entry, q *describe.Query) object {
 	o = o.key("statement").text(e.text, e.isText).bytes("database", q.Database)
-	o = o.uint("thread", uint64(q.Thread)).uint("seconds", uint64(q.Seconds)).uint("error_code", uint64(q.ErrorCode))
+	o = o.uint("thread", uint64(q.Thread)).uint("duration_seconds", uint64(q.Seconds)).uint("error_code", uint64(q.ErrorCode))
 	if q.Loads {
 		o = o.uint("file_id", uint64(q.FileID))
 	}
@@ -76,7 +76,7 @@ func (f *jsonForm) appendQuery(o object, e *entry, q *describe.Query) object {
 		return o
 	}
 	f.countStatement(e, q.Effect(e.text, e.isText, e.session))
-	o = o.stated("microseconds", uint64(e.session.Microseconds)).stated("xid", e.session.XID).raw(`,"session":{`)
+	o = o.stated("time_microseconds", uint64(e.session.Microseconds)).stated("xid", e.session.XID).raw(`,"session":{`)
 	f.session = appendSettings(f.session[:0], e.session, e.Format)
 	for _, s := range f.session {
 		o = o.str(s.name, s.value)

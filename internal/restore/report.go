@@ -55,7 +55,7 @@ type Plan struct {
 	Notes []string `json:"notes"`
 	// Transactions are to be applied, and Skipped others to be sent empty.
 	Transactions int64        `json:"transactions"`
-	Skipped      int64        `json:"skipped"`
+	Skipped      int64        `json:"skipped_transactions"`
 	Bytes        int64        `json:"bytes"`
 	First        *Transaction `json:"first,omitempty"`
 	Last         *Transaction `json:"last,omitempty"`
@@ -129,8 +129,8 @@ func counted(transactions, skipped int64) string {
 // A Result is what one run has done.
 type Result struct {
 	Complete bool  `json:"complete"`
-	Applied  int64 `json:"applied"`
-	Skipped  int64 `json:"skipped"`
+	Applied  int64 `json:"applied_transactions"`
+	Skipped  int64 `json:"skipped_transactions"`
 	// Last is the last transaction that this run applied, and Next the first that is left.
 	Last *Transaction `json:"last,omitempty"`
 	Next *Transaction `json:"next,omitempty"`

@@ -21,7 +21,7 @@ type Bucket struct {
 	URL     string `json:"url"`
 	Uploads bool   `json:"uploads"`
 	Files   int    `json:"files"`
-	Bytes   int64  `json:"bytes"`
+	Bytes   int64  `json:"stored_bytes"`
 	// End is how far it reaches, as of LastHeard.
 	End       binlog.Position `json:"end"`
 	LastHeard time.Time       `json:"last_heard,omitzero"`

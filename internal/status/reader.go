@@ -10,7 +10,7 @@ import (
 
 // A Reader is a connection that is being sent a stream.
 type Reader struct {
-	Connection  uint32    `json:"connection"`
+	Connection  uint32    `json:"connection_id"`
 	Account     string    `json:"account"`
 	Address     string    `json:"address"`
 	ServerID    uint32    `json:"server_id"`

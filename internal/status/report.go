@@ -32,7 +32,7 @@ type Report struct {
 	Disk    *Disk      `json:"disk,omitempty"`
 	Server  Server     `json:"server"`
 	Readers []Reader   `json:"readers"`
-	Recent  []Incident `json:"recent"`
+	Recent  []Incident `json:"recent_incidents"`
 	// Retention is nil for a folder that is only read.
 	Retention *Retention `json:"retention,omitempty"`
 	// Cold is nil for an archive that is neither compressed nor in a bucket.
@@ -101,16 +101,16 @@ type Server struct {
 	ServerID    uint32    `json:"server_id"`
 	Started     time.Time `json:"started"`
 	Connections int64     `json:"connections"`
-	MaxRate     int64     `json:"max_rate,omitzero"`
+	MaxRate     int64     `json:"max_rate_bytes_per_second,omitzero"`
 	Accounts    []Account `json:"accounts"`
 	// Incidents counts each kind since the start.
-	Incidents map[IncidentKind]int64 `json:"incidents"`
+	Incidents map[IncidentKind]int64 `json:"incident_counts"`
 }
 
 // An Account sums up the readers that have logged in under one name.
 type Account struct {
 	Name      string  `json:"name"`
 	SentBytes int64   `json:"sent_bytes"`
-	MaxRate   int64   `json:"max_rate,omitzero"`
+	MaxRate   int64   `json:"max_rate_bytes_per_second,omitzero"`
 	Replay    *Replay `json:"replay,omitempty"`
 }

@@ -2,7 +2,6 @@ package web
 
 import (
 	"net/http"
-	"strconv"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -63,20 +62,26 @@ func (m metrics) archive(a status.Archive) {
 	m.timestamp("archive_recoverable_since", "Since when history is unbroken.", a.RecoverableSince)
 }
 
+// acceptedGap is a kind of its own, so that an alert can leave such gaps out.
+const acceptedGap = "accepted_gap"
+
+func kindLabel(p status.Problem) string {
+	if p.Accepted {
+		return acceptedGap
+	}
+	return string(p.Kind)
+}
+
 func (m metrics) problems(problems []status.Problem) {
-	counts := map[string]float64{string(binlogstore.ProblemGap): 0, string(binlogstore.ProblemDamage): 0, "accepted_gap": 0}
+	counts := map[string]float64{string(binlogstore.ProblemGap): 0, string(binlogstore.ProblemDamage): 0, acceptedGap: 0}
 	for _, p := range problems {
-		if p.Accepted {
-			counts["accepted_gap"]++
-		} else {
-			counts[string(p.Kind)]++
-		}
+		counts[kindLabel(p)]++
 	}
 	for kind, count := range counts {
 		m.gauge("archive_problems", "Places past which history cannot be replayed.", count, "kind", kind)
 	}
 	for _, p := range problems[max(len(problems)-namedProblems, 0):] {
-		m.gauge("archive_problem_info", "Names one gap or damaged place.", 1, "kind", string(p.Kind), "accepted", strconv.FormatBool(p.Accepted),
+		m.gauge("archive_problem_info", "Names one gap or damaged place.", 1, "kind", kindLabel(p),
 			"position", p.Position.String(), "resume", p.Resume.String(), "missing_gtids", p.Missing.String())
 	}
 }
@@ -96,15 +101,15 @@ func (m metrics) cold(c *status.Cold) {
 	if c == nil {
 		return
 	}
-	m.flag("cold_hindered", "Whether compressing, uploading, freeing or following the bucket is failing.", len(c.Faults) > 0)
+	m.flag("cold_failing", "Whether compressing, uploading, freeing or following the bucket is failing.", len(c.Faults) > 0)
 	if b := c.Bucket; b != nil {
 		m.gauge("bucket_files", "Binlog files in the bucket.", float64(b.Files))
-		m.gauge("bucket_bytes", "Size of their objects.", float64(b.Bytes))
+		m.gauge("bucket_stored_bytes", "Size of the objects of the binlog files in the bucket.", float64(b.Bytes))
 		m.gauge("bucket_lag_bytes", "What the archive has after the bucket's end.", float64(b.LagBytes))
 		m.gauge("bucket_lag_seconds", "Age of the oldest transaction after the bucket's end.", b.LagSeconds)
 		m.timestamp("bucket_last_heard", "The last time that the bucket's head was written or read.", b.LastHeard)
 		m.counter("bucket_reads", "Ranges of objects fetched for readers.", b.Reads)
-		m.counter("bucket_read_bytes", "Bytes of those ranges.", b.ReadBytes)
+		m.counter("bucket_read_bytes", "Bytes of objects fetched for readers.", b.ReadBytes)
 	}
 }
 

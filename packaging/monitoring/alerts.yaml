@@ -69,7 +69,7 @@ groups:
         annotations:
           summary: "--max-size on {{ $labels.instance }} has purged files that a replica still needs"
       - alert: BinlogdBucketBehind
-        expr: binlogd_bucket_lag_seconds > 300 and binlogd_bucket_lag_bytes > 0 or binlogd_cold_hindered == 1
+        expr: binlogd_bucket_lag_seconds > 300 and binlogd_bucket_lag_bytes > 0 or binlogd_cold_failing == 1
         for: 5m
         labels: {severity: warning}
         annotations:

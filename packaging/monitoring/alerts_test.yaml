@@ -122,7 +122,7 @@ tests:
       - {series: 'binlogd_bucket_lag_bytes{instance="bad"}', values: 1000x30}
       - {series: 'binlogd_bucket_lag_seconds{instance="good"}', values: 2x30}
       - {series: 'binlogd_bucket_lag_bytes{instance="good"}', values: 1000x30}
-      - {series: 'binlogd_cold_hindered{instance="good"}', values: 0x30}
+      - {series: 'binlogd_cold_failing{instance="good"}', values: 0x30}
     alert_rule_test:
       - alertname: BinlogdBucketBehind
         eval_time: 30m
