@@ -11,15 +11,11 @@ import (
 
 	"github.com/binlogd/binlogd/binlogstore/internal/disk"
 	"github.com/binlogd/binlogd/binlogstore/internal/disk/disktest"
+	"github.com/binlogd/binlogd/internal/binlogtest"
 	"github.com/binlogd/binlogd/protocol/binlog"
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = binlogtest.Check
 
 // fetched returns a disk that holds the source's logs up to end, closed cleanly.
 func (s rigSource) fetched(t *testing.T, end int64) *disktest.Disk {

@@ -1,14 +1,8 @@
 package main
 
 import (
-	"bytes"
 	"encoding"
-	"encoding/json"
-	"fmt"
-	"maps"
-	"path/filepath"
 	"reflect"
-	"slices"
 	"strings"
 	"testing"
 
@@ -66,29 +60,4 @@ func fieldsOf(prefix string, t reflect.Type) (names []string) {
 		}
 	}
 	return names
-}
-
-// fieldsOfEvents reads the recorded archives, since events writes its JSON without structs.
-func fieldsOfEvents(t *testing.T) []string {
-	archives, err := filepath.Glob("../../testdata/recorded/*/logs")
-	if err != nil {
-		t.Fatal(err)
-	}
-	names := map[string]bool{}
-	for _, dir := range archives {
-		var out, log bytes.Buffer
-		if code := run(t.Context(), []string{"events", dir, "--rows", "--json", "--state-dir", t.TempDir()}, &out, &log); code != exitDone {
-			t.Fatalf("events %s: %s", dir, &log)
-		}
-		for line := range bytes.Lines(out.Bytes()) {
-			var object map[string]any
-			if err := json.Unmarshal(line, &object); err != nil {
-				t.Fatal(err)
-			}
-			for name := range object {
-				names[fmt.Sprintf("events (%s) %s", object["type"], name)] = true
-			}
-		}
-	}
-	return slices.Collect(maps.Keys(names))
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/binlogd/binlogd/internal/binlogtest"
 	"github.com/binlogd/binlogd/server"
 )
 
@@ -28,7 +29,7 @@ func TestAnAccountsReplayKeysTakeTheFlagsPlace(t *testing.T) {
 
 func TestARelativeStopIsFixedAtTheStart(t *testing.T) {
 	stop, err := time.Parse(time.RFC3339, mustLoad(t, "--stop-before", "2h ago").server.Accounts[0].Replay.StopBefore)
-	must(t, err)
+	binlogtest.Check(t, err)
 	if want := commandStart.Add(-2 * time.Hour); !stop.Equal(want) {
 		t.Errorf("the stop is %s, want %s", stop, want)
 	}

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	_ "github.com/go-sql-driver/mysql"
+
+	"github.com/binlogd/binlogd/internal/binlogtest"
 )
 
 // A serving is a binlogd process that has announced itself.
@@ -27,31 +29,24 @@ func startServe(t *testing.T, args ...string) *serving {
 	s := &serving{process: exec.CommandContext(t.Context(), "binlogd", "serve", "../../examples/mysql-8.4", "--listen=127.0.0.1:0", "--http=0", "--json")}
 	s.process.Args = append(s.process.Args, args...)
 	stdout, err := s.process.StdoutPipe()
-	must(t, err)
+	binlogtest.Check(t, err)
 	stderr, err := s.process.StderrPipe()
-	must(t, err)
+	binlogtest.Check(t, err)
 	s.log = bufio.NewScanner(stderr)
-	must(t, s.process.Start())
+	binlogtest.Check(t, s.process.Start())
 	watchdog := time.AfterFunc(2*time.Minute, func() { _ = s.process.Process.Kill() })
 	t.Cleanup(func() {
 		watchdog.Stop()
 		_ = s.process.Wait() // the test's context has killed it, unless it had stopped
 	})
-	must(t, json.NewDecoder(stdout).Decode(&s.serveReport))
+	binlogtest.Check(t, json.NewDecoder(stdout).Decode(&s.serveReport))
 	return s
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 // signal sends a signal and waits for the line that it should leave in the log.
 func (s *serving) signal(t *testing.T, signal os.Signal, logged string) {
 	t.Helper()
-	must(t, s.process.Process.Signal(signal))
+	binlogtest.Check(t, s.process.Process.Signal(signal))
 	for s.log.Scan() {
 		if strings.Contains(s.log.Text(), "secret") {
 			t.Errorf("a password was logged: %s", s.log.Text())
@@ -65,7 +60,7 @@ func (s *serving) signal(t *testing.T, signal os.Signal, logged string) {
 
 func (s *serving) logIn(t *testing.T, user, password string) (*sql.Conn, error) {
 	db, err := sql.Open("mysql", fmt.Sprintf("%s:%s@tcp(%s:%d)/", user, password, s.Host, s.Port))
-	must(t, err)
+	binlogtest.Check(t, err)
 	t.Cleanup(func() { _ = db.Close() })
 	return db.Conn(t.Context())
 }
@@ -76,11 +71,11 @@ func TestIdentityAndGeneratedPasswordSurviveARestart(t *testing.T) {
 	for i := range identities {
 		s := startServe(t, "--state-dir", state)
 		conn, err := s.logIn(t, "repl", s.Password)
-		must(t, err)
-		must(t, conn.QueryRowContext(t.Context(), "SELECT CONCAT(@@server_id, ' ', @@server_uuid)").Scan(&identities[i]))
+		binlogtest.Check(t, err)
+		binlogtest.Check(t, conn.QueryRowContext(t.Context(), "SELECT CONCAT(@@server_id, ' ', @@server_uuid)").Scan(&identities[i]))
 		identities[i] += " " + s.Password
 		s.signal(t, syscall.SIGTERM, "stopping")
-		must(t, s.process.Wait())
+		binlogtest.Check(t, s.process.Wait())
 	}
 	wantEqual(t, identities[1], identities[0])
 }
@@ -92,19 +87,19 @@ func TestHangupReloadsAccountsAndKeepsConnections(t *testing.T) {
 		t.Errorf("a configured password was printed: %+v", s.serveReport)
 	}
 	open, err := s.logIn(t, "old", "secret1")
-	must(t, err)
+	binlogtest.Check(t, err)
 
-	must(t, os.WriteFile(config, []byte("accounts: [{name: new, password: secret2, networks: moon}]"), 0o600))
+	binlogtest.Check(t, os.WriteFile(config, []byte("accounts: [{name: new, password: secret2, networks: moon}]"), 0o600))
 	s.signal(t, syscall.SIGHUP, "not reloaded")
 	_, err = s.logIn(t, "old", "secret1")
-	must(t, err)
+	binlogtest.Check(t, err)
 
-	must(t, os.WriteFile(config, []byte("server-id: 5\naccounts: [{name: new, password: secret2}]"), 0o600))
+	binlogtest.Check(t, os.WriteFile(config, []byte("server-id: 5\naccounts: [{name: new, password: secret2}]"), 0o600))
 	s.signal(t, syscall.SIGHUP, "at the next start")
 	_, err = s.logIn(t, "new", "secret2")
-	must(t, err)
+	binlogtest.Check(t, err)
 	if _, err := s.logIn(t, "old", "secret1"); err == nil {
 		t.Error("a removed account can still log in")
 	}
-	must(t, open.PingContext(t.Context()))
+	binlogtest.Check(t, open.PingContext(t.Context()))
 }

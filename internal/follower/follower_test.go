@@ -131,14 +131,14 @@ func TestAFailedWritePausesFetching(t *testing.T) {
 	var obstacle string
 	r := follow(t, faithful(log), func(r *rig) {
 		obstacle = filepath.Join(r.dir, log.Files[1].Name)
-		check(t, os.Mkdir(obstacle, 0o700))
+		binlogtest.Check(t, os.Mkdir(obstacle, 0o700))
 	})
 	r.awaitCause(t, follower.DiskError, "paused: the archive cannot be written")
 	r.awaitEnd(t, binlog.Position{File: log.Files[0].Name, Offset: int64(len(log.Files[0].Data))})
 	if status := r.Status(); status.State != follower.Paused {
 		t.Errorf("the status is %+v", status)
 	}
-	check(t, os.Remove(obstacle))
+	binlogtest.Check(t, os.Remove(obstacle))
 	r.requireCopy(t, log)
 }
 

@@ -31,7 +31,7 @@ type dump struct {
 
 func startMock(t *testing.T, script func(*dump)) *mock {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	check(t, err)
+	binlogtest.Check(t, err)
 	m := &mock{url: upstream.URL{User: "repl", Address: listener.Addr().String()}, script: script}
 	var running sync.WaitGroup
 	running.Go(func() {
@@ -44,7 +44,7 @@ func startMock(t *testing.T, script func(*dump)) *mock {
 		}
 	})
 	t.Cleanup(func() {
-		check(t, listener.Close())
+		binlogtest.Check(t, listener.Close())
 		running.Wait()
 	})
 	return m

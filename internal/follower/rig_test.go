@@ -22,13 +22,6 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // A rig is a follower of a mock.
 type rig struct {
 	*follower.Follower
@@ -44,7 +37,7 @@ func follow(t *testing.T, script func(*dump), adjust ...func(*rig)) *rig {
 	r := &rig{dir: t.TempDir(), logged: logged}
 	r.config = follower.Config{Sources: []upstream.URL{startMock(t, script).url}, ServerID: 7, Heartbeat: time.Minute, Log: log}
 	archive, writer, err := binlogstore.OpenForWriting(t.Context(), r.dir, binlogstore.Options{})
-	check(t, err)
+	binlogtest.Check(t, err)
 	r.archive = archive
 	for _, change := range adjust {
 		change(r)
@@ -56,7 +49,7 @@ func follow(t *testing.T, script func(*dump), adjust ...func(*rig)) *rig {
 	t.Cleanup(func() {
 		cancel()
 		running.Wait()
-		check(t, archive.Close())
+		binlogtest.Check(t, archive.Close())
 	})
 	return r
 }
@@ -107,7 +100,7 @@ func (r *rig) requireFiles(t *testing.T, want ...binlogtest.File) {
 	}
 	for _, file := range want {
 		got, err := os.ReadFile(filepath.Join(r.dir, file.Name))
-		check(t, err)
+		binlogtest.Check(t, err)
 		if !bytes.Equal(got, file.Data) {
 			t.Fatalf("%s has %d bytes, which are not the %d expected", file.Name, len(got), len(file.Data))
 		}

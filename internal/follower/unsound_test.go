@@ -103,7 +103,7 @@ func TestFetchingGetsAsFarAsTheSoundBytesGo(t *testing.T) {
 			r.awaitEnd(t, endOf(log))
 			r.requireFiles(t, kept, log.Files[1])
 			files, err := r.archive.Files(t.Context())
-			check(t, err)
+			binlogtest.Check(t, err)
 			if problems := files[1].Problems; len(problems) != 1 || !problems[0].Accepted || !problems[0].Missing.Contains(victim.GTID) {
 				t.Errorf("the problems are %v, want an accepted gap with %s", problems, victim.GTID)
 			}

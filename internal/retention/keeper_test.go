@@ -27,13 +27,6 @@ type rig struct {
 	readers []status.Stream
 }
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func newRig(t testing.TB, files int) *rig {
 	t.Helper()
 	b := binlogtest.NewBuilder(binlogtest.Options{FirstNumber: 999_998})
@@ -45,10 +38,10 @@ func newRig(t testing.TB, files int) *rig {
 	}
 	r := &rig{log: b.Log(), clock: b.Now.Add(time.Minute)}
 	archive, writer, err := binlogstore.OpenForWriting(t.Context(), t.TempDir(), binlogstore.Options{})
-	must(t, err)
-	t.Cleanup(func() { must(t, archive.Close()) })
+	binlogtest.Check(t, err)
+	t.Cleanup(func() { binlogtest.Check(t, archive.Close()) })
 	_, err = writer.Import(t.Context(), []string{r.log.Dir(t)}, binlogstore.ImportOptions{})
-	must(t, err)
+	binlogtest.Check(t, err)
 	r.start(t, archive)
 	return r
 }
@@ -58,7 +51,7 @@ func (r *rig) start(t testing.TB, archive *binlogstore.Archive) {
 	log, _ := test.NewNullLogger()
 	r.Keeper = New(archive, func() []status.Stream { return r.readers }, log)
 	r.now = func() time.Time { return r.clock }
-	must(t, r.Recall())
+	binlogtest.Check(t, r.Recall())
 }
 
 // reader has been sent a part of one file.
@@ -70,7 +63,7 @@ func (r *rig) reader(serverID uint32, file int) status.Stream {
 func (r *rig) wantOldest(t *testing.T, policy Policy, file int) {
 	t.Helper()
 	r.SetPolicy(policy)
-	must(t, r.round(t.Context()))
+	binlogtest.Check(t, r.round(t.Context()))
 	if got := r.archive.FileSummaries()[0].Name; got != r.log.Files[file].Name {
 		t.Fatalf("with %+v the oldest file is %s, want %s", policy, got, r.log.Files[file].Name)
 	}
@@ -170,7 +163,7 @@ func FuzzRememberedReplicas(f *testing.F) {
 	r.SetPolicy(Policy{Remember: day})
 	f.Fuzz(func(t *testing.T, stored string) {
 		r.replicas = newMemory(r.archive)
-		must(t, os.WriteFile(r.replicas.path(), []byte(stored), 0o600))
+		binlogtest.Check(t, os.WriteFile(r.replicas.path(), []byte(stored), 0o600))
 		if err := r.Recall(); err != nil && !strings.Contains(err.Error(), "replicas.json is damaged") {
 			t.Fatal(err)
 		}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/binlogd/binlogd/internal/binlogtest"
 	"github.com/binlogd/binlogd/internal/printable"
 	"github.com/binlogd/binlogd/internal/rows"
 	"github.com/binlogd/binlogd/internal/walk"
@@ -21,15 +22,15 @@ func eachRecordedChange(f *testing.F, visit func(e *walk.Event, changes *rows.Ev
 	seen := map[string]bool{}
 	for _, path := range paths {
 		w, err := walk.File(f.Context(), path)
-		check(f, err)
+		binlogtest.Check(f, err)
 		var d rows.Decoder
 		for e, err := w.Next(); !errors.Is(err, io.EOF); e, err = w.Next() {
-			if check(f, err); e.Data.Type() == binlog.TypeTableMap {
+			if binlogtest.Check(f, err); e.Data.Type() == binlog.TypeTableMap {
 				_, err = d.Map(e.Format, e.Data)
-				check(f, err)
+				binlogtest.Check(f, err)
 			} else if rows.KindOf(e.Data.Type()) != 0 && len(e.Data) < 2000 {
 				changes, err := d.Open(e.Format, e.Data)
-				check(f, err)
+				binlogtest.Check(f, err)
 				if key := filepath.Dir(path) + changes.Table.String() + changes.Type.String(); !seen[key] {
 					seen[key] = true
 					visit(e, changes)
@@ -134,7 +135,7 @@ func fuzzContent(f *testing.F, table string, kind rows.Type, state rows.State) {
 	seen := map[string]bool{}
 	eachRecordedChange(f, func(_ *walk.Event, changes *rows.Event) {
 		for row, err := range changes.Rows() {
-			check(f, err)
+			binlogtest.Check(f, err)
 			for _, v := range row.After.Values {
 				if content := string(v.Bytes()); v.Column.Type == kind && v.State == state && !seen[content] {
 					seen[content] = true
@@ -148,7 +149,7 @@ func fuzzContent(f *testing.F, table string, kind rows.Type, state rows.State) {
 	}
 	f.Fuzz(func(t *testing.T, content string) {
 		v, err := firstValue(table, long(content))
-		check(t, err)
+		binlogtest.Check(t, err)
 		v.State = state
 		checkForms(t, v)
 		if text, err := v.AppendPlain(nil); kind == rows.TypeJSON && state == rows.Present && err == nil && !json.Valid(text) {

@@ -19,13 +19,6 @@ var mysql = binlog.Format{ServerVersion: "8.4.2"}
 
 const tableHead = "\x01\x00\x00\x00\x00\x00\x00\x00\x01d\x00\x01t\x00"
 
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func event(kind binlog.Type, body string) binlog.Event {
 	return binlogtest.Event(byte(kind), 0, []byte(body))
 }
@@ -78,7 +71,7 @@ func TestWhatTheLogLeavesOpenIsNotGuessed(t *testing.T) {
 		"terminal escapes":    {blobColumn, long("\x1b[2J\u009b\u202e'"), `'\x1b[2J\u009b\u202e\''`, `"\u001b[2J\u009b\u202e'"`},
 	} {
 		v, err := firstValue(c.table, c.raw)
-		check(t, err)
+		binlogtest.Check(t, err)
 		text, errText := v.AppendText(nil)
 		json, errJSON := v.AppendJSON(nil)
 		if err := errors.Join(errText, errJSON); err != nil || string(text) != c.text || string(json) != c.json {
@@ -100,7 +93,7 @@ func nestedArrays(depth, copies int) string {
 
 func TestJSONMayNestUpToTheLimit(t *testing.T) {
 	v, err := firstValue(jsonColumn, long(nestedArrays(rows.MaxDepth, 1)))
-	check(t, err)
+	binlogtest.Check(t, err)
 	if text, err := v.AppendText(nil); string(text) != strings.Repeat("[", rows.MaxDepth)+strings.Repeat("]", rows.MaxDepth) {
 		t.Errorf("got %s, %v", text, err)
 	}
@@ -152,7 +145,7 @@ func TestNoSQLForWhatItWouldChange(t *testing.T) {
 		"a BIT inside JSON": {jsonColumn, long("\x0f\x10\x01\x05")},
 	} {
 		v, err := firstValue(c.table, c.raw)
-		check(t, err)
+		binlogtest.Check(t, err)
 		if literal, err := v.AppendSQL(nil); !errors.Is(err, rows.ErrNoLiteral) || len(literal) > 0 {
 			t.Errorf("%s: got %s, %v", name, literal, err)
 		}
@@ -167,9 +160,9 @@ func TestATableIDFollowsItsLatestMap(t *testing.T) {
 	}
 	for _, kind := range []rows.Type{rows.TypeTinyInt, rows.TypeYear, rows.TypeTinyInt} {
 		_, err := d.Map(mysql, event(binlog.TypeTableMap, oneColumn(kind, "", "")))
-		check(t, err)
+		binlogtest.Check(t, err)
 		changes, err := d.Open(mysql, insert)
-		if check(t, err); changes.Table.Columns[0].Type != kind {
+		if binlogtest.Check(t, err); changes.Table.Columns[0].Type != kind {
 			t.Errorf("got type %d, want %d", changes.Table.Columns[0].Type, kind)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/binlogd/binlogd/internal/binlogtest"
 	"github.com/binlogd/binlogd/internal/describe"
 	"github.com/binlogd/binlogd/internal/rows"
 	"github.com/binlogd/binlogd/protocol/binlog"
@@ -16,7 +17,7 @@ import (
 // Each event is put into the words of the line that says what it holds.
 func TestVectorsDecodeAsTheySay(t *testing.T) {
 	table, err := os.ReadFile("../../testdata/vectors.tsv")
-	check(t, err)
+	binlogtest.Check(t, err)
 	lines := strings.Split(strings.TrimSpace(string(table)), "\n")[1:]
 	if len(lines) != 10 {
 		t.Fatalf("found %d vectors", len(lines))
@@ -25,7 +26,7 @@ func TestVectorsDecodeAsTheySay(t *testing.T) {
 	for _, line := range lines {
 		cells := strings.Split(line, "\t")
 		e, err := base64.StdEncoding.DecodeString(cells[1])
-		check(t, err)
+		binlogtest.Check(t, err)
 		format := binlog.Format{ServerVersion: "8.0.18", Checksum: true}
 		if strings.HasPrefix(cells[0], "mariadb") {
 			format.ServerVersion = "10.2.4-MariaDB"
@@ -51,19 +52,19 @@ func phrasesOf(t *testing.T, d *rows.Decoder, f binlog.Format, e binlog.Event) [
 	switch e.Type() {
 	case binlog.TypeFormatDescription:
 		described, err := binlog.ParseFormat(e)
-		check(t, err)
+		binlogtest.Check(t, err)
 		return []string{"server version " + described.ServerVersion + ",", map[bool]string{true: "CRC32", false: "no checksum"}[described.Checksum]}
 	case binlog.TypeRowsQuery:
 		annotation, err := describe.ParseAnnotation(f, e)
-		check(t, err)
+		binlogtest.Check(t, err)
 		return []string{fmt.Sprintf("statement: %s. Header", annotation.Statement)}
 	case binlog.TypeTableMap:
 		table, err := d.Map(f, e)
-		check(t, err)
+		binlogtest.Check(t, err)
 		return []string{fmt.Sprintf("for %s as table id %d; %d columns%s", table, table.ID, len(table.Columns), columnsPhrase(table))}
 	default:
 		changes, err := d.Open(f, e)
-		check(t, err)
+		binlogtest.Check(t, err)
 		return []string{
 			fmt.Sprintf("_rows v%d (%d) on table id %d", changes.Version(), changes.Type, changes.Table.ID),
 			map[bool]string{true: "STMT_END_F; "}[changes.Flags == rows.StatementEnd] + rowsPhrase(t, changes),
@@ -89,7 +90,7 @@ func columnsPhrase(table *rows.Table) string {
 func rowsPhrase(t *testing.T, changes *rows.Event) string {
 	var all []string
 	for row, err := range changes.Rows() {
-		check(t, err)
+		binlogtest.Check(t, err)
 		var images []string
 		for _, image := range []rows.Image{row.Before, row.After} {
 			if len(image.Values) > 0 {
@@ -105,7 +106,7 @@ func textOf(t *testing.T, image rows.Image) string {
 	var values []string
 	for _, v := range image.Values {
 		text, err := v.AppendText(nil)
-		check(t, err)
+		binlogtest.Check(t, err)
 		values = append(values, string(text))
 	}
 	return strings.Join(values, ", ")

@@ -24,17 +24,10 @@ import (
 	"github.com/binlogd/binlogd/protocol/gtid"
 )
 
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func open(t testing.TB, dir string) *binlogstore.Archive {
 	t.Helper()
 	archive, err := binlogstore.Open(t.Context(), dir, binlogstore.Options{StateDir: t.TempDir()})
-	check(t, err)
+	binlogtest.Check(t, err)
 	t.Cleanup(func() { _ = archive.Close() })
 	return archive
 }
@@ -42,7 +35,7 @@ func open(t testing.TB, dir string) *binlogstore.Archive {
 func tables(t testing.TB, texts ...string) tablematch.Patterns {
 	t.Helper()
 	patterns, err := tablematch.Parse(texts...)
-	check(t, err)
+	binlogtest.Check(t, err)
 	return patterns
 }
 
@@ -56,7 +49,7 @@ func collect(filter Filter, into *[]Match) Search {
 func withIndex(t testing.TB, archive *binlogstore.Archive, filter Filter) (matches []Match, err error) {
 	t.Helper()
 	bounds, err := point.Range{}.Resolve(t.Context(), archive, time.UTC)
-	check(t, err)
+	binlogtest.Check(t, err)
 	err = collect(filter, &matches).Archive(t.Context(), archive, bounds)
 	return matches, err
 }
@@ -65,11 +58,11 @@ func withIndex(t testing.TB, archive *binlogstore.Archive, filter Filter) (match
 func withoutIndex(t *testing.T, dir string, filter Filter) (matches []Match) {
 	t.Helper()
 	paths, err := filepath.Glob(filepath.Join(dir, "*.0*"))
-	check(t, err)
+	binlogtest.Check(t, err)
 	for _, path := range paths {
 		walker, err := walk.File(t.Context(), path)
-		check(t, err)
-		check(t, collect(filter, &matches).run(walker, newScanner(filter), func(gtid.GTID) bool { return true }))
+		binlogtest.Check(t, err)
+		binlogtest.Check(t, collect(filter, &matches).run(walker, newScanner(filter), func(gtid.GTID) bool { return true }))
 		walker.Close()
 	}
 	return matches
@@ -133,7 +126,7 @@ func TestTheIndexChangesNoAnswer(t *testing.T) {
 		}
 		for _, filter := range filters {
 			got, err := withIndex(t, archive, filter)
-			check(t, err)
+			binlogtest.Check(t, err)
 			if want := withoutIndex(t, dir, filter); !slices.EqualFunc(got, want, sameMatch) {
 				t.Fatalf("%s, %+v: %d matches with the index, and %d without:\n%v\n%v", dir, filter, len(got), len(want), got, want)
 			}
@@ -154,7 +147,7 @@ func TestBlocksWithoutTheTableStayUnread(t *testing.T) {
 	archive := open(t, dir)
 	file := log.Files[0]
 	file.Data[log.Transactions[100].End-100] ^= 0xff
-	check(t, os.WriteFile(filepath.Join(dir, file.Name), file.Data, 0o600))
+	binlogtest.Check(t, os.WriteFile(filepath.Join(dir, file.Name), file.Data, 0o600))
 
 	if matches, err := withIndex(t, archive, Filter{Tables: tables(t, "rare")}); err != nil || len(matches) != 1 {
 		t.Errorf("got %v, %v; want the one transaction, and the spoiled block unread", matches, err)
@@ -185,7 +178,7 @@ func TestWhatTheLogCannotTellIsAPossibleMatch(t *testing.T) {
 		"1":                 {Tables: tables(t, "t"), Grep: regexp.MustCompile("needle")},
 	} {
 		matches, err := withIndex(t, archive, filter)
-		check(t, err)
+		binlogtest.Check(t, err)
 		var got []string
 		for _, m := range matches {
 			_, number, _ := strings.Cut(m.GTID.String(), ":")
@@ -202,7 +195,7 @@ func TestAnIncidentDoesNotPassForAnEmptyTransaction(t *testing.T) {
 	dir, file := t.TempDir(), log.Files[0]
 	lostEvents := binlogtest.Event(byte(binlog.TypeIncident), 0, []byte{1, 0, 0})
 	binary.LittleEndian.PutUint32(lostEvents[13:], uint32(len(file.Data)+len(lostEvents))) // its end
-	check(t, os.WriteFile(filepath.Join(dir, file.Name), append(file.Data, lostEvents...), 0o600))
+	binlogtest.Check(t, os.WriteFile(filepath.Join(dir, file.Name), append(file.Data, lostEvents...), 0o600))
 	for _, filter := range []Filter{{}, {Tables: tables(t, "t"), Kinds: statement.Delete}} {
 		matches, err := withIndex(t, open(t, dir), filter)
 		if err != nil || len(matches) != 1 || !strings.HasSuffix(matches[0].String(), "[possible match: the server could not log a change]") {
@@ -230,11 +223,11 @@ func FuzzSearch(f *testing.F) {
 	b.Statements(binlogtest.MySQLGTID(1, "", 2), "UPDATE shop.t SET a = 1")
 	f.Add(b.Log().Files[0].Data)
 	recorded, err := os.ReadFile("../../testdata/recorded/mysql-5.7-statement/logs/mysql-bin.000001")
-	check(f, err)
+	binlogtest.Check(f, err)
 	f.Add(recorded)
 	path := filepath.Join(f.TempDir(), "binlog.000001")
 	f.Fuzz(func(t *testing.T, data []byte) {
-		check(t, os.WriteFile(path, data, 0o600))
+		binlogtest.Check(t, os.WriteFile(path, data, 0o600))
 		walker, err := walk.File(t.Context(), path)
 		if err != nil {
 			return
@@ -259,7 +252,7 @@ func TestStatementsAreCutAndStayText(t *testing.T) {
 	sql := "INSERT INTO shop.`\x1b[2J\u009b` VALUES\n('\a\u202e\xff" + strings.Repeat("é", maxStatementBytes) + "')"
 	b.Statements(binlogtest.MySQLGTID(1, "", 1), slices.Repeat([]string{sql}, 25)...)
 	matches, err := withIndex(t, open(t, b.Log().Dir(t)), Filter{})
-	check(t, err)
+	binlogtest.Check(t, err)
 	m := matches[0]
 	if len(m.Statements) != maxStatements || m.StatementCount != 25 || !strings.HasSuffix(m.Statements[0], "é…") {
 		t.Errorf("kept %d of %d statements, ending in %q", len(m.Statements), m.StatementCount, m.Statements[0][maxStatementBytes-8:])

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/binlogd/binlogd/internal/binlogtest"
 	"github.com/binlogd/binlogd/internal/statement"
 	"github.com/binlogd/binlogd/protocol/binlog"
 )
@@ -14,7 +15,7 @@ import (
 func asJSON(t *testing.T, value any) string {
 	t.Helper()
 	text, err := json.Marshal(value)
-	check(t, err)
+	binlogtest.Check(t, err)
 	return string(text)
 }
 

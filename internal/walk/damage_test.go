@@ -19,7 +19,7 @@ import (
 
 func compressedLog(t testing.TB) []byte {
 	data, err := os.ReadFile("../../testdata/recorded/mysql-8.4-compressed/logs/binlog.000002")
-	check(t, err)
+	binlogtest.Check(t, err)
 	return data
 }
 
@@ -36,7 +36,7 @@ func walkAll(t testing.TB, r io.Reader) (events []seen, err error) {
 
 func TestReadsInAnyPieces(t *testing.T) {
 	want, err := walkAll(t, bytes.NewReader(compressedLog(t)))
-	check(t, err)
+	binlogtest.Check(t, err)
 	if got, err := walkAll(t, iotest.OneByteReader(bytes.NewReader(compressedLog(t)))); err != nil || !slices.Equal(got, want) {
 		t.Errorf("a byte at a time gave %d events and %v, but whole %d", len(got), err, len(want))
 	}
@@ -45,7 +45,7 @@ func TestReadsInAnyPieces(t *testing.T) {
 func TestDamageIsNamedAfterAllThatCameBefore(t *testing.T) {
 	sound, r := compressedLog(t), rand.New(rand.NewPCG(1, 1))
 	all, err := walkAll(t, bytes.NewReader(sound))
-	check(t, err)
+	binlogtest.Check(t, err)
 	for i := range 300 {
 		at, spoiled := all[1].start+r.Int64N(int64(len(sound))-all[1].start), slices.Clone(sound)
 		hit := slices.IndexFunc(all, func(e seen) bool { return e.end > at })
@@ -100,11 +100,11 @@ func TestLargePayloadEndsOnlyOnceVerified(t *testing.T) {
 	content := bytes.Repeat(binlogtest.Event(byte(binlog.TypeRowsQuery), 0, make([]byte, 1000)), 1000)
 	sound := compressedLog(t)
 	all, err := walkAll(t, bytes.NewReader(sound))
-	check(t, err)
+	binlogtest.Check(t, err)
 	first := all[slices.IndexFunc(all, func(e seen) bool { return binlog.Event(e.data).Type() == binlog.TypeTransactionPayload })]
 	bare := logWithPayload(uncompressed, 0, content)
 	made, err := walkAll(t, bytes.NewReader(bare))
-	check(t, err)
+	binlogtest.Check(t, err)
 	payload := binlogtest.Event(byte(binlog.TypeTransactionPayload), 0, append(bare[made[len(made)-1].start+binlog.HeaderSize:], 0, 0, 0, 0))
 	binlog.Format{Checksum: true}.Seal(payload)
 	for _, flip := range []byte{0, 1} {

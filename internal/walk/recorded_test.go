@@ -11,17 +11,11 @@ import (
 	"testing"
 
 	"github.com/binlogd/binlogd/binlogstore"
+	"github.com/binlogd/binlogd/internal/binlogtest"
 	"github.com/binlogd/binlogd/internal/rows"
 	"github.com/binlogd/binlogd/internal/walk"
 	"github.com/binlogd/binlogd/protocol/binlog"
 )
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func eachRecorded(t *testing.T, test func(t *testing.T, dir string)) {
 	dirs, _ := filepath.Glob("../../testdata/recorded/*")
@@ -36,7 +30,7 @@ func eachRecorded(t *testing.T, test func(t *testing.T, dir string)) {
 func open(t testing.TB, dir string) *binlogstore.Archive {
 	t.Helper()
 	archive, err := binlogstore.Open(t.Context(), dir, binlogstore.Options{StateDir: t.TempDir()})
-	check(t, err)
+	binlogtest.Check(t, err)
 	t.Cleanup(func() { _ = archive.Close() })
 	return archive
 }
@@ -66,20 +60,20 @@ func place(e *walk.Event) string {
 func TestWalksWhatTheServerLists(t *testing.T) {
 	eachRecorded(t, func(t *testing.T, dir string) {
 		listing, err := os.ReadFile(filepath.Join(dir, "expected", "events.tsv"))
-		check(t, err)
+		binlogtest.Check(t, err)
 		var want, indexed, unindexed []string
 		for line := range strings.Lines(string(listing)) {
 			cells := strings.Split(line, "\t")
 			want = append(want, cells[0]+" "+cells[1]+" "+cells[4])
 		}
 		w, err := walk.Archive(t.Context(), open(t, filepath.Join(dir, "logs")), binlog.Position{}, walk.Options{})
-		check(t, err)
-		check(t, drain(w, func(e *walk.Event) { indexed = append(indexed, place(e)) }))
+		binlogtest.Check(t, err)
+		binlogtest.Check(t, drain(w, func(e *walk.Event) { indexed = append(indexed, place(e)) }))
 		files, _ := filepath.Glob(filepath.Join(dir, "logs", "*.0*"))
 		for _, file := range files {
 			w, err := walk.File(t.Context(), file)
-			check(t, err)
-			check(t, drain(w, func(e *walk.Event) { unindexed = append(unindexed, place(e)) }))
+			binlogtest.Check(t, err)
+			binlogtest.Check(t, drain(w, func(e *walk.Event) { unindexed = append(unindexed, place(e)) }))
 		}
 		if !slices.Equal(indexed, want) || !slices.Equal(unindexed, want) {
 			t.Errorf("the server lists %d events; the archive gave %d and the files %d, or at other places", len(want), len(indexed), len(unindexed))
@@ -90,15 +84,15 @@ func TestWalksWhatTheServerLists(t *testing.T) {
 func TestRecordedRowsSplitAndJoin(t *testing.T) {
 	eachRecorded(t, func(t *testing.T, dir string) {
 		w, err := walk.Archive(t.Context(), open(t, filepath.Join(dir, "logs")), binlog.Position{}, walk.Options{})
-		check(t, err)
+		binlogtest.Check(t, err)
 		var d rows.Decoder
-		check(t, drain(w, func(e *walk.Event) {
+		binlogtest.Check(t, drain(w, func(e *walk.Event) {
 			if e.Data.Type() == binlog.TypeTableMap {
 				_, err := d.Map(e.Format, e.Data)
-				check(t, err)
+				binlogtest.Check(t, err)
 			} else if rows.KindOf(e.Data.Type()) != 0 {
 				changes, err := d.Open(e.Format, e.Data)
-				check(t, err)
+				binlogtest.Check(t, err)
 				if body := rejoin(t, changes); changes.PlainType() == changes.Type && string(body) != string(e.Format.Body(e.Data)) {
 					t.Errorf("the rows at %s do not join into their event", e.Position)
 				}
@@ -110,12 +104,12 @@ func TestRecordedRowsSplitAndJoin(t *testing.T) {
 func rejoin(t *testing.T, changes *rows.Event) []byte {
 	body := changes.AppendHead(nil)
 	for row, err := range changes.Rows() {
-		check(t, err)
+		binlogtest.Check(t, err)
 		body = slices.Concat(body, row.Before.Raw, row.After.Raw)
 		for _, v := range slices.Concat(row.Before.Values, row.After.Values) {
 			_, errText := v.AppendText(nil)
 			_, errJSON := v.AppendJSON(nil)
-			check(t, errors.Join(errText, errJSON))
+			binlogtest.Check(t, errors.Join(errText, errJSON))
 		}
 	}
 	return body

@@ -1,0 +1,97 @@
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/binlogd/binlogd/internal/binlogtest"
+)
+
+// unrecordedFields are those of events --json that no recorded archive need bring out.
+// A value is that of a column, a statement or a variable.
+var unrecordedFields = map[string][]string{
+	"event": {"alter_phase", "alter_start", "columns.invisible", "commit_id", "foreign_key_checks", "ignorable", "unique_checks",
+		"unknown_type", "unreadable"},
+	"transaction": {"possible_match", "unfinished"},
+	"value":       {"base64", "edits", "edits.op", "edits.path", "edits.value", "signed", "srid", "unsigned", "wkt"},
+}
+
+// fieldsOfEvents cannot go by structs, since events writes its JSON without them. It
+// reads the recorded archives, and sees in the source that no field is left out.
+func fieldsOfEvents(t *testing.T) []string {
+	paths := recordedFields(t)
+	for kind, fields := range unrecordedFields {
+		for _, field := range fields {
+			paths[fmt.Sprintf("events (%s) %s", kind, field)] = true
+		}
+	}
+	written, listed := writtenMembers(t), map[string]bool{}
+	for path := range paths {
+		member := path[strings.LastIndexAny(path, " .")+1:]
+		if listed[member] = true; !written[member] {
+			t.Errorf("nothing writes %s", path)
+		}
+	}
+	for member := range written {
+		if !listed[member] {
+			t.Errorf("events can write %q; add it to unrecordedFields", member)
+		}
+	}
+	return slices.Collect(maps.Keys(paths))
+}
+
+func recordedFields(t *testing.T) map[string]bool {
+	archives, err := filepath.Glob("../../testdata/recorded/*/logs")
+	binlogtest.Check(t, err)
+	paths := map[string]bool{}
+	for _, dir := range archives {
+		var out, log bytes.Buffer
+		if code := run(t.Context(), []string{"events", dir, "--rows", "--json", "--state-dir", t.TempDir()}, &out, &log); code != exitDone {
+			t.Fatalf("events %s: %s", dir, &log)
+		}
+		for line := range bytes.Lines(out.Bytes()) {
+			var object map[string]any
+			binlogtest.Check(t, json.Unmarshal(line, &object))
+			addPaths(paths, fmt.Sprintf("events (%s) ", object["type"]), object)
+		}
+	}
+	return paths
+}
+
+// addPaths goes into arrays only. The objects inside a line are values, or have the
+// names of columns or of the server's variables for keys.
+func addPaths(paths map[string]bool, prefix string, object map[string]any) {
+	for name, value := range object {
+		paths[prefix+name] = true
+		elements, _ := value.([]any)
+		for _, element := range elements {
+			if inner, ok := element.(map[string]any); ok && name != "members" {
+				addPaths(paths, prefix+name+".", inner)
+			}
+		}
+	}
+}
+
+// memberName finds a name that is given to a method of listing's object, is put in a
+// list of names, or stands in literal JSON.
+var memberName = regexp.MustCompile(`(?:\.(?:key|str|bytes|uint|int|stated|given|bool|flag|time)\(|append\(names, )"(\w+)"|[{,]"(\w+)":`)
+
+func writtenMembers(t *testing.T) map[string]bool {
+	members := map[string]bool{}
+	for _, file := range []string{"listing/entry.go", "listing/json.go", "listing/json_events.go", "listing/json_rows.go", "rows/value_json.go"} {
+		source, err := os.ReadFile("../../internal/" + file)
+		binlogtest.Check(t, err)
+		for _, match := range memberName.FindAllStringSubmatch(string(source), -1) {
+			members[match[1]+match[2]] = true
+		}
+	}
+	return members
+}
