@@ -65,14 +65,10 @@ func (f withoutErrors) Format(entry *logrus.Entry) ([]byte, error) {
 
 // readArchive gives a command that only reads the archive that its argument names:
 // a folder, one file or an s3:// URL.
-// The command must have bound the flags of [archiveSettings].
+// Those flags of [archiveSettings] that the command lacks keep their defaults.
 func readArchive(cmd *cobra.Command, dir string, read func(*binlogstore.Archive) error) error {
 	var settings archiveSettings
-	bind := settings.bind
-	if cmd.Flags().Lookup("state-dir") == nil {
-		bind = settings.bindOwned // a variable must not stand in for a flag that the command lacks
-	}
-	if err := applyLayers(newFlagSet(bind), cmd.Flags(), configFile{}); err != nil {
+	if err := applyLayers(newFlagSet(settings.bind), cmd.Flags(), configFile{}); err != nil {
 		return err
 	}
 	settings.archive.Log = settings.newQuietLogger(cmd.ErrOrStderr())
