@@ -20,15 +20,12 @@ const HeaderSize = 19
 
 // The event types that tests tell apart.
 const (
-	QueryEvent             = 2
-	StopEvent              = 3
 	RotateEvent            = 4
 	FormatDescriptionEvent = 15
 	XidEvent               = 16
 	HeartbeatEvent         = 27
 	GTIDEvent              = 33
 	AnonymousGTIDEvent     = 34
-	PreviousGTIDsEvent     = 35
 	HeartbeatV2Event       = 41
 	TaggedGTIDEvent        = 42
 	MariaDBGTIDEvent       = 162
