@@ -23,6 +23,7 @@ type ColdPolicy struct {
 
 // A ColdStatus describes compression and the bucket.
 type ColdStatus struct {
+	// ColdPolicy is the one in force.
 	ColdPolicy
 	// Bucket is the URL, or empty. Uploads is whether this archive is to fill it.
 	Bucket  string
@@ -62,7 +63,7 @@ type coldState struct {
 	faults [coldJobs]string
 }
 
-// SetColdPolicy takes effect within a second, while RunCold runs.
+// SetColdPolicy replaces the policy that RunCold follows, within a second.
 func (a *Archive) SetColdPolicy(policy ColdPolicy) { a.cold.policy.Store(&policy) }
 
 func (a *Archive) coldPolicy() ColdPolicy { return *cmp.Or(a.cold.policy.Load(), &ColdPolicy{}) }
@@ -137,7 +138,7 @@ func (a *Archive) noteColdFault(job coldJob, err error) bool {
 	return err == nil
 }
 
-// ColdStatus reads neither disk nor bucket.
+// ColdStatus says how far compression and the bucket have come. It reads neither disk nor bucket.
 func (a *Archive) ColdStatus() ColdStatus {
 	s := ColdStatus{ColdPolicy: a.coldPolicy(), Uploads: a.cold.uploader != nil}
 	a.cold.mu.Lock()

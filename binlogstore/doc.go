@@ -6,7 +6,12 @@
 //	defer archive.Close()
 //	transaction, err := archive.FindTime(ctx, yesterday)
 //
-// The folder is taken as it is found, and never written to:
+// Start with [Open]. [Archive.State] and [Archive.Files] say what there is, the Find
+// methods turn a GTID, a position or a time into a [Transaction], and a [Cursor] reads
+// on from there. Package server serves an Archive to replicas. [OpenForWriting]
+// gives a [Writer] too, for a folder that binlogd fills itself.
+//
+// A folder given to Open is taken as it is found, and its binlogs are never written to:
 //
 //	binlog.000041.zst   any base name; numbers in numeric order
 //	binlog.000042.gz    compressed files go by their plain name and size

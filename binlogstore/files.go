@@ -13,7 +13,9 @@ type Storage string
 
 // The forms of storage.
 const (
-	StoragePlain      Storage = "plain"
+	// StoragePlain is for a file on disk as a server writes it.
+	StoragePlain Storage = "plain"
+	// StorageCompressed is for a .zst or .gz file on disk.
 	StorageCompressed Storage = "compressed"
 	// StorageBucket is for a file that is not on the disk.
 	StorageBucket Storage = "bucket"
@@ -33,7 +35,8 @@ func (s storedFile) storage() Storage {
 // A FileSummary is what is known of a file without reading it.
 type FileSummary struct {
 	// Name is the name that replicas use.
-	Name    string
+	Name string
+	// Storage is the form in which the file is read now.
 	Storage Storage
 	// StoredBytes is what the file takes on disk or, if it is only there, in the bucket.
 	StoredBytes int64

@@ -56,9 +56,9 @@ func (a *Archive) fingerprint(ctx context.Context, g gtid.GTID) (fingerprint, er
 	return fingerprintOf(first.event, &scanner), err
 }
 
-// HoldsTransaction reports whether a Gtid event from another server opens the archive's own
-// transaction of that GTID, going by what replication leaves unchanged: the server
-// that committed it, and when.
+// HoldsTransaction reports whether a Gtid event from another server opens the
+// archive's own transaction of that GTID, going by what replication leaves unchanged:
+// the server that committed it, and when.
 func (a *Archive) HoldsTransaction(ctx context.Context, format binlog.Format, opening binlog.Event) (bool, error) {
 	scanner := binlog.NewScanner(format)
 	if _, err := scanner.Scan(opening); err != nil {

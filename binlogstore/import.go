@@ -32,6 +32,7 @@ const (
 
 // An ImportResult says what became of one file.
 type ImportResult struct {
+	// Path is the file that was read, and Action what was done with it.
 	Path   string
 	Action ImportAction
 	// Name is the archive's file, unless the file was skipped.

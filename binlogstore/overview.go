@@ -25,7 +25,7 @@ type Overview struct {
 	Problems []*Problem
 }
 
-// Overview reads no disk and waits for nothing.
+// Overview sums up what is known of the archive. It reads no disk and waits for nothing.
 func (a *Archive) Overview() Overview {
 	files := a.listing.Load().files
 	o := Overview{Files: len(files), LocalBytes: localBytes(files)}

@@ -18,10 +18,13 @@ const formatVersion = 1
 
 // A Source is a server from which binlogs are fetched.
 type Source struct {
-	Address    string `json:"address"`
+	// Address is the HOST:PORT at which it was reached.
+	Address string `json:"address"`
+	// ServerID and ServerUUID identify it at any address. MariaDB has no UUID.
 	ServerID   uint32 `json:"server_id"`
 	ServerUUID string `json:"server_uuid,omitempty"`
-	GTIDMode   string `json:"gtid_mode,omitempty"`
+	// GTIDMode is MySQL's gtid_mode.
+	GTIDMode string `json:"gtid_mode,omitempty"`
 	// Standby is whether it has been read-only ever since it was chosen, so that
 	// being so is no sign of a failover.
 	Standby bool `json:"standby,omitempty"`

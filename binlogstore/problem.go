@@ -49,6 +49,7 @@ const (
 
 // A Problem is a place past which history cannot be replayed.
 type Problem struct { //nolint:errname // as often listed and shown as returned
+	// Kind tells a gap from damage.
 	Kind ProblemKind
 	// Position is where sound history ends, and Resume where it begins again.
 	Position, Resume binlog.Position

@@ -27,7 +27,9 @@ const (
 // A Span is a stretch of whole events in one file, described so that a reader
 // can often decide without reading it. Its sets must not be changed.
 type Span struct {
-	Kind     SpanKind
+	// Kind says which of the fields below apply.
+	Kind SpanKind
+	// Position is the span's start, and End the offset after its last byte.
 	Position binlog.Position
 	End      int64
 	// RotatesTo is the file that the span's last event names, if a Rotate.
@@ -36,8 +38,8 @@ type Span struct {
 	// Head is set for a SpanHead.
 	Head *Head
 
-	// Of a SpanRun: whether GTIDs accounts for every transaction in it, and
-	// whether it may hold events that are in no transaction.
+	// Of a SpanRun: Listed is whether GTIDs accounts for every transaction in it,
+	// and Loose whether it may hold events that are in no transaction.
 	Listed, Loose bool
 	GTIDs         gtid.Set
 
@@ -67,7 +69,8 @@ type Head struct {
 	// Description is the Format_description event, with the in-use flag clear.
 	// It is in no other span, and must not be changed.
 	Description binlog.Event
-	Format      binlog.Format
+	// Format is that event, decoded.
+	Format binlog.Format
 	// Previous is the history before the file. Unlogged is the part of it that
 	// was in neither the file that the cursor has left nor that file's head.
 	Previous, Unlogged gtid.Set

@@ -39,7 +39,9 @@ const maxGTIDSetSize = 4 << 20
 //
 // A MariaDB replica sends the first, having put its GTID state in a variable.
 type Dump struct {
-	Flags    uint16
+	// Flags are a sum of DumpNonBlocking and its kin.
+	Flags uint16
+	// ServerID is the replica's own. Zero also means not to wait at the end of the log.
 	ServerID uint32
 	// Position has no file name to ask for the oldest file or, with GTIDs, for
 	// the primary's choice.

@@ -25,9 +25,9 @@ const maxMessageSize = 511
 
 // An Error is an ERR packet.
 type Error struct {
-	Code     uint16
+	Code     uint16 // the server's error number, such as CodeFatal
 	SQLState string // the five characters of an SQLSTATE; empty means HY000
-	Message  string
+	Message  string // for people; of any length
 }
 
 // Errorf returns an Error with the general SQLSTATE.
@@ -35,6 +35,7 @@ func Errorf(code uint16, format string, args ...any) *Error {
 	return &Error{Code: code, SQLState: "HY000", Message: fmt.Sprintf(format, args...)}
 }
 
+// Error returns the code and the message.
 func (e *Error) Error() string { return fmt.Sprintf("error %d: %s", e.Code, e.Message) }
 
 // Append appends the packet's payload, with the message cut to what a client

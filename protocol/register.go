@@ -13,13 +13,14 @@ const ComRegisterReplica = 0x15
 //
 //	15  server id:4  host, user, password (each length:1 text)  port:2  rank:4  source id:4
 //
-// Host, User and Port are what it was told to report, and may be anything. The
-// password is not kept.
+// The password is not kept.
 type Register struct {
+	// ServerID is the replica's own.
 	ServerID uint32
-	Host     string
-	User     string
-	Port     uint16
+	// Host, User and Port are what it was told to report, and may be anything.
+	Host string
+	User string
+	Port uint16
 }
 
 // ParseRegister decodes a command, its first byte included. Its error is an

@@ -12,5 +12,6 @@
 // The end position is 32 bits wide and some servers leave it wrong or zero, so
 // offsets are to be counted from sizes.
 //
-// A [Scanner] groups events into transactions.
+// Start with [Events], which cuts bytes into events, and give each to a [Scanner],
+// which groups them into transactions and keeps the [Format] that decodes them.
 package binlog

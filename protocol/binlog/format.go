@@ -28,6 +28,7 @@ var ErrChecksum = errors.New("checksum mismatch")
 // A Format is what a Format_description event says of the events after it.
 // The zero Format has no checksums.
 type Format struct {
+	// ServerVersion is that of the server that wrote the log, such as 8.4.2.
 	ServerVersion string
 	// Checksum is whether events end in a CRC-32.
 	Checksum bool

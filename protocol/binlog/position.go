@@ -11,8 +11,8 @@ import (
 
 // A Position is a byte offset in a named binlog file.
 type Position struct {
-	File   string
-	Offset int64
+	File   string // the name that replicas use, with no folder
+	Offset int64  // from the start of the uncompressed file
 }
 
 // ParsePosition reads FILE:OFFSET, as String prints it.

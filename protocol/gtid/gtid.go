@@ -10,6 +10,8 @@
 // They also describe a history differently. MySQL lists every number, as
 // intervals. MariaDB names the last transaction, which stands for all before
 // it. A [Set] hides that difference.
+//
+// Start with [Parse] for one [GTID], and [ParseSet] or [SetOf] for a Set.
 package gtid
 
 import (
@@ -42,12 +44,12 @@ func (f Flavor) String() string {
 // A GTID names one transaction. GTIDs are comparable, and the zero GTID stands
 // for a transaction that has none.
 type GTID struct {
-	Flavor   Flavor
+	Flavor   Flavor   // says which of the next four fields apply
 	UUID     [16]byte // MySQL
 	Tag      string   // MySQL; lower case, usually empty
 	Domain   uint32   // MariaDB
 	ServerID uint32   // MariaDB
-	Number   uint64
+	Number   uint64   // MySQL's transaction number, or MariaDB's sequence number
 }
 
 // IsZero reports whether g names no transaction.
