@@ -86,7 +86,8 @@ var memberName = regexp.MustCompile(`(?:\.(?:key|str|bytes|uint|int|stated|given
 
 func writtenMembers(t *testing.T) map[string]bool {
 	members := map[string]bool{}
-	for _, file := range []string{"listing/entry.go", "listing/json.go", "listing/json_events.go", "listing/json_rows.go", "rows/value_json.go"} {
+	for _, file := range []string{"listing/entry.go", "listing/json.go", "listing/json_events.go", "listing/json_rows.go",
+		"rows/value_json.go", "rows/diff.go"} {
 		source, err := os.ReadFile("../../internal/" + file)
 		binlogtest.Check(t, err)
 		for _, match := range memberName.FindAllStringSubmatch(string(source), -1) {
