@@ -54,11 +54,11 @@ type screen struct {
 	dropFlags binlog.Flags
 }
 
-func (s screen) concerns(e binlog.Event) bool {
+func (s *screen) concerns(e binlog.Event) bool {
 	return int64(e.ServerID()) == s.ownID || e.Type() == s.dropType || e.Flags()&s.dropFlags != 0
 }
 
-func (s screen) drops(e binlog.Event) (bool, error) {
+func (s *screen) drops(e binlog.Event) (bool, error) {
 	if int64(e.ServerID()) == s.ownID && !e.Type().DescribesLog() {
 		return false, refuse("The next transaction has server id %d, which is also this replica's, so the replica would drop it in silence. "+
 			"Give the replica another server_id; for a ring, start binlogd with --allow-same-server-id", s.ownID)
@@ -88,25 +88,28 @@ func (f *framer) Write(data []byte) (int, error) {
 // frameSmall is the loop that nearly every event goes through. It frames events
 // until one needs care or does not fit, and returns the rest.
 func (f *framer) frameSmall(data []byte) []byte {
-	batch, used, sequence := f.space(), f.used, f.sequence
-	var prefix [4]byte
-	copy(prefix[:], f.prefix)
-	prefixSize, screen := len(f.prefix), f.screen
-	for len(data) >= binlog.HeaderSize {
-		size := binlog.Event(data).Size()
-		start := used + packetHeaderSize + prefixSize
-		if size < binlog.HeaderSize || size > len(data) || start+size > batchSize || screen.concerns(data) {
+	// One store writes a packet's header and prefix. What it writes beyond them, the event covers.
+	var template [8]byte
+	binary.LittleEndian.PutUint32(template[:], uint32(len(f.prefix)))
+	lead := uint(packetHeaderSize + copy(template[packetHeaderSize:], f.prefix))
+	header := binary.LittleEndian.Uint64(template[:])
+
+	// Unsigned offsets and few variables keep the loop in registers, with few bounds checks.
+	batch, used, at := f.space(), uint(f.used), uint(0)
+	for at+binlog.HeaderSize <= uint(len(data)) {
+		e := binlog.Event(data[at : at+binlog.HeaderSize])
+		size := uint(e.Size())
+		end, next := at+size, used+lead+size
+		if size < binlog.HeaderSize || end > uint(len(data)) || next > batchSize || f.screen.concerns(e) {
 			break
 		}
-		sequence++
-		header := batch[used : used+packetHeaderSize+len(prefix)]
-		binary.LittleEndian.PutUint32(header, uint32(prefixSize+size)|uint32(sequence)<<24)
-		copy(header[packetHeaderSize:], prefix[:])
-		used = start + copy(batch[start:], data[:size])
-		data = data[size:]
+		f.sequence++
+		binary.LittleEndian.PutUint64(batch[used:used+8], header+uint64(size)+uint64(f.sequence)<<24)
+		copy(batch[used+lead:next], data[at:end])
+		at, used = end, next
 	}
-	f.used, f.sequence = used, sequence
-	return data
+	f.used = int(used)
+	return data[at:]
 }
 
 func (f *framer) beginStored(e binlog.Event) (err error) {
