@@ -124,6 +124,9 @@ func (g *byGTIDSet) chooseRun(run *binlogstore.Span) choice {
 	case !run.Listed || run.Loose || run.GTIDs.Flavor() != gtid.MySQL:
 		return split
 	case g.has.Covers(run.GTIDs):
+		if g.s.lastPolicy.IsEmpty() { // a stop must see every run
+			g.s.cursor.Skip(g.has)
+		}
 		return skip
 	case g.has.Overlaps(run.GTIDs):
 		return split

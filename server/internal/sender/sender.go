@@ -56,6 +56,8 @@ type Sender struct {
 	chosenAt binlog.Position
 	// afterGTID, if set, is called once with the end of the next Gtid event sent.
 	afterGTID func(offset int64)
+	// underWay is whether a transaction has been sent.
+	underWay bool
 	// silentSince is when the skipping began that the reader has not heard of.
 	silentSince time.Time
 	// beat was last set when sentAtBeat bytes had gone out.

@@ -97,12 +97,22 @@ func (s *Sender) step(ctx context.Context) error {
 	case c == blank:
 		return s.sendBlank(ctx, span)
 	case c == send:
-		s.selector.resume()
-		if err := s.cursor.Send(ctx, s.destination(span)); err != nil {
+		if err := s.send(ctx, span); err != nil {
 			return err
 		}
 	}
 	return s.pass(span, c)
+}
+
+// send does not keep a reader waiting for its first transaction until a batch is full.
+func (s *Sender) send(ctx context.Context, span *binlogstore.Span) error {
+	s.selector.resume()
+	err := s.cursor.Send(ctx, s.destination(span))
+	if err != nil || s.underWay || span.Kind == binlogstore.SpanEvent {
+		return err
+	}
+	s.underWay = true
+	return s.out.flush()
 }
 
 // destination returns where the bytes of a span go.
