@@ -3,20 +3,12 @@ package sender
 import (
 	"encoding/binary"
 	"io"
-	"sync"
-	"sync/atomic"
 
 	"github.com/binlogd/binlogd/internal/wire"
 	"github.com/binlogd/binlogd/protocol/binlog"
 )
 
-const (
-	packetHeaderSize = 4
-	// batchSize is how much is gathered for one write.
-	batchSize = 256 << 10
-)
-
-var batches = sync.Pool{New: func() any { return new([batchSize]byte) }}
+const packetHeaderSize = 4
 
 // The bytes before each event. A semi-sync replica is never asked for an
 // acknowledgement: nothing here waits for one.
@@ -25,18 +17,12 @@ var (
 	semiSyncPrefix = []byte{0x00, 0xef, 0x00}
 )
 
-// A framer turns events into packets, and writes them in large batches.
+// A framer turns events into packets.
 type framer struct {
-	out    io.Writer
-	prefix []byte
-	screen screen
-	sent   atomic.Int64
-	wrote  func() // if not nil, is called after each batch
-
-	batch    *[batchSize]byte // nil while idle
-	used     int
+	outbox
+	prefix   []byte
+	screen   screen
 	sequence uint8
-	err      error // the first from out
 
 	// Of a payload that is written piece by piece: what is left of it, what is
 	// left of its current packet, whether that packet is a full one, and whether
@@ -95,7 +81,7 @@ func (f *framer) frameSmall(data []byte) []byte {
 	header := binary.LittleEndian.Uint64(template[:])
 
 	// Unsigned offsets and few variables keep the loop in registers, with few bounds checks.
-	batch, used, at := f.space(), uint(f.used), uint(0)
+	buffer, used, at := f.space(), uint(f.used), uint(0)
 	for at+binlog.HeaderSize <= uint(len(data)) {
 		e := binlog.Event(data[at : at+binlog.HeaderSize])
 		size := uint(e.Size())
@@ -104,8 +90,8 @@ func (f *framer) frameSmall(data []byte) []byte {
 			break
 		}
 		f.sequence++
-		binary.LittleEndian.PutUint64(batch[used:used+8], header+uint64(size)+uint64(f.sequence)<<24)
-		copy(batch[used+lead:next], data[at:end])
+		binary.LittleEndian.PutUint64(buffer[used:used+8], header+uint64(size)+uint64(f.sequence)<<24)
+		copy(buffer[used+lead:next], data[at:end])
 		at, used = end, next
 	}
 	f.used = int(used)
@@ -166,40 +152,4 @@ func (f *framer) continuePayload(data []byte) {
 			f.beginPacket()
 		}
 	}
-}
-
-func (f *framer) put(data []byte) {
-	for len(data) > 0 {
-		if f.used == batchSize {
-			f.write()
-		}
-		n := copy(f.space()[f.used:], data)
-		data, f.used = data[n:], f.used+n
-	}
-}
-
-func (f *framer) space() *[batchSize]byte {
-	if f.batch == nil {
-		f.batch, _ = batches.Get().(*[batchSize]byte)
-	}
-	return f.batch
-}
-
-func (f *framer) write() {
-	if f.err == nil && f.used > 0 {
-		_, f.err = f.out.Write(f.batch[:f.used])
-		if f.sent.Add(int64(f.used)); f.err == nil && f.wrote != nil {
-			f.wrote()
-		}
-	}
-	f.used = 0
-}
-
-// flush writes what has been gathered, and gives back the memory for it.
-func (f *framer) flush() error {
-	if f.write(); f.batch != nil {
-		batches.Put(f.batch)
-		f.batch = nil
-	}
-	return f.err
 }

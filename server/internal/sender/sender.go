@@ -49,8 +49,6 @@ type Sender struct {
 	// it takes itself to be once it has been told of every skip.
 	format binlog.Format
 	at     binlog.Position
-	// framed is how far the stream will have come once its batch is written.
-	framed binlog.Position
 	// choice is the verdict on the transaction at chosenAt.
 	choice   choice
 	chosenAt binlog.Position
@@ -128,17 +126,13 @@ func (s *Sender) Progress() Progress {
 }
 
 func (s *Sender) moveTo(at binlog.Position) {
-	s.at, s.framed = at, at
-	if s.out.used == 0 {
-		s.publish()
-	}
+	s.at = at
+	s.out.reach(at)
 }
 
-// publish waits for the batch to be written, or a reader that has stopped reading
-// would seem to have it all.
-func (s *Sender) publish() {
+func (s *Sender) publish(at binlog.Position) {
 	s.mu.Lock()
-	s.progress.Position = s.framed
+	s.progress.Position = at
 	s.mu.Unlock()
 }
 
@@ -147,7 +141,8 @@ func (s *Sender) publish() {
 // a *protocol.Error if the client was sent one. That includes such a cause for
 // the end of ctx.
 func (s *Sender) Run(ctx context.Context, w io.Writer) error {
-	s.out.out, s.out.wrote = w, s.publish
+	s.out.to, s.out.wrote = w, s.publish
+	defer s.out.dismissCourier() // after a panic too
 	err := s.stream(ctx)
 	if s.out.err != nil {
 		return s.out.flush()
