@@ -13,7 +13,9 @@ type blocks struct {
 	// summary's GTIDs and Times lack those of the open block.
 	summary Summary
 	closed  []Block
-	open    Block
+	// open has no Contents until it is closed; they gather in inOpen.
+	open   Block
+	inOpen Contents
 
 	tables   []Table
 	tableIDs map[string]uint32
@@ -25,7 +27,10 @@ type blocks struct {
 }
 
 func resumeBlocks(x *Index) blocks {
-	b := blocks{summary: x.Summary, closed: slices.Clip(x.closed), open: x.open.clone(), tables: slices.Clip(x.Tables)}
+	b := blocks{summary: x.Summary, closed: slices.Clip(x.closed), open: x.open, tables: slices.Clip(x.Tables)}
+	if b.open.Contents = nil; x.open.Contents != nil {
+		b.inOpen = *x.open.clone()
+	}
 	b.summary.GTIDs, b.summary.Damage = x.GTIDs.Clone(), slices.Clip(x.Damage)
 	b.open.Offset, b.open.End = x.End-(x.open.End-x.open.Offset), x.End
 	b.tableIDs = make(map[string]uint32, len(x.Tables))
@@ -35,16 +40,16 @@ func resumeBlocks(x *Index) blocks {
 	return b
 }
 
-func (b Block) clone() Block {
-	b.GTIDs, b.Tables = b.GTIDs.Clone(), slices.Clone(b.Tables)
-	return b
+func (c *Contents) clone() *Contents {
+	return &Contents{c.GTIDs.Clone(), c.Times, slices.Clone(c.Tables)}
 }
 
 // Index returns the index of all whole transactions so far.
 func (b *blocks) Index() *Index {
-	x := &Index{Summary: b.summary, Tables: b.tables, closed: b.closed, open: b.open.clone()}
-	x.GTIDs = b.summary.GTIDs.Union(b.open.GTIDs)
-	x.Times.Add(b.open.Times)
+	x := &Index{Summary: b.summary, Tables: b.tables, closed: b.closed, open: b.open}
+	x.open.Contents = b.inOpen.clone()
+	x.GTIDs = b.summary.GTIDs.Union(b.inOpen.GTIDs)
+	x.Times.Add(b.inOpen.Times)
 	return x
 }
 
@@ -91,7 +96,16 @@ func (b *blocks) addPart(data []byte) {
 	if n := len(b.parts); n > 0 {
 		offset = b.parts[n-1].End
 	}
-	b.parts = append(b.parts, Block{Offset: offset, End: offset + int64(len(data)), Checksum: Checksum(0, data)})
+	b.appendPart(Block{Offset: offset, End: offset + int64(len(data)), Checksum: Checksum(0, data)})
+}
+
+// appendPart doubles the room. Growing by a quarter, as append does, would leave
+// four times the parts' size behind as garbage.
+func (b *blocks) appendPart(part Block) {
+	if len(b.parts) == cap(b.parts) {
+		b.parts = slices.Grow(b.parts, len(b.parts))
+	}
+	b.parts = append(b.parts, part)
 }
 
 // commit adds the rest of the transaction whose end s has just seen.
@@ -101,7 +115,7 @@ func (b *blocks) commit(data []byte, s *binlog.Scanner) {
 	}
 	b.summary.LastGTID, b.summary.Closed, b.summary.Next = s.GTID(), false, ""
 	if len(b.parts) == 0 {
-		b.describe(&b.open, s)
+		b.open.Flags |= b.describe(&b.inOpen, s)
 		b.grow(data)
 	} else {
 		b.addPart(data)
@@ -110,26 +124,28 @@ func (b *blocks) commit(data []byte, s *binlog.Scanner) {
 	b.abandon()
 }
 
-func (b *blocks) describe(block *Block, s *binlog.Scanner) {
+// describe adds the transaction to c, and returns the flags that it calls for.
+func (b *blocks) describe(c *Contents, s *binlog.Scanner) (flags Flags) {
 	if s.HasStatements() {
-		block.Flags |= Statements
+		flags |= Statements
 	}
 	if s.GTID() == (gtid.GTID{}) {
-		block.Flags |= Anonymous
+		flags |= Anonymous
 	}
-	block.GTIDs.Add(s.GTID())
-	block.Times.Add(Times{s.CommitUnixMicro(), s.CommitUnixMicro()})
+	c.GTIDs.Add(s.GTID())
+	c.Times.Add(Times{s.CommitUnixMicro(), s.CommitUnixMicro()})
 	for _, id := range b.touched {
-		block.Tables = insertSorted(block.Tables, id)
+		c.Tables = insertSorted(c.Tables, id)
 	}
+	return flags
 }
 
 func (b *blocks) commitParts(s *binlog.Scanner) {
-	var whole Block
-	b.describe(&whole, s)
+	whole := &Contents{}
+	flags := b.describe(whole, s)
+	b.closed = slices.Grow(b.closed, 1+len(b.parts))
 	for i, part := range b.parts {
-		part.Flags |= whole.Flags
-		part.GTIDs, part.Times, part.Tables = whole.GTIDs, whole.Times, whole.Tables
+		part.Flags, part.Contents = part.Flags|flags, whole
 		if i > 0 {
 			part.Flags |= Continued
 		}
@@ -152,15 +168,21 @@ func (b *blocks) grow(data []byte) {
 // addAlone adds a block that shares its bytes with no other transaction.
 func (b *blocks) addAlone(block Block) {
 	b.closeOpen()
-	b.open, b.summary.End = block, block.End
-	b.closeOpen()
+	b.addClosed(block)
 }
 
 func (b *blocks) closeOpen() {
 	if b.open.End > b.open.Offset {
-		b.closed = append(b.closed, b.open)
-		b.summary.GTIDs.AddSet(b.open.GTIDs)
-		b.summary.Times.Add(b.open.Times)
+		contents := b.inOpen
+		b.open.Contents = &contents
+		b.addClosed(b.open)
 	}
-	b.open = Block{Offset: b.summary.End, End: b.summary.End}
+}
+
+// addClosed also begins the next block.
+func (b *blocks) addClosed(block Block) {
+	b.closed, b.summary.End = append(b.closed, block), block.End
+	b.summary.GTIDs.AddSet(block.GTIDs)
+	b.summary.Times.Add(block.Times)
+	b.open, b.inOpen = Block{Offset: block.End, End: block.End}, Contents{}
 }

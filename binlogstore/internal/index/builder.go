@@ -260,10 +260,10 @@ func (b *Builder) continueLarge(data []byte) error {
 	case b.summary.Format.Checksum && l.crc != binary.LittleEndian.Uint32(l.trailer):
 		return binlog.ErrChecksum
 	case l.step == binlog.Outside:
-		l.block.Flags |= Loose
+		l.block.Flags, l.block.Contents = l.block.Flags|Loose, &Contents{}
 		b.addAlone(l.block)
 	default:
-		b.parts = append(b.parts, l.block)
+		b.appendPart(l.block)
 		if l.step&binlog.Ends != 0 {
 			b.commit(nil, &b.scanner)
 		}

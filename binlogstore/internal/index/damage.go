@@ -33,7 +33,7 @@ func newDamage(offset, at int64, cause error) *Damage {
 func Lost(s Summary, cause error) *Index {
 	start := binlog.FirstOffset
 	s.Damage = []Damage{{Offset: start, At: start, End: s.End, Cause: cause}}
-	return &Index{Summary: s, closed: []Block{{End: s.End, Flags: Damaged}}}
+	return &Index{Summary: s, closed: []Block{{End: s.End, Flags: Damaged, Contents: &Contents{}}}}
 }
 
 // Abort rewinds, and returns damage at the event that has not arrived whole.
@@ -50,7 +50,7 @@ func (b *Builder) PassOver(damage Damage) {
 		b.summary.Damage = append(b.summary.Damage, damage)
 	}
 	b.summary.Closed, b.summary.Next = false, ""
-	b.addAlone(Block{Offset: damage.Offset, End: damage.End, Flags: Damaged})
+	b.addAlone(Block{Offset: damage.Offset, End: damage.End, Flags: Damaged, Contents: &Contents{}})
 	b.Rewind()
 }
 

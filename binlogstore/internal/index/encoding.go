@@ -161,7 +161,7 @@ func Read(stored io.Reader) (*Index, error) {
 		x.Tables[i] = Table{string(r.Prefixed()), string(r.Prefixed())}
 	}
 	x.closed = make([]Block, r.Count(r.Uvarint(), 1+1+4))
-	var previous Block
+	previous := Block{Contents: &Contents{}}
 	for i := range x.closed {
 		previous = readBlock(r, &previous, len(x.Tables))
 		x.closed[i] = previous
@@ -187,10 +187,10 @@ func readBlock(r *codec.Reader, previous *Block, tables int) Block {
 	}
 	b.End, b.Checksum = b.Offset+int64(size), r.Uint32()
 	if b.Has(Continued) {
-		b.GTIDs, b.Times, b.Tables = previous.GTIDs, previous.Times, previous.Tables
+		b.Contents = previous.Contents
 		return b
 	}
-	b.GTIDs = readSet(r)
+	b.Contents = &Contents{GTIDs: readSet(r)}
 	readNumbers(r, &b.Times.Earliest, &b.Times.Latest)
 	b.Times.Latest += b.Times.Earliest
 	b.Tables = make([]uint32, r.Count(r.Uvarint(), 1))

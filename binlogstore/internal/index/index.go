@@ -45,15 +45,21 @@ const (
 	Damaged
 )
 
-// A Block is one entry of the index. Every part of a large transaction carries
-// the GTID, time and tables of the whole.
+// A Block is one entry of the index.
 type Block struct {
 	Offset, End int64
 	// Checksum is the CRC-32C of the block's bytes, with the in-use flag clear.
 	Checksum uint32
 	Flags    Flags
-	GTIDs    gtid.Set
-	Times    Times
+	// Contents is never nil in an Index. The parts of a large transaction share
+	// those of the whole, so that each costs only 32 bytes.
+	*Contents
+}
+
+// Contents describes the transactions in a block.
+type Contents struct {
+	GTIDs gtid.Set
+	Times Times
 	// Tables are sorted indexes into Index.Tables.
 	Tables []uint32
 }
