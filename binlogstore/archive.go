@@ -1,7 +1,6 @@
 package binlogstore
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -9,7 +8,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -84,39 +82,6 @@ type Archive struct {
 // noStateDir is a StateDir in which nothing can be kept, so that the index stays
 // in memory.
 const noStateDir = os.DevNull
-
-// A listing is the archive's files at one moment, oldest first.
-type listing struct {
-	files []*file
-	// resets counts the times that the newest file was removed or replaced,
-	// after which no earlier position can be trusted.
-	resets int
-}
-
-// after returns the index of the first file numbered above number.
-func (l *listing) after(number uint64) int {
-	i, found := slices.BinarySearchFunc(l.files, number, func(f *file, n uint64) int { return cmp.Compare(f.number, n) })
-	if found {
-		i++
-	}
-	return i
-}
-
-// named returns the file with exactly that name, or nil.
-func (l *listing) named(name string) *file {
-	parsed, _ := parseFileName(name)
-	if i := l.after(parsed.number) - 1; i >= 0 && l.files[i].name == name {
-		return l.files[i]
-	}
-	return nil
-}
-
-func (l *listing) newest() *file {
-	if len(l.files) == 0 {
-		return nil
-	}
-	return l.files[len(l.files)-1]
-}
 
 // Open opens a folder of binlogs, or a single binlog file. It reads the newest
 // file whole, unless that is indexed already, and the others only when needed.

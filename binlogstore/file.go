@@ -125,8 +125,8 @@ func (f *file) through(ctx context.Context, offset int64) (*view, error) {
 func (f *file) whole(ctx context.Context) (*view, error) { return f.through(ctx, wholeFile) }
 
 func (f *file) publish(v *view) {
-	before := f.view.Swap(v)
-	if !f.newest.Load() || before.HeadRead != v.HeadRead {
+	f.view.Store(v)
+	if newest := f.archive.listing.Load().newest(); newest != nil && f.number < newest.number {
 		f.archive.purged.invalidate()
 	}
 	if f.newest.Load() {

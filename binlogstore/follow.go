@@ -14,9 +14,18 @@ import (
 	"github.com/binlogd/binlogd/protocol/binlog"
 )
 
-// relistInterval is how often the folder is listed unasked. Network file
-// systems do not tell of changes that other machines make.
-const relistInterval = 2 * time.Second
+const (
+	// relistInterval is how often the folder is looked at unasked. Network file
+	// systems do not tell of changes that other machines make.
+	relistInterval = 2 * time.Second
+	// filesPerInterval bounds what that costs: a folder with more is listed whole less often.
+	filesPerInterval = 2000
+)
+
+// relistPause is the time from one look at every file to the next.
+func (a *Archive) relistPause() time.Duration {
+	return relistInterval * time.Duration(1+max(len(a.listing.Load().files)-1, 0)/filesPerInterval)
+}
 
 func (a *Archive) startFollowing(ctx context.Context) error {
 	watcher, err := fsnotify.NewBufferedWatcher(256)
@@ -41,12 +50,17 @@ func (a *Archive) watch(ctx context.Context, watcher *fsnotify.Watcher) {
 	relist := time.NewTicker(relistInterval)
 	defer relist.Stop()
 	var failing string
+	var unlisted time.Duration
 	for ctx.Err() == nil {
 		var err error
 		select {
 		case <-ctx.Done():
 		case <-relist.C:
-			err = a.refresh(ctx)
+			if unlisted += relistInterval; unlisted < a.relistPause() {
+				err = a.refreshNewest(ctx)
+			} else {
+				unlisted, err = 0, a.refresh(ctx)
+			}
 		case <-watcher.Errors: // events were lost
 			err = a.refresh(ctx)
 		case event := <-watcher.Events:
@@ -72,7 +86,8 @@ func (a *Archive) refreshFor(event fsnotify.Event, queued <-chan fsnotify.Event)
 	for remaining := len(queued); ; remaining-- {
 		name, numbered := parseFileName(plainName(filepath.Base(event.Name)))
 		switch {
-		case newest != nil && name.name == newest.name && event.Op == fsnotify.Write:
+		case newest != nil && name.name == newest.name && event.Op == fsnotify.Write,
+			newest != nil && event.Op == fsnotify.Create && newest.isOrPrecedes(filepath.Base(event.Name)):
 			refresh = a.refreshNewest
 		case numbered && (newest == nil || name.base == newest.base && event.Op != fsnotify.Write):
 			relist = true
@@ -86,6 +101,12 @@ func (a *Archive) refreshFor(event fsnotify.Event, queued <-chan fsnotify.Event)
 		return a.refresh
 	}
 	return refresh
+}
+
+// isOrPrecedes reports whether name is the file's or the next one's. A rotation may have
+// been taken in before the event that tells of it.
+func (f *file) isOrPrecedes(name string) bool {
+	return name == f.name || name == f.withNumber(f.number+1)
 }
 
 // indexAll indexes, oldest first, the files that no reader has needed yet, and
@@ -103,7 +124,7 @@ func (a *Archive) indexAll(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(relistInterval):
+		case <-time.After(a.relistPause()):
 		}
 		// Nothing watches a folder that we write, yet its files may be mended or
 		// removed by hand.

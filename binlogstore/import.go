@@ -88,8 +88,11 @@ func (w *Writer) Import(ctx context.Context, paths []string, opts ImportOptions)
 			return nil, fmt.Errorf("nothing was imported: %w", err)
 		}
 	}
-	for _, step := range steps {
-		name, err := w.importFile(ctx, step)
+	for i, step := range steps {
+		var name string
+		if err = w.foretellOrigins(steps[i:]); err == nil {
+			name, err = w.importFile(ctx, step)
+		}
 		if err != nil {
 			return results, fmt.Errorf("cannot import %s: %w", step.path, err)
 		}
@@ -101,6 +104,34 @@ func (w *Writer) Import(ctx context.Context, paths []string, opts ImportOptions)
 
 func (w *Writer) movesEnd(step importStep) bool {
 	return step.action == ImportRewrite || step.action != ImportSkip && (w.current == nil || step.file.number >= w.current.number)
+}
+
+func (in *input) source() Source { return Source{Address: importedAddress, ServerID: in.serverID()} }
+
+// foretellOrigins records in one write where the rewritten files of all these steps come
+// from, if the first is one and is not on record. The manifest has an entry for each, so
+// writing it for each would take the square of their number. Should a step go into
+// another file than foretold, the Writer corrects the record.
+func (w *Writer) foretellOrigins(steps []importStep) error {
+	if steps[0].action != ImportRewrite {
+		return nil
+	}
+	next, _ := parseFileName(w.nextName())
+	originAt := func(number uint64, in *input) origin {
+		return origin{FirstFile: next.withNumber(number), Source: in.source(), File: in.file.name}
+	}
+	m := *w.archive.manifest.Load()
+	if m.originOf(next.number) == originAt(next.number, steps[0].input) {
+		return nil
+	}
+	m.Origins = slices.Clip(m.withoutOriginsFrom(next.number).Origins)
+	number := next.number
+	for _, step := range steps {
+		if step.action == ImportRewrite {
+			m.Origins, number = append(m.Origins, originAt(number, step.input)), number+1
+		}
+	}
+	return w.archive.save(&m)
 }
 
 // forgetFilledGaps keeps a later loss at the same place from counting as accepted.
@@ -152,7 +183,7 @@ func (w *Writer) importFile(ctx context.Context, step importStep) (name string, 
 	if err != nil {
 		return "", err
 	}
-	source := Source{Address: importedAddress, ServerID: step.serverID()}
+	source := step.source()
 	switch {
 	case step.action == ImportRewrite:
 		err = w.rewriteInput(ctx, step.input, plain, source)

@@ -77,23 +77,3 @@ func (in *input) bypassed(history gtid.Set) (last gtid.Set) {
 	}
 	return last
 }
-
-// lastLeftOut returns, for each domain, the input's last transaction that is older
-// than the files or lies between two of them.
-func (in *input) lastLeftOut(files []*input) (last gtid.Set) {
-	for _, end := range in.view.GTIDs.Position().Tips() {
-		begin, held := lastNumber(in.before, end.Domain), uint64(0)
-		var lost gtid.GTID
-		for _, f := range files {
-			resumes, _ := f.before.LastInDomain(end.Domain)
-			if min(resumes.Number, end.Number) > max(held, begin) {
-				if lost = resumes; end.Number <= resumes.Number {
-					lost = end
-				}
-			}
-			held = max(held, resumes.Number, lastNumber(f.view.GTIDs, end.Domain))
-		}
-		last.Add(lost)
-	}
-	return last
-}

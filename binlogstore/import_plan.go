@@ -29,6 +29,8 @@ type importPlan struct {
 	// that they account for.
 	files   []*input
 	history gtid.Set
+	// held follows files from when only their end changes.
+	held *holdings
 }
 
 func (w *Writer) planImport(ctx context.Context, inputs []*input) ([]importStep, error) {
@@ -58,8 +60,9 @@ func (w *Writer) planImport(ctx context.Context, inputs []*input) ([]importStep,
 	}
 	p.inferDumps()
 	err = cmp.Or(p.checkOneFlavor(), p.checkOneHistory())
-	for len(rest) > 0 && err == nil {
-		rest, err = p.extend(ctx, rest)
+	p.held = newHoldings(p.files)
+	for queue := newImportQueue(rest); !queue.isEmpty() && err == nil; {
+		err = p.extend(ctx, queue)
 	}
 	return p.steps, err
 }
@@ -138,17 +141,17 @@ func (p *importPlan) checkOneHistory() error {
 	return nil
 }
 
-// extend plans for the input that comes next, and returns the others.
-func (p *importPlan) extend(ctx context.Context, rest []*input) ([]*input, error) {
-	i, action := p.next(rest)
-	in := rest[i]
+// extend plans for the input that comes next, and takes it from the queue.
+func (p *importPlan) extend(ctx context.Context, rest *importQueue) error {
+	in, action := p.next(rest)
+	rest.take(in)
 	if p.last() == nil {
 		p.history = in.before.Clone()
 	}
 	step := importStep{input: in, action: action, appends: action == ImportCopy}
 	if action != ImportCopy {
 		if err := p.checkRewritable(ctx, in); err != nil {
-			return nil, err
+			return err
 		}
 		if step.leftOut = p.leftOut(in); unreached(in.view.GTIDs, p.history).IsEmpty() {
 			step.action = ImportSkip
@@ -156,15 +159,16 @@ func (p *importPlan) extend(ctx context.Context, rest []*input) ([]*input, error
 	}
 	if step.action != ImportSkip {
 		p.files, in.rewritten = append(p.files, in), action == ImportRewrite
+		p.held.add(in)
 		p.history.AddSet(unreached(in.view.After(), p.history))
 	}
 	p.steps = append(p.steps, step)
-	return slices.Delete(rest, i, i+1), nil
+	return nil
 }
 
 // next prefers the file that simply continues the sequence, and then the one that
 // begins earliest.
-func (p *importPlan) next(rest []*input) (int, ImportAction) {
+func (p *importPlan) next(rest *importQueue) (*input, ImportAction) {
 	last := p.last()
 	if last == nil {
 		return p.first(rest)
@@ -176,41 +180,25 @@ func (p *importPlan) next(rest []*input) (int, ImportAction) {
 			continues := func(in *input) bool {
 				return sameServer == (last.view.usable() && last.serverID() == in.serverID()) && p.joins(last, in)
 			}
-			if i := slices.IndexFunc(rest, continues); i >= 0 {
-				return i, ImportCopy
+			if in := rest.numbered(last.file.number+1, continues); in != nil {
+				return in, ImportCopy
 			}
 		}
 	}
-	i := earliest(rest, func(in *input) bool { return beyond(in.before, p.history).IsEmpty() })
-	return i, ImportRewrite
+	return rest.earliest(func(in *input) bool { return beyond(in.before, p.history).IsEmpty() }), ImportRewrite
 }
 
 // first goes by the files with transactions: a new replica's empty file lists no
 // history, however late it was made.
-func (p *importPlan) first(rest []*input) (int, ImportAction) {
-	first := earliest(rest, func(in *input) bool { return in.view.Transactions > 0 })
-	for i := first; i >= 0; {
-		first = i
-		i = slices.IndexFunc(rest, func(in *input) bool { return in.view.Transactions == 0 && p.joins(in, rest[first]) })
+func (p *importPlan) first(rest *importQueue) (first *input, action ImportAction) {
+	for in := rest.earliest(func(in *input) bool { return in.view.Transactions > 0 }); in != nil; {
+		first = in
+		in = rest.numbered(first.file.number-1, func(in *input) bool { return in.view.Transactions == 0 && p.joins(in, first) })
 	}
-	if fetchedName.MatchString(rest[first].file.name) {
+	if fetchedName.MatchString(first.file.name) {
 		return first, ImportCopy
 	}
 	return first, ImportRewrite
-}
-
-// earliest returns an input before which no other begins, among the preferred ones
-// if there are any.
-func earliest(inputs []*input, preferred func(*input) bool) int {
-	best, bestIsPreferred := 0, false
-	for i, in := range inputs {
-		a, b := in.before, inputs[best].before
-		switch is := preferred(in); {
-		case is && !bestIsPreferred, is == bestIsPreferred && beyond(a, b).IsEmpty() && !beyond(b, a).IsEmpty():
-			best, bestIsPreferred = i, is
-		}
-	}
-	return best
 }
 
 func (p *importPlan) checkRewritable(ctx context.Context, in *input) error {
@@ -255,8 +243,8 @@ func (p *importPlan) hasCopyOf(in *input) bool {
 // a file share. Once two histories have parted, all later ones differ.
 func (p *importPlan) checkOverlap(ctx context.Context, in *input) error {
 	var all []gtid.GTID
-	shared := map[*input][]gtid.GTID{}
-	for _, f := range p.files {
+	files, shared := p.held.sharingWith(in), map[*input][]gtid.GTID{}
+	for _, f := range files {
 		if gtids := lastShared(f, in); len(gtids) > 0 {
 			shared[f], all = gtids, append(all, gtids...)
 		}
@@ -265,7 +253,7 @@ func (p *importPlan) checkOverlap(ctx context.Context, in *input) error {
 	if err != nil {
 		return err
 	}
-	for _, f := range p.files {
+	for _, f := range files {
 		ours, err := p.fingerprints(ctx, f, shared[f])
 		if err != nil {
 			return err
@@ -311,10 +299,10 @@ func (p *importPlan) fingerprints(ctx context.Context, in *input, gtids []gtid.G
 // file holds.
 func (p *importPlan) leftOut(in *input) gtid.Set {
 	if in.view.GTIDs.Flavor() == gtid.MariaDB {
-		return in.lastLeftOut(p.files)
+		return p.held.lastInHoles(in)
 	}
 	known := in.view.GTIDs.Subtract(unreached(in.view.GTIDs, p.history))
-	for _, f := range p.files {
+	for _, f := range p.held.sharingWith(in) {
 		known = known.Subtract(f.view.GTIDs)
 	}
 	return known

@@ -2,6 +2,7 @@ package binlogstore
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -39,7 +40,8 @@ type manifest struct {
 	// Source is the latest one.
 	Source Source `json:"source"`
 	// Origins has an entry for each file that was rewritten, or whose source
-	// differs from that of the file before.
+	// differs from that of the file before. Their numbers rise. The last may be
+	// those of files that were about to be written, and never were.
 	Origins []origin `json:"origins,omitempty"`
 	// AcceptedGaps names the file after each gap that the operator has accepted.
 	AcceptedGaps []string `json:"accepted_gaps,omitempty"`
@@ -78,8 +80,29 @@ func parseManifest(path string, content []byte) (*manifest, error) {
 	case err != nil || m.Version < 1:
 		return nil, fmt.Errorf(`%s is damaged; restore it or, at the cost of the files' origins and accepted gaps, replace it with {"version":%d}`, path, formatVersion)
 	default:
+		m.Origins = inForce(m.Origins)
 		return &m, nil
 	}
+}
+
+// inForce drops each origin that a later one, with no higher a number, overrules.
+func inForce(origins []origin) []origin {
+	kept := origins[:0]
+	for _, o := range origins {
+		kept = append(kept[:originsBefore(kept, o.number())], o)
+	}
+	return kept
+}
+
+func (o origin) number() uint64 {
+	first, _ := parseFileName(o.FirstFile)
+	return first.number
+}
+
+// originsBefore counts the origins of the files below a number.
+func originsBefore(origins []origin, number uint64) int {
+	i, _ := slices.BinarySearchFunc(origins, number, func(o origin, n uint64) int { return cmp.Compare(o.number(), n) })
+	return i
 }
 
 func (m *manifest) write(fsys disk.FS, path string) error {
@@ -93,10 +116,8 @@ func (m *manifest) write(fsys disk.FS, path string) error {
 // originOf returns the zero origin if it is not known, as in a nil manifest.
 func (m *manifest) originOf(number uint64) origin {
 	if m != nil {
-		for _, o := range slices.Backward(m.Origins) {
-			if first, _ := parseFileName(o.FirstFile); first.number <= number {
-				return o
-			}
+		if i := originsBefore(m.Origins, number+1); i > 0 {
+			return m.Origins[i-1]
 		}
 	}
 	return origin{}
@@ -124,15 +145,16 @@ func (m *manifest) acceptsGapBefore(name string) bool {
 // withFile returns the manifest that accounts for a new file, or m if it does.
 func (m *manifest) withFile(name fileName, from origin, afterGap bool) *manifest {
 	known := m.originOf(name.number)
-	newOrigin, newGap := known.Source != from.Source || known.File != "" || from.File != "", afterGap && !m.acceptsGapBefore(name.name)
+	from.FirstFile = name.name
+	newOrigin := known != from && (known.Source != from.Source || known.File != "" || from.File != "")
+	newGap := afterGap && !m.acceptsGapBefore(name.name)
 	if !newOrigin && !newGap && m.BaseName == name.base {
 		return m
 	}
 	next := *m
 	next.BaseName = name.base
 	if newOrigin {
-		from.FirstFile = name.name
-		next.Origins = append(slices.DeleteFunc(slices.Clone(m.Origins), func(o origin) bool { return o.FirstFile == name.name }), from)
+		next.Origins = slices.Concat(m.withoutOriginsFrom(name.number).Origins, []origin{from})
 	}
 	if newGap {
 		next.AcceptedGaps = append(slices.Clip(m.AcceptedGaps), name.name)
@@ -142,13 +164,23 @@ func (m *manifest) withFile(name fileName, from origin, afterGap bool) *manifest
 
 // withoutOriginsBefore forgets the origins of files that have been purged.
 func (m *manifest) withoutOriginsBefore(oldest uint64) *manifest {
-	inForce := m.originOf(oldest).FirstFile
-	first := slices.IndexFunc(m.Origins, func(o origin) bool { return o.FirstFile == inForce })
+	first := originsBefore(m.Origins, oldest+1) - 1
 	if first <= 0 {
 		return m
 	}
 	next := *m
 	next.Origins = m.Origins[first:]
+	return &next
+}
+
+// withoutOriginsFrom forgets the origins of the files from a number on.
+func (m *manifest) withoutOriginsFrom(number uint64) *manifest {
+	kept := originsBefore(m.Origins, number)
+	if kept == len(m.Origins) {
+		return m
+	}
+	next := *m
+	next.Origins = m.Origins[:kept:kept]
 	return &next
 }
 

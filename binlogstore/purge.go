@@ -130,7 +130,7 @@ func (a *Archive) purgeOldest(ctx context.Context, keep *file) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("cannot purge %s: %w", f.name, err)
 	}
-	a.adopt(old, &listing{files: slices.Clone(old.files[1:]), resets: old.resets})
+	a.dropOldest()
 	_ = a.fs.Remove(a.ownPath(f.name + sumsSuffix)) // most files have none
 	return f.name, nil
 }

@@ -116,28 +116,8 @@ func (a *Archive) readNewest(ctx context.Context, old, next *listing) error {
 	return nil
 }
 
-func (a *Archive) adopt(old, next *listing) {
-	a.listing.Store(next)
-	a.purged.invalidate()
-	for _, f := range old.files {
-		switch successor := next.named(f.name); {
-		case successor != f:
-			f.removed.Store(true)
-			if successor == nil && a.hasFolder() {
-				_ = a.fs.Remove(f.indexPath()) // it may never have been stored
-			}
-			f.close()
-		case f != next.newest() && f.newest.Swap(false):
-			f.keepIndex()
-			f.close()
-		}
-	}
-	a.changed.raise()
-	a.relisted.raise()
-}
-
-// refreshNewest is a cheap refresh for the usual change: the newest file has
-// grown. It falls back on a whole one at any sign of another.
+// refreshNewest is a cheap refresh for the usual changes: the newest file has
+// grown, or been rotated. It falls back on a whole one at any sign of another.
 func (a *Archive) refreshNewest(ctx context.Context) error {
 	if a.onlyGrew(ctx) {
 		return nil
@@ -148,22 +128,38 @@ func (a *Archive) refreshNewest(ctx context.Context) error {
 func (a *Archive) onlyGrew(ctx context.Context) bool {
 	a.refreshing.Lock()
 	defer a.refreshing.Unlock()
-	f := a.listing.Load().newest()
-	if f == nil {
-		return false
+	for f := a.listing.Load().newest(); f != nil; {
+		// The next name comes first, so that a file which has a successor is whole.
+		name, _ := parseFileName(f.withNumber(f.number + 1))
+		stored, err := statStored(a.fs, a.folder.path(name.name))
+		rotated := err == nil && a.folder.only == ""
+		if !f.catchUp(ctx) || rotated && (a.bucket != nil || !f.view.Load().usable()) {
+			return false
+		} else if !rotated {
+			return true
+		}
+		f = a.newFile(entry{fileName: name, stored: stored})
+		f.newest.Store(true)
+		if _, err := f.whole(ctx); err != nil {
+			f.close()
+			return false
+		}
+		a.adoptNewest(f)
 	}
-	now, err := statStored(a.fs, f.view.Load().stored.path)
+	return false
+}
+
+// catchUp indexes what has been added to the file, and reports whether it is the same file still.
+func (f *file) catchUp(ctx context.Context) bool {
+	now, err := statStored(f.archive.fs, f.view.Load().stored.path)
 	if err != nil {
 		return false
 	}
 	if same, err := f.update(now); !same || err != nil {
 		return false
 	}
-	if _, err := f.whole(ctx); err != nil {
-		return false
-	}
-	_, err = a.fs.Stat(a.folder.path(f.withNumber(f.number + 1)))
-	return err != nil || a.folder.only != ""
+	_, err = f.whole(ctx)
+	return err == nil
 }
 
 // catchUp makes sure that a new reader sees all that is in the folder now, as a

@@ -90,11 +90,35 @@ func gtidMode(newest gtid.Flavor) string {
 	return "OFF"
 }
 
-// A purgedCache spares State a walk over every file.
+// A purgedCache spares State a walk over every file. It leaves out the newest, so that
+// neither a new view of that nor a rotation makes it invalid.
 type purgedCache struct {
 	valid atomic.Bool
 	mu    sync.Mutex
-	set   gtid.Set
+	older purgedTally
+}
+
+// A purgedTally is the history that some oldest files list and do not hold.
+type purgedTally struct {
+	files    int
+	headSeen bool
+	set      gtid.Set
+}
+
+// with returns t once it has taken in the rest of files.
+func (t purgedTally) with(files []*file) purgedTally {
+	for ; t.files < len(files); t.files++ {
+		var more gtid.Set
+		if t.headSeen {
+			_, more = joint(files[t.files-1], files[t.files])
+		} else if v := files[t.files].view.Load(); v.HeadRead {
+			more, t.headSeen = v.Previous, true
+		}
+		if !more.IsEmpty() {
+			t.set = t.set.Union(more) // callers may still hold the old one
+		}
+	}
+	return t
 }
 
 func (c *purgedCache) invalidate() { c.valid.Store(false) }
@@ -103,22 +127,11 @@ func (c *purgedCache) get(a *Archive) gtid.Set {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if !c.valid.Swap(true) {
-		c.set = purgedOf(a.listing.Load().files)
+		c.older = purgedTally{}
 	}
-	return c.set
-}
-
-func purgedOf(files []*file) (purged gtid.Set) {
-	first := slices.IndexFunc(files, func(f *file) bool { return f.view.Load().HeadRead })
-	if first < 0 {
-		return purged
-	}
-	purged.AddSet(files[first].view.Load().Previous)
-	for i := first + 1; i < len(files); i++ {
-		_, unlogged := joint(files[i-1], files[i])
-		purged.AddSet(unlogged)
-	}
-	return purged
+	files := a.listing.Load().files
+	c.older = c.older.with(files[:max(len(files)-1, 0)])
+	return c.older.with(files).set
 }
 
 // Resets counts the times since Open that the newest file was removed, cut or replaced,

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 
 	"github.com/binlogd/binlogd/binlogstore/internal/disk"
 	"github.com/binlogd/binlogd/internal/bucketurl"
@@ -217,6 +218,9 @@ func (w *Writer) write(data []byte) error {
 		what := fmt.Sprintf("what arrived for %s is unsound: %v", f.at(damage.At), damage.Cause)
 		return &Problem{Kind: ProblemDamage, Position: f.at(damage.Offset), what: what}
 	}
+	if len(f.pending)+len(data) > cap(f.pending) {
+		f.pending = slices.Grow(f.pending, len(f.pending)+len(data)) // append's smaller steps leave megabytes of garbage
+	}
 	f.pending = append(f.pending, data...)
 	if admitted, err := w.admit(f); err != nil || !admitted || len(f.pending) < w.spillSize {
 		return err
@@ -241,7 +245,11 @@ func (w *Writer) admit(f *activeFile) (bool, error) {
 			return false, gap
 		}
 	}
-	m := w.archive.manifest.Load().withFile(f.fileName, w.origin, gap != nil || lost)
+	m := w.archive.manifest.Load()
+	if c := w.current; c != nil && c.number+1 != f.number {
+		m = m.withoutOriginsFrom(c.number + 1) // those of files that never came
+	}
+	m = m.withFile(f.fileName, w.origin, gap != nil || lost)
 	if files := w.archive.listing.Load().files; len(files) > 0 {
 		m = m.withoutOriginsBefore(files[0].number)
 	}
@@ -305,6 +313,10 @@ func (w *Writer) install(f *activeFile) {
 	}
 	a.folder.base = f.base
 	old := a.listing.Load()
+	if newest := old.newest(); newest == nil || newest.number < f.number {
+		a.adoptNewest(f.file)
+		return
+	}
 	kept := old.files[:old.after(f.number):old.after(f.number)]
 	if n := len(kept); n > 0 && kept[n-1].number == f.number {
 		kept = kept[: n-1 : n-1]

@@ -50,7 +50,7 @@ type Builder struct {
 	random   *rand.ChaCha8
 	log      Log
 	number   int
-	history  []gtid.GTID
+	history  history
 	serverID uint32
 	// clock counts the transactions in the file, as MySQL's Gtid events do.
 	clock uint64
@@ -64,7 +64,7 @@ func NewBuilder(o Options, purged ...gtid.GTID) *Builder {
 		random: rand.NewChaCha8([32]byte(fmt.Appendf(nil, "%032d", o.Seed))),
 		log:    Log{Purged: purged}, number: cmp.Or(o.FirstNumber, 1), serverID: ServerID,
 	}
-	b.history = append(b.history, purged...)
+	b.history.add(purged...)
 	b.beginFile(true)
 	return b
 }
@@ -83,6 +83,9 @@ func (b *Builder) Log() Log {
 	}
 	return log
 }
+
+// Files is the Files of Log without a copy. They are good until the next change.
+func (b *Builder) Files() []File { return b.log.Files }
 
 // Rows logs a transaction with one row event of each size, header and checksum
 // included. The least is MinRowEvent. A server without GTIDs ignores id.
@@ -120,7 +123,7 @@ func (b *Builder) DDL(id gtid.GTID, statement string) {
 
 // Unlogged adds transactions to the next file's head without logging them, as
 // SET gtid_purged does.
-func (b *Builder) Unlogged(ids ...gtid.GTID) { b.history = append(b.history, ids...) }
+func (b *Builder) Unlogged(ids ...gtid.GTID) { b.history.add(ids...) }
 
 // Rotate ends the file with a Rotate, and begins the next.
 func (b *Builder) Rotate() {
@@ -156,9 +159,9 @@ func (b *Builder) beginFile(started bool) {
 	b.markBoundary()
 	switch b.options.Server {
 	case MySQL, MySQLAnonymous:
-		b.loose(typePreviousGTIDs, previousGTIDs(b.history))
+		b.loose(typePreviousGTIDs, b.history.previousGTIDs())
 	case MariaDB:
-		b.loose(typeGTIDList, gtidList(b.history))
+		b.loose(typeGTIDList, b.history.gtidList())
 		b.loose(typeCheckpoint, append(le.AppendUint32(nil, uint32(len(b.file().Name))), b.file().Name...))
 	}
 }
@@ -173,7 +176,8 @@ func (b *Builder) markBoundary() { b.file().Boundaries = append(b.file().Boundar
 func (b *Builder) transaction(id gtid.GTID, table string, standalone bool, body func()) {
 	t := Transaction{File: b.file().Name, Offset: b.offset(), Time: b.Now.Truncate(time.Second), Table: table}
 	if b.options.Server.HasGTIDs() {
-		t.GTID, b.history = id, append(b.history, id)
+		t.GTID = id
+		b.history.add(id)
 	}
 	b.clock++
 	switch b.options.Server {

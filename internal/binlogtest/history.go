@@ -18,23 +18,47 @@ func MariaDBGTID(domain, server uint32, number uint64) gtid.GTID {
 	return gtid.GTID{Flavor: gtid.MariaDB, Domain: domain, ServerID: server, Number: number}
 }
 
+// A history is runs of consecutive GTIDs, in log order.
+type history []run
+
+// A run is a GTID and those after it, up to but not including end.
+type run struct {
+	gtid.GTID
+	end uint64
+}
+
+func (r run) at(number uint64) gtid.GTID {
+	r.Number = number
+	return r.GTID
+}
+
+func (h *history) add(ids ...gtid.GTID) {
+	for _, id := range ids {
+		if last := len(*h) - 1; last >= 0 && (*h)[last].at((*h)[last].end) == id {
+			(*h)[last].end++
+		} else {
+			*h = append(*h, run{id, id.Number + 1})
+		}
+	}
+}
+
 // previousGTIDs returns the body of a Previous_gtids event.
-func previousGTIDs(history []gtid.GTID) []byte {
+func (h history) previousGTIDs() []byte {
 	type origin struct {
 		gtid.GTID
 		bounds []uint64 // of each interval, the first number and the one after the last
 	}
 	var origins []origin
 	tagged := false
-	for _, id := range slices.SortedFunc(slices.Values(history), compareMySQL) {
+	for _, id := range slices.SortedFunc(slices.Values(h), compareMySQL) {
 		if n := len(origins); n == 0 || origins[n-1].UUID != id.UUID || origins[n-1].Tag != id.Tag {
-			origins, tagged = append(origins, origin{GTID: id}), tagged || id.Tag != ""
+			origins, tagged = append(origins, origin{GTID: id.GTID}), tagged || id.Tag != ""
 		}
 		o := &origins[len(origins)-1]
 		if n := len(o.bounds); n > 0 && o.bounds[n-1] == id.Number {
-			o.bounds[n-1]++
+			o.bounds[n-1] = id.end
 		} else {
-			o.bounds = append(o.bounds, id.Number, id.Number+1)
+			o.bounds = append(o.bounds, id.Number, id.end)
 		}
 	}
 	body := le.AppendUint64(nil, uint64(len(origins)))
@@ -53,15 +77,16 @@ func previousGTIDs(history []gtid.GTID) []byte {
 	return body
 }
 
-func compareMySQL(a, b gtid.GTID) int {
+func compareMySQL(a, b run) int {
 	return cmp.Or(bytes.Compare(a.UUID[:], b.UUID[:]), cmp.Compare(a.Tag, b.Tag), cmp.Compare(a.Number, b.Number))
 }
 
 // gtidList returns the body of a Gtid_list event: the last GTID of each server
 // in each domain, a domain's very last coming last.
-func gtidList(history []gtid.GTID) []byte {
+func (h history) gtidList() []byte {
 	var last []gtid.GTID
-	for _, id := range history {
+	for _, r := range h {
+		id := r.at(r.end - 1)
 		last = append(slices.DeleteFunc(last, func(g gtid.GTID) bool { return g.Domain == id.Domain && g.ServerID == id.ServerID }), id)
 	}
 	slices.SortStableFunc(last, func(a, b gtid.GTID) int { return cmp.Compare(a.Domain, b.Domain) })

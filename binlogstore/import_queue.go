@@ -1,0 +1,75 @@
+package binlogstore
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/binlogd/binlogd/protocol/gtid"
+)
+
+// An importQueue holds the inputs that have yet to be planned.
+type importQueue struct {
+	// byStart is in order of the length of the history before each, so that none begins
+	// before an earlier one. It may hold some that are taken, but never first.
+	byStart  []queued
+	byNumber map[uint64][]*input
+	taken    map[*input]bool
+}
+
+type queued struct {
+	*input
+	preceded uint64
+}
+
+// newImportQueue keeps the order of inputs among those that begin alike.
+func newImportQueue(inputs []*input) *importQueue {
+	q := &importQueue{byNumber: map[uint64][]*input{}, taken: map[*input]bool{}}
+	for _, in := range inputs {
+		q.byStart = append(q.byStart, queued{in, lengthOf(in.before)})
+		q.byNumber[in.file.number] = append(q.byNumber[in.file.number], in)
+	}
+	slices.SortStableFunc(q.byStart, func(a, b queued) int { return cmp.Compare(a.preceded, b.preceded) })
+	return q
+}
+
+// lengthOf counts a history's transactions. Like beyond, it goes by the last number
+// in each MariaDB domain.
+func lengthOf(history gtid.Set) (length uint64) {
+	for first, last := range history.Intervals() {
+		length += last.Number - first.Number + 1
+	}
+	for _, last := range history.Position().Tips() {
+		length += last.Number
+	}
+	return length
+}
+
+func (q *importQueue) isEmpty() bool { return len(q.byStart) == 0 }
+
+func (q *importQueue) take(in *input) {
+	q.taken[in] = true
+	for !q.isEmpty() && q.taken[q.byStart[0].input] {
+		q.byStart = q.byStart[1:]
+	}
+}
+
+// numbered returns the first input with that number which suits, or nil.
+func (q *importQueue) numbered(number uint64, suits func(*input) bool) *input {
+	for _, in := range q.byNumber[number] {
+		if !q.taken[in] && suits(in) {
+			return in
+		}
+	}
+	return nil
+}
+
+// earliest returns an input before which no other begins, among the preferred ones
+// if there are any.
+func (q *importQueue) earliest(preferred func(*input) bool) *input {
+	for _, in := range q.byStart {
+		if !q.taken[in.input] && preferred(in.input) {
+			return in.input
+		}
+	}
+	return q.byStart[0].input
+}

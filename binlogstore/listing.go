@@ -1,0 +1,96 @@
+package binlogstore
+
+import (
+	"cmp"
+	"slices"
+)
+
+// A listing is the archive's files at one moment, oldest first.
+type listing struct {
+	// files may share its array with earlier listings, so only adoptNewest appends to it.
+	files []*file
+	// resets counts the times that the newest file was removed or replaced,
+	// after which no earlier position can be trusted.
+	resets int
+}
+
+// after returns the index of the first file numbered above number.
+func (l *listing) after(number uint64) int {
+	i, found := slices.BinarySearchFunc(l.files, number, func(f *file, n uint64) int { return cmp.Compare(f.number, n) })
+	if found {
+		i++
+	}
+	return i
+}
+
+// named returns the file with exactly that name, or nil.
+func (l *listing) named(name string) *file {
+	parsed, _ := parseFileName(name)
+	if i := l.after(parsed.number) - 1; i >= 0 && l.files[i].name == name {
+		return l.files[i]
+	}
+	return nil
+}
+
+func (l *listing) newest() *file {
+	if len(l.files) == 0 {
+		return nil
+	}
+	return l.files[len(l.files)-1]
+}
+
+// adopt replaces the listing. Here and below, the caller holds a.refreshing.
+func (a *Archive) adopt(old, next *listing) {
+	a.listing.Store(next)
+	a.purged.invalidate()
+	for _, f := range old.files {
+		switch successor := next.named(f.name); {
+		case successor != f:
+			f.letGo(successor != nil)
+		case f != next.newest():
+			f.retire()
+		}
+	}
+	a.announceListing()
+}
+
+// adoptNewest is adopt for a rotation, in a time that does not grow with the listing.
+func (a *Archive) adoptNewest(f *file) {
+	old := a.listing.Load()
+	a.listing.Store(&listing{files: append(old.files, f), resets: old.resets})
+	if previous := old.newest(); previous != nil {
+		previous.retire()
+	}
+	a.announceListing()
+}
+
+// dropOldest is the same for a step of a purge.
+func (a *Archive) dropOldest() {
+	old := a.listing.Load()
+	a.listing.Store(&listing{files: old.files[1:], resets: old.resets})
+	a.purged.invalidate()
+	old.files[0].letGo(false)
+	a.announceListing()
+}
+
+func (a *Archive) announceListing() {
+	a.changed.raise()
+	a.relisted.raise()
+}
+
+// retire is for a file that has a successor, and so no longer grows.
+func (f *file) retire() {
+	if f.newest.Swap(false) {
+		f.keepIndex()
+		f.close()
+	}
+}
+
+// letGo is for a file that has left the listing. One that replaces it owns the stored index.
+func (f *file) letGo(replaced bool) {
+	f.removed.Store(true)
+	if !replaced && f.archive.hasFolder() {
+		_ = f.archive.fs.Remove(f.indexPath()) // it may never have been stored
+	}
+	f.close()
+}
