@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"sync"
 	"syscall"
 
@@ -37,6 +38,10 @@ reloads accounts, replay policies, rates, certificates, retention and the source
 	return cmd
 }
 
+// gcPercent is half of Go's own. The collector counts the stacks of idle readers towards
+// the garbage that it allows, and streams allocate next to nothing, so it still runs rarely.
+const gcPercent = 50
+
 func runServe(cmd *cobra.Command, args []string) error {
 	// Asked for first, since a SIGHUP that nobody awaits ends the process.
 	hangups := make(chan os.Signal, 1)
@@ -47,6 +52,9 @@ func runServe(cmd *cobra.Command, args []string) error {
 	settings, err := settingsToServe(dir, cmd.Flags())
 	if err != nil {
 		return err
+	}
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
 	}
 	log := settings.newLogger(cmd.ErrOrStderr())
 	running, err := node.Start(ctx, settings.nodeConfig(dir), log)
