@@ -40,6 +40,7 @@ var benchmarks = []struct {
 	{"find", findRareTable},
 	{"listing", showBinlogEvents},
 	{"flashback", flashbacks},
+	{"scale", atTenTimes},
 }
 
 // BenchmarkBinlogd needs -benchtime 1x: each benchmark takes its own rounds.
