@@ -70,7 +70,7 @@ func Serve(t testing.TB, dir string, args ...string) *Binlogd {
 // NewBinlogd is [Serve] without the start.
 func NewBinlogd(t testing.TB, dir string, args ...string) *Binlogd {
 	t.Helper()
-	b := &Binlogd{Endpoint: Endpoint{User: User, Password: Password}, Dir: dir, Args: args}
+	b := &Binlogd{Endpoint: Endpoint{Port: FreePort(t), User: User, Password: Password}, Dir: dir, Args: args}
 	if !slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "--source") }) {
 		b.StateDir = t.TempDir()
 	}

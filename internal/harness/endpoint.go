@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"strconv"
 	"testing"
+	"time"
 
 	"github.com/go-sql-driver/mysql"
 )
@@ -58,11 +59,22 @@ func (e Endpoint) TryExec(statements ...string) error {
 	defer db.Close()
 	db.SetMaxOpenConns(1)
 	for _, statement := range statements {
-		if _, err := db.Exec(statement); err != nil {
+		if err := execute(db, statement); err != nil {
 			return fmt.Errorf("%.200s: %w", statement, err)
 		}
 	}
 	return nil
+}
+
+// execute waits for a prepared XA transaction to become known. MySQL 5.7 and MariaDB show it to
+// others only once they have cleared up its session, which is some time after the client has left.
+func execute(db *sql.DB, statement string) error {
+	unknownXID := &mysql.MySQLError{Number: 1397}
+	for deadline := time.Now().Add(Patience); ; time.Sleep(10 * time.Millisecond) {
+		if _, err := db.Exec(statement); !errors.Is(err, unknownXID) || time.Now().After(deadline) {
+			return err
+		}
+	}
 }
 
 // Exec is [Endpoint.TryExec] for statements that must succeed.

@@ -38,19 +38,38 @@ func TestProxyMisbehavesAsTold(t *testing.T) {
 	}
 	p.CutAfter(nil)
 
-	takesAtLeast := func(what string, least time.Duration) {
+	takesAtLeast := func(what string, least time.Duration, hinder func()) {
 		start := time.Now()
+		hinder()
 		size, err := p.Dump(t, DumpRequest{}).Drain()
 		if took := time.Since(start); err != nil || size < 60000 || took < least {
 			t.Errorf("%s: %d bytes in %v, error %v", what, size, took, err)
 		}
 	}
-	p.Throttle(200_000)
-	takesAtLeast("throttled", 100*time.Millisecond)
+	takesAtLeast("throttled", 100*time.Millisecond, func() { p.Throttle(200_000) })
 	p.Throttle(1 << 30)
-	time.AfterFunc(200*time.Millisecond, p.Stall())
-	takesAtLeast("stalled", 100*time.Millisecond)
-	p.Delay(20 * time.Millisecond)
-	takesAtLeast("delayed", 100*time.Millisecond)
+	takesAtLeast("stalled", 100*time.Millisecond, func() { time.AfterFunc(200*time.Millisecond, p.Stall()) })
+	takesAtLeast("delayed", 100*time.Millisecond, func() { p.Delay(20 * time.Millisecond) })
 	p.RequireConnections(t, 4)
+}
+
+func TestAPortIsHandedOutOnce(t *testing.T) {
+	if port := FreePort(t); claim(Endpoint{Port: port}) == nil {
+		t.Errorf("port %d can be claimed again while nothing listens on it", port)
+	}
+}
+
+func TestAnXATransactionIsSettledOnceItsSessionHasGone(t *testing.T) {
+	s := Borrow(t, MariaDB)
+	s.Exec(t, "CREATE DATABASE d", "CREATE TABLE d.t (id INT)")
+	db, err := s.Open()
+	Check(t, err)
+	for _, statement := range []string{"XA START 'x'", "INSERT INTO d.t VALUES (1)", "XA END 'x'", "XA PREPARE 'x'"} {
+		Check(t, execute(db, statement))
+	}
+	time.AfterFunc(100*time.Millisecond, func() { db.Close() })
+	s.Exec(t, "XA COMMIT 'x'")
+	if rows := s.Value(t, "SELECT COUNT(*) FROM d.t"); rows != "1" {
+		t.Errorf("%s rows were committed", rows)
+	}
 }

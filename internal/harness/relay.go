@@ -20,7 +20,5 @@ func NewRelay(t testing.TB, source Endpoint, query string, args ...string) *Binl
 	address := url.URL{Scheme: "mysql", User: url.User(source.User), Host: source.Addr(), RawQuery: query}
 	b := NewBinlogd(t, filepath.Join(t.TempDir(), "archive"), append([]string{"--source", address.String()}, args...)...)
 	b.StateDir, b.Env = "", []string{"BINLOGD_SOURCE_PASSWORD=" + source.Password}
-	// Relays get killed, and their readers keep knocking meanwhile.
-	b.Port = FreePort(t)
 	return b
 }

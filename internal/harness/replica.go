@@ -101,6 +101,13 @@ func (s *Server) WaitGTIDs(t testing.TB, want string) {
 		if got := s.GTIDs(t); got != CanonicalGTIDs(want) {
 			return fmt.Errorf("the replica has executed %q, want %q", got, want)
 		}
+		if s.Version != MariaDB {
+			return nil
+		}
+		// MariaDB logs a transaction before its rows can be seen, and moves this position after.
+		if got := CanonicalGTIDs(s.Value(t, "SELECT @@GLOBAL.gtid_slave_pos")); got != CanonicalGTIDs(want) {
+			return fmt.Errorf("the replica has committed %q, want %q", got, want)
+		}
 		return nil
 	})
 }

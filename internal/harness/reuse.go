@@ -85,6 +85,9 @@ func (s *Server) Reset(t testing.TB) {
 	s.undo = nil
 	s.Exec(t, append([]string{"SET foreign_key_checks=0"}, s.dropStatements(t)...)...)
 	s.endDumps(t)
+	if s.Version == MariaDB {
+		s.hastenCheckpoint(t)
+	}
 	s.Admin(t, "RESET BINARY LOGS AND GTIDS")
 	if s.Version == MariaDB {
 		s.Exec(t, "SET GLOBAL gtid_slave_pos=''")

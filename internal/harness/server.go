@@ -3,8 +3,6 @@ package harness
 import (
 	"errors"
 	"fmt"
-	"math/rand/v2"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -70,21 +68,6 @@ func newServer(t testing.TB, v Version) *Server {
 	Check(t, os.CopyFS(s.DataDir, os.DirFS(template)))
 	Check(t, os.WriteFile(filepath.Join(dir, "init.sql"), []byte(accountSetup), 0o600))
 	return s
-}
-
-// FreePort picks below the range from which the kernel hands out ports, so that no other socket
-// is given this one while its server is starting or down.
-func FreePort(t testing.TB) (port int) {
-	t.Helper()
-	Eventually(t, func() error {
-		port = 12_000 + rand.IntN(20_000)
-		listener, err := net.Listen("tcp", Endpoint{Port: port}.Addr())
-		if err != nil {
-			return err
-		}
-		return listener.Close()
-	})
-	return port
 }
 
 // Start starts a stopped or killed server again, on the same port and data. Options add to the earlier ones.
