@@ -25,6 +25,7 @@ dist:
 	packaging/dist.sh "$(DIST)" $(PLATFORMS)
 
 # The integration tests build binlogd in a subprocess, which Go's test cache cannot see: hence -count=1.
+test: export RAPID_SEED ?= 1
 test: servers
 	go test -count=1 -timeout 20m $(TESTFLAGS) ./...
 
