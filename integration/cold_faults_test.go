@@ -141,6 +141,7 @@ func TestWrongBucketsAndSecondWritersAreNamedAtStart(t *testing.T) {
 	refused("only reads it", nil, "serve", r.bucket.URL, source)
 	refused("name one with --bucket", nil, "serve", t.TempDir(), source, "--keep-local", "1GB")
 
+	r.awaitWhole(t, "binlog.000001")
 	files := fmt.Sprint(r.bucket.Objects(t, "files/"))
 	refused("another binlogd is writing", nil, "serve", t.TempDir(), source, "--bucket", r.bucket.URL)
 	other := t.TempDir()

@@ -70,6 +70,17 @@ func (r *coldRig) awaitUpload(t *testing.T) {
 	r.writer.WaitUploaded(t)
 }
 
+// awaitWhole waits until the bucket has a closed file in one object, which it may get after later transactions.
+func (r *coldRig) awaitWhole(t *testing.T, file string) {
+	t.Helper()
+	harness.Eventually(t, func() error {
+		if len(r.bucket.Objects(t, "files/"+file)) == 0 {
+			return errors.New("the bucket has only pieces of " + file)
+		}
+		return nil
+	})
+}
+
 // awaitFolder waits until these are all the binlogs in the writer's folder.
 func (r *coldRig) awaitFolder(t *testing.T, want ...string) {
 	t.Helper()

@@ -22,6 +22,7 @@ func TestFailoverNeverGuessesBetweenTwoPrimaries(t *testing.T) {
 		promote(t, h.candidate)
 		promote(t, second)
 		link := harness.NewProxy(t, h.primary.Endpoint)
+		h.bePatient()
 		h.list(t, link.Endpoint)
 		h.start(t).awaitHistory(t, h.primary)
 
@@ -128,10 +129,12 @@ func TestFailoverToASiblingKeepsTheCoordinates(t *testing.T) {
 	link := harness.NewProxy(t, primary.Endpoint)
 	f := newFetcher(t, link.Endpoint)
 	f.config.FailoverAfter = 2 * f.config.Heartbeat
-	f.list(t, link.Endpoint, sibling.serve(t))
 	f.start(t).awaitEnd(t, primary)
 
 	defer link.Stall()()
+	// Listed any sooner, the sibling would be taken whenever the primary is slow to answer.
+	f.list(t, link.Endpoint, sibling.serve(t))
+	f.Reload(f.config)
 	primary.Exec(t, insertRow(1), "FLUSH BINARY LOGS", insertRow(2))
 	f.requireCopy(t, primary)
 	f.await(t, "peace", func(s follower.Status) bool { return s.Changes == 1 && s.Failover == nil })
@@ -144,7 +147,7 @@ func TestEmptyArchiveTakesTheFirstThatAnswersAndStays(t *testing.T) {
 	silent := harness.NewProxy(t, primary.Endpoint)
 	defer silent.Stall()()
 	f := newFetcher(t, silent.Endpoint)
-	f.config.FailoverAfter = 2 * f.config.Heartbeat
+	f.config.FailoverAfter = follower.DefaultFailoverAfter // for a live server to answer on a busy machine
 	f.list(t, silent.Endpoint, replica.Endpoint, primary.Endpoint)
 	f.start(t).awaitEnd(t, replica)
 

@@ -25,7 +25,7 @@ func TestFailoverGoesUnnoticedOnOtherVersions(t *testing.T) {
 func testFailover(t *testing.T, v harness.Version) {
 	binlogdOnly(t)
 	// The two split a large statement into different events, and number their files differently.
-	a := harness.Start(t, v, "--binlog-row-event-max-size=256", "--max-binlog-size=128K")
+	a := harness.Start(t, v, "--binlog-row-event-max-size=256", "--max-binlog-size=128K", "--innodb-doublewrite=1")
 	b := harness.Start(t, v, "--binlog-row-event-max-size=8192")
 	linkToA := harness.NewProxy(t, a.Endpoint)
 	near := harness.NewRelay(t, linkToA.Endpoint, "tls=disabled", alsoFrom(b.Endpoint)...)
@@ -130,11 +130,17 @@ func TestSemiSyncRescueLosesNoConfirmedCommit(t *testing.T) {
 		r.primary.Kill()
 		confirmed := writers.stop()
 
-		status := awaitStatus(t, r.relay, func(s statusJSON) bool { return strings.Contains(s.Cause, "the archive is ahead of "+candidate.Addr()) })
-		requireMentions(t, status.Cause, "make it a replica of this binlogd", strconv.Itoa(lastNumber(t, r.relay, v)))
+		// The archive may grow until the relay has read all that the primary had sent.
+		awaitStatus(t, r.relay, func(s statusJSON) bool { return s.Source.State == "retrying" })
+		last := strconv.Itoa(lastNumber(t, r.relay, v))
+		status := awaitStatus(t, r.relay, func(s statusJSON) bool {
+			_, lacked, _ := strings.Cut(s.Cause, "the archive is ahead of "+candidate.Addr())
+			return strings.Contains(lacked, "-"+last)
+		})
+		requireMentions(t, status.Cause, "make it a replica of this binlogd")
 		candidate.Replicate(t, r.relay.Endpoint, harness.AutoPosition)
 		// Not by position: if the primary died as it rotated, the replica's names a file that never began.
-		candidate.WaitGTIDs(t, archivedGTIDs(t, r.relay, v))
+		candidate.WaitGTIDs(t, executedGTIDs(t, v, r.relay.Endpoint))
 		promote(t, candidate)
 		kept := slices.Concat(candidate.Query(t, "SELECT id FROM d.t")...)
 		for _, id := range confirmed {
@@ -174,16 +180,8 @@ func TestSemiSyncRescueLosesNoConfirmedCommit(t *testing.T) {
 // lastNumber returns that of the newest GTID in an archive that has had one primary.
 func lastNumber(t *testing.T, relay *harness.Binlogd, v harness.Version) int {
 	t.Helper()
-	set := archivedGTIDs(t, relay, v)
+	set := executedGTIDs(t, v, relay.Endpoint)
 	number, err := strconv.Atoi(set[strings.LastIndexByte(set, '-')+1:])
 	harness.Check(t, err)
 	return number
-}
-
-func archivedGTIDs(t *testing.T, relay *harness.Binlogd, v harness.Version) string {
-	t.Helper()
-	if v == harness.MariaDB {
-		return relay.Value(t, "SELECT @@global.gtid_binlog_pos")
-	}
-	return relay.Value(t, "SELECT @@global.gtid_executed")
 }

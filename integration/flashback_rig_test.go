@@ -77,17 +77,8 @@ func (r undoRig) commit(statements ...string) (flags []string) {
 	return []string{"--from", from.String(), "--stop-after", last.String()}
 }
 
-// settledEnd waits for the checkpoint that MariaDB logs some time after it begins a file.
 func (r undoRig) settledEnd() harness.Position {
-	if r.server.Version == harness.MariaDB {
-		file := r.server.End(r).File
-		harness.Eventually(r, func() error {
-			if !slices.ContainsFunc(r.events(file), func(e []string) bool { return e[2] == "Binlog_checkpoint" && e[5] == file }) {
-				return fmt.Errorf("%s has no checkpoint of its own yet", file)
-			}
-			return nil
-		})
-	}
+	r.server.AwaitCheckpoint(r)
 	return r.server.End(r)
 }
 

@@ -291,16 +291,12 @@ func undoXA(r undoRig) {
 	prepare := func(xid, change string) []string {
 		return r.commit("XA START "+xid, change, "XA END "+xid, "XA PREPARE "+xid)
 	}
-	// The session that prepared it has to be gone first.
-	decide := func(statement string) {
-		harness.Eventually(r, func() error { return r.server.TryExec(statement) })
-	}
 	kept, dropped := prepare("'kept'", "DELETE FROM orders WHERE id = 1"), prepare("'dropped'", "DELETE FROM orders WHERE id = 2")
 	r.refused(kept, at(kept), "does not hold its outcome")
 	outcome := r.server.End(r).String()
-	decide("XA COMMIT 'kept'")
+	r.server.Exec(r, "XA COMMIT 'kept'")
 	r.exec("FLUSH BINARY LOGS")
-	decide("XA ROLLBACK 'dropped'")
+	r.server.Exec(r, "XA ROLLBACK 'dropped'")
 	r.refused([]string{"--from", outcome}, "XA PREPARE, outside the range")
 	r.refused(dropped, "nothing to undo")
 	r.undo(kept[:2])

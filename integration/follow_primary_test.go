@@ -129,6 +129,7 @@ func TestFollowerYieldsToAnotherWithItsIdentity(t *testing.T) {
 	harness.EachVersion(t, func(t *testing.T, v harness.Version) {
 		origin := borrowWithTable(t, v)
 		first, second := newFetcher(t, origin.Endpoint), newFetcher(t, origin.Endpoint)
+		first.bePatient()
 		first.start(t).awaitEnd(t, origin)
 		second.config = first.config
 		second.start(t).awaitEnd(t, origin)
@@ -173,6 +174,7 @@ func TestFollowerStoresEncryptedBinlogsInPlainText(t *testing.T) {
 		// The follower resumes from a file's head, and from its middle.
 		for i, statements := range [][]string{nil, createTable, {"FLUSH BINARY LOGS"}, {insertRow(1)}} {
 			origin.Exec(t, statements...)
+			origin.AwaitCheckpoint(t)
 			f.await(t, "the source's end", func(follower.Status) bool {
 				// SHOW BINARY LOGS would count MySQL's encryption header too.
 				end := origin.Query(t, "SHOW MASTER STATUS")[0]

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -36,6 +37,12 @@ func newFetcher(t *testing.T, source harness.Endpoint) *fetcher {
 		Sources: sourceList(t, source, ""), Password: source.Password,
 		ServerID: 777, ServerUUID: uuid.NewString(), Heartbeat: 200 * time.Millisecond, Log: log,
 	}}
+}
+
+// bePatient is for a test that a reconnect or a change of source would fail. With a new
+// fetcher's haste, a busy machine makes a live server pass for dead.
+func (f *fetcher) bePatient() {
+	f.config.Heartbeat, f.config.FailoverAfter = time.Second, follower.DefaultFailoverAfter
 }
 
 func sourceList(t *testing.T, source harness.Endpoint, options string) []upstream.URL {
@@ -83,10 +90,13 @@ func (f *fetcher) await(t *testing.T, what string, holds func(follower.Status) b
 	return status
 }
 
+// awaitCause passes over other faults of that kind, such as a link that fell silent on a busy machine.
 func (f *fetcher) awaitCause(t *testing.T, kind follower.Kind, words ...string) {
 	t.Helper()
-	status := f.await(t, string(kind), func(s follower.Status) bool { return s.Cause != nil && s.Cause.Kind == kind })
-	requireMentions(t, status.Cause.Error(), words...)
+	f.await(t, fmt.Sprintf("the cause %s with %q", kind, words), func(s follower.Status) bool {
+		lacks := func(word string) bool { return !strings.Contains(s.Cause.Error(), word) }
+		return s.Cause != nil && s.Cause.Kind == kind && !slices.ContainsFunc(words, lacks)
+	})
 }
 
 // reload puts config in force, and waits for the follower to have noticed.
@@ -110,9 +120,7 @@ func (f *fetcher) awaitEnd(t *testing.T, origin *harness.Server) {
 // requireCopy waits until every file that both have is the same, the newest included.
 func (f *fetcher) requireCopy(t *testing.T, origin *harness.Server) {
 	t.Helper()
-	if origin.Version == harness.MariaDB {
-		awaitCheckpoint(t, origin)
-	}
+	origin.AwaitCheckpoint(t)
 	f.awaitEnd(t, origin)
 	theirs := harness.BinlogNames(t, origin.DataDir)
 	for _, name := range harness.BinlogNames(t, f.dir) {

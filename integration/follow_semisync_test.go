@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"strconv"
 	"testing"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -34,7 +33,8 @@ func TestFollowerAcknowledgesWhatItHasSynced(t *testing.T) {
 		origin := harness.Start(t, v)
 		origin.Exec(t, createTable...)
 		f := newFetcher(t, origin.Endpoint)
-		f.config.SemiSync, f.config.Heartbeat = true, 500*time.Millisecond
+		f.bePatient()
+		f.config.SemiSync = true
 		f.start(t).awaitEnd(t, origin)
 		if f.Status().SemiSync {
 			t.Fatal("semi-sync is shown in force before the source has it")

@@ -75,6 +75,7 @@ func testSkipsUnderCuts(t *testing.T, v harness.Version, gtids bool, clause stri
 // bytesToConnect returns what a replica at its stop point is sent when it connects, and leaves it stopped.
 func bytesToConnect(t *testing.T, rig policyRig, replica *harness.Server, link *harness.Proxy) int64 {
 	t.Helper()
+	rig.WaitLog(t, "stop point reached")
 	replica.Admin(t, "STOP REPLICA")
 	before := link.Delivered()
 	replica.Admin(t, "START REPLICA")

@@ -85,23 +85,7 @@ func insertRow(id int) string { return fmt.Sprintf("INSERT INTO d.t VALUES (%d, 
 func rotate(t *testing.T, origin *harness.Server) {
 	t.Helper()
 	origin.Exec(t, "FLUSH BINARY LOGS")
-	awaitCheckpoint(t, origin)
-}
-
-func awaitCheckpoint(t *testing.T, origin *harness.Server) {
-	t.Helper()
-	if origin.Version != harness.MariaDB {
-		return
-	}
-	file := origin.End(t).File
-	harness.Eventually(t, func() error {
-		for _, row := range origin.Query(t, "SHOW BINLOG EVENTS IN '"+file+"'") {
-			if row[2] == "Binlog_checkpoint" && row[5] == file {
-				return nil
-			}
-		}
-		return errors.New(file + " has no checkpoint yet")
-	})
+	origin.AwaitCheckpoint(t)
 }
 
 // follow makes a replica replicate through a proxy that counts its connections.

@@ -116,7 +116,7 @@ func testGap(t *testing.T, v harness.Version, files int) {
 			afterGap = origin.GTIDs(t)
 		}
 	}
-	awaitCheckpoint(t, origin)
+	origin.AwaitCheckpoint(t)
 	missing := afterGap
 	if v != harness.MariaDB {
 		missing = origin.Value(t, "SELECT GTID_SUBTRACT('"+afterGap+"', '"+beforeGap+"')")

@@ -125,6 +125,9 @@ func (c *chain) killPrimary(t *testing.T, random *rand.Rand) {
 	awaitRandomMoment(t, random, func() string { return c.near.End(t).String() })
 	c.primary.Kill()
 	c.load.Kill()
+	if c.primary.Version == harness.MariaDB {
+		cutTornTails(t, c.primary.DataDir)
+	}
 	c.primary.Start(t)
 	c.startLoad(t)
 }
@@ -152,32 +155,29 @@ func (c *chain) killReplica(t *testing.T, random *rand.Rand) {
 func (c *chain) requireEqual(t *testing.T) {
 	t.Helper()
 	rotate(t, c.primary)
-	if c.primary.Version == harness.MariaDB {
-		cutTornTails(t, c.primary.DataDir)
-	}
 	requireMirror(t, c.near, c.primary)
 	requireMirror(t, c.far, c.primary)
 	requireCatchesUp(t, c.replica, c.primary)
 }
 
 // cutTornTails does for MariaDB what MySQL does itself after a crash: it drops the piece of a
-// transaction that a kill in mid-write has left. The files that were killed keep their in-use flag.
+// transaction that a kill in mid-write has left, and past which it would send nothing. The files that
+// were killed keep their in-use flag.
 func cutTornTails(t *testing.T, dir string) {
 	t.Helper()
-	names := harness.BinlogNames(t, dir)
-	for _, name := range names[:len(names)-1] {
+	for _, name := range harness.BinlogNames(t, dir) {
 		path := filepath.Join(dir, name)
 		content, err := os.ReadFile(path)
 		harness.Check(t, err)
-		if content[4+17]&0x01 != 0 {
+		if len(content) > 4+17 && content[4+17]&0x01 != 0 {
 			harness.Check(t, os.Truncate(path, int64(endOfLastCommit(content))))
 		}
 	}
 }
 
 // endOfLastCommit knows only transactions that end with an Xid event, as all of sysbench's do.
-func endOfLastCommit(content []byte) (end int) {
-	open := false
+func endOfLastCommit(content []byte) int {
+	end, open := 4, false
 	for at := 4; at+harness.HeaderSize <= len(content); {
 		event := harness.Event(content[at:])
 		if at += int(binary.LittleEndian.Uint32(event[9:])); at > len(content) {

@@ -3,7 +3,6 @@ package integration
 import (
 	"errors"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/binlogd/binlogd/internal/harness"
@@ -48,12 +47,6 @@ func moveAheadAndBack(t *testing.T, r relayRig, replica *harness.Server, byGTID 
 	requireCatchesUp(t, replica, r.primary)
 
 	link := moveReplica(t, replica, r.relay.Endpoint, byGTID)
-	replica.WaitReplica(t, func(status map[string]string) error {
-		if !strings.HasSuffix(status["Replica_IO_State"], "to send event") {
-			return errors.New("the replica has not asked for a dump")
-		}
-		return nil
-	})
 	awaitHeartbeats(t, replica, link)
 	r.primary.Exec(t, insertRow(id+1))
 	r.link.Allow(harness.Unlimited)

@@ -51,7 +51,7 @@ func (r relayRig) requireRebuilt(t *testing.T, clause string) {
 // requireMirror waits for a relay to catch up with an idle primary, and compares their files.
 func requireMirror(t *testing.T, relay *harness.Binlogd, primary *harness.Server) {
 	t.Helper()
-	awaitCheckpoint(t, primary)
+	primary.AwaitCheckpoint(t)
 	relay.WaitEnd(t, primary.End(t))
 	names := harness.BinlogNames(t, primary.DataDir)
 	if got := harness.BinlogNames(t, relay.Dir); !slices.Equal(got, names) {

@@ -1,7 +1,6 @@
 package integration
 
 import (
-	"errors"
 	"fmt"
 	"reflect"
 	"slices"
@@ -189,12 +188,7 @@ func testCutsInsideXA(t *testing.T, v harness.Version, clause string, step int64
 	// A connection with nothing to fetch shows how many bytes come before the first transaction.
 	before := link.Delivered()
 	replica.Admin(t, "START REPLICA")
-	replica.WaitReplica(t, func(status map[string]string) error {
-		if state := status["Replica_IO_State"]; !strings.HasSuffix(state, "to send event") {
-			return errors.New("the replica has not asked for a dump")
-		}
-		return nil
-	})
+	awaitDump(t, replica)
 	replica.Admin(t, "STOP REPLICA")
 	budget := link.Delivered() - before
 

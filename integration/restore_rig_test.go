@@ -106,6 +106,7 @@ func (r *restoreRig) reload(t *testing.T) {
 // commit runs statements on the origin, and returns the position of the first.
 func (r *restoreRig) commit(t *testing.T, statements ...string) string {
 	t.Helper()
+	r.origin.AwaitCheckpoint(t)
 	at := r.origin.End(t)
 	r.origin.Exec(t, statements...)
 	return at.String()

@@ -143,7 +143,7 @@ func TestReplicaFollowsATransactionOfOver4GiB(t *testing.T) {
 
 			fill := slices.Repeat([]string{"INSERT INTO d.sink VALUES (REPEAT(REPEAT('x', 1024), 8192))"}, 576)
 			origin.Exec(t, slices.Concat([]string{"BEGIN", insertRow(1)}, fill, []string{insertRow(2), "COMMIT", insertRow(3)})...)
-			awaitCheckpoint(t, origin)
+			origin.AwaitCheckpoint(t)
 			if first := origin.Query(t, "SHOW BINARY LOGS")[0]; harness.ParsePosition(t, first[0], first[1]).Offset < 1<<32 {
 				t.Fatalf("the file is too small: %v", first)
 			}

@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -179,9 +180,21 @@ func TestIdleReplicaStaysConnected(t *testing.T) {
 	})
 }
 
+// awaitDump waits until a replica has asked for its events, and is waiting for the next.
+func awaitDump(t *testing.T, replica *harness.Server) {
+	t.Helper()
+	replica.WaitReplica(t, func(status map[string]string) error {
+		if !strings.HasSuffix(status["Replica_IO_State"], "to send event") {
+			return errors.New("the replica has not asked for a dump")
+		}
+		return nil
+	})
+}
+
 // awaitHeartbeats waits until something has come over an idle link twice, with the replica still running.
 func awaitHeartbeats(t *testing.T, replica *harness.Server, link *harness.Proxy) {
 	t.Helper()
+	awaitDump(t, replica) // or the login would pass for heartbeats
 	for range 2 {
 		before := link.Delivered()
 		replica.WaitReplica(t, func(map[string]string) error {

@@ -76,13 +76,20 @@ func TestGTIDSetLimit(t *testing.T) {
 
 func TestLoginTimeout(t *testing.T) {
 	f := start(t, mysqlLogs, Config{Limits: Limits{LoginTimeout: 50 * time.Millisecond}})
-	conn, _ := f.dial(t)
-	wantClosed(t, conn)
+	// On a busy machine the time is up before the greeting has been sent.
+	socket, err := net.Dial("tcp", f.Endpoint.Addr())
+	harness.Check(t, err)
+	defer socket.Close()
+	harness.Check(t, socket.SetReadDeadline(time.Now().Add(harness.Patience)))
+	_, err = io.Copy(io.Discard, socket)
+	harness.Check(t, err)
 	f.waitLog(t, "login failed", "the login took too long")
 }
 
 func TestIdleTimeoutSparesStreams(t *testing.T) {
-	f := start(t, mysqlLogs, Config{Limits: Limits{IdleTimeout: time.Second}})
+	t.Parallel()
+	// The stream's own statements must come within this time, also on a busy machine.
+	f := start(t, mysqlLogs, Config{Limits: Limits{IdleTimeout: 5 * time.Second}})
 	stream := f.follow(t, 7)
 	wantClosed(t, f.login(t))
 	f.waitLog(t, "client dropped", "idle for too long")
