@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 )
 
 // A URL says where a server is and how to log in to it:
@@ -40,6 +41,8 @@ func ParseURL(text string) (URL, error) {
 		return URL{}, errors.New("the URL names no user; " + urlForm)
 	case parsed.Hostname() == "":
 		return URL{}, errors.New("the URL names no host; " + urlForm)
+	case strings.ContainsFunc(parsed.Host, func(r rune) bool { return r > unicode.MaxASCII }):
+		return URL{}, errors.New("the URL's host is not in ASCII; write its address, or its name as DNS has it (xn--…)")
 	case strings.Trim(parsed.Path, "/") != "":
 		return URL{}, errors.New("the URL names a database, but binlogs belong to the whole server; leave it out")
 	}

@@ -34,6 +34,7 @@ func TestABadURLIsExplainedWithoutItsPassword(t *testing.T) {
 		"mysql://repl:secret":                         "write mysql://USER@HOST:PORT",
 		"mysql://:secret@db":                          "no user",
 		"mysql://repl:secret@":                        "no host",
+		"mysql://repl:secret@bücher":                  "not in ASCII",
 		"mysql://repl:secret@db:70000":                "port",
 		"mysql://repl:secret@db/shop":                 "database",
 		"mysql://repl@db?password=secret":             `unknown option "password"`,
@@ -65,6 +66,7 @@ func TestNoVerbPrintsThePassword(t *testing.T) {
 func FuzzParseURL(f *testing.F) {
 	f.Add("mysql://repl:secret@db:3307?tls=verify-identity&ca=/etc/c+a%20.pem&cert=c&key=k")
 	f.Add("mysql://a%40b@[fe80::1%25eth0]")
+	f.Add("mysql://a%40b@[fe80::1%25eth\xae]")
 	f.Fuzz(func(t *testing.T, text string) {
 		u, err := ParseURL(text)
 		if err != nil {
