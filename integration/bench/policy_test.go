@@ -24,7 +24,7 @@ func replayPolicies(b *testing.B) []figure {
 		read() // so that it has indexed the log
 		trials = append(trials, read)
 	}
-	rates := interleave(b, 21, trials...)
+	rates := interleave(b, 99, trials...)
 	against := func(name string, rate, least float64) figure {
 		return figure{name: name, unit: megabytesPerSecond, binlogd: rate, rival: "a sender without policies", theirs: rates[0], target: times(least)}
 	}
