@@ -141,8 +141,12 @@ func TestRestoreWithFewPrivileges(t *testing.T) {
 		unlogged := func(statement string) { r.target.Exec(t, "SET sql_log_bin=0", statement) }
 		unlogged("CREATE USER " + account + " IDENTIFIED BY '" + harness.Password + "'")
 
+		r.login.Password = ""
+		requireMentions(t, r.refuse(t), "BINLOGD_TARGET_PASSWORD")
+		r.login.Password = harness.Password
+
 		_, grant, _ := strings.Cut(r.refuse(t), "needs more: ")
-		unlogged(grant + " TO " + account)
+		unlogged(grant)
 		// To this account every server looks empty.
 		requireMentions(t, r.refuse(t), "without SELECT on *.*")
 		r.restore(t, "--from", "binlog.000001:4")

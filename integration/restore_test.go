@@ -106,7 +106,10 @@ func (s *restoreStory) stopThenSkip(t *testing.T) {
 	requireMentions(t, s.restore(t, s.untilAccident()...), "an earlier run has applied the whole range")
 	s.requireTables(t, s.good)
 
-	requireMentions(t, s.restore(t, append(s.start(), "--skip", s.deleted, "--skip", s.dropped)...), "(and 2 skipped)")
+	report := s.restore(t, append(s.start(), "--skip", s.deleted, "--skip", s.dropped)...)
+	if requireMentions(t, report, "(and 2 skipped)"); len(s.start()) == 0 && !strings.HasPrefix(report, "Skip ") {
+		t.Errorf("a run that carries on echoes a start that nobody gave:\n%s", report)
+	}
 	want := s.origin.Checksums(t)
 	want["d.t"] = s.good["d.t"]
 	s.requireTables(t, want)

@@ -21,7 +21,8 @@ func (r *Restore) checkServer() Check {
 func (r *Restore) checkPrivileges() Check {
 	const name = "privileges"
 	if missing := r.target.grants.missing(r.target.release); len(missing) > 0 {
-		return refused(name, "the account %s needs more: GRANT %s ON *.*", r.opts.Target.User, strings.Join(missing, ", "))
+		user := r.opts.Target.User
+		return refused(name, "the account %s needs more: GRANT %s ON *.* TO %s", user, strings.Join(missing, ", "), cmp.Or(r.target.grants.account, user))
 	}
 	return passed(name, "the account can set up and remove a channel")
 }

@@ -1,6 +1,7 @@
 package restore
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -12,7 +13,12 @@ type grants struct {
 	global []string
 	// partial is whether SELECT has been revoked for some database.
 	partial bool
+	// account is USER@HOST as the server quotes it, or empty if no row names it.
+	account string
 }
+
+// grantee stops short of what may follow the account, which on MariaDB is its password's hash.
+var grantee = regexp.MustCompile("^\\*\\.\\* TO (`[^`]*`@`[^`]*`|'[^']*'@'[^']*')(?: |$)")
 
 // parseGrants reads the answer to SHOW GRANTS.
 func parseGrants(rows [][]string) (g grants) {
@@ -28,6 +34,9 @@ func parseGrants(rows [][]string) (g grants) {
 			g.partial = g.partial || slices.Contains(names, "SELECT")
 		case strings.HasPrefix(scope, "*.* TO "):
 			g.global = append(g.global, names...)
+			if match := grantee.FindStringSubmatch(scope); match != nil {
+				g.account = match[1]
+			}
 		}
 	}
 	return g

@@ -19,6 +19,7 @@ package restore
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/sirupsen/logrus"
@@ -77,6 +78,9 @@ type Restore struct {
 func Prepare(ctx context.Context, archive *binlogstore.Archive, opts Options) (*Restore, error) {
 	t, err := connect(ctx, opts.Target, opts.Password)
 	if err != nil {
+		if strings.Contains(err.Error(), "using password: NO") {
+			err = fmt.Errorf("%w; give its password in BINLOGD_TARGET_PASSWORD or --target-password-file", err)
+		}
 		return nil, fmt.Errorf("cannot log in to the target %s: %w", opts.Target, err)
 	}
 	r := &Restore{archive: archive, opts: opts, target: t}

@@ -36,6 +36,17 @@ func TestMissingPrivileges(t *testing.T) {
 	}
 }
 
+func TestGrantsNameTheAccountAndNotItsHash(t *testing.T) {
+	for shown, want := range map[string]string{
+		"GRANT USAGE ON *.* TO 'a'@'10.%'": "'a'@'10.%'",
+		"GRANT USAGE ON *.* TO `a`@`%` IDENTIFIED BY PASSWORD '*59173C'\nGRANT RELOAD ON *.* TO `role`": "`a`@`%`",
+	} {
+		if got := grantsOf(shown).account; got != want {
+			t.Errorf("%q names %q, want %q", shown, got, want)
+		}
+	}
+}
+
 func TestPartialRevokeHidesTables(t *testing.T) {
 	const global = "GRANT SELECT ON *.* TO `a`@`%`"
 	if !grantsOf(global).seesAllTables() || grantsOf(global+"\nREVOKE SELECT ON `shop`.* FROM `a`@`%`").seesAllTables() {

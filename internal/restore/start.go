@@ -41,7 +41,11 @@ func (r *Restore) checkStart(ctx context.Context) Check {
 	if err := r.findStart(ctx); err != nil {
 		return refused(name, "%v", err)
 	}
-	r.Plan.Notes = append(r.Plan.Notes, r.start.bounds.Echoes...)
+	echoes := r.start.bounds.Echoes
+	if r.start.basis == fromEarlierRun && !hasStart(r.opts.Range) {
+		echoes = echoes[1:] // the first is of the earlier run's start, which this run does not go back to
+	}
+	r.Plan.Notes = append(r.Plan.Notes, echoes...)
 	switch purged := r.archive.State().Purged; {
 	case r.start.basis == fromTargetGTIDs:
 		return passed(name, "after the target's %s", r.target.historyName())
@@ -55,10 +59,12 @@ func (r *Restore) checkStart(ctx context.Context) Check {
 	return passed(name, "the target has no tables, so at the archive's beginning")
 }
 
+func hasStart(r point.Range) bool { return r.From != nil || r.After != nil || r.GTIDs != nil }
+
 func (r *Restore) findStart(ctx context.Context) (err error) {
 	s := &r.start
 	s.chosen = r.opts.Range
-	if s.chosen.From == nil && s.chosen.After == nil && s.chosen.GTIDs == nil {
+	if !hasStart(s.chosen) {
 		if err := r.inferStart(); err != nil {
 			return fmt.Errorf("%w%s", err, r.earlierHint())
 		}
@@ -180,7 +186,8 @@ func (r *Restore) distrustGTIDs() error {
 		return nil
 	}
 	return fmt.Errorf("the target has itself logged %.300s, which the archive has too, and they need not be the same transactions; "+
-		"so its %s, %.300s, is no sure start; %s", doubtful, t.historyName(), t.has, howToStart)
+		"so its %s, %.300s, is no sure start; if it is the server that wrote the archive, restore onto a spare one, and otherwise %s",
+		doubtful, t.historyName(), t.has, howToStart)
 }
 
 func (r *Restore) earlierHint() string {
