@@ -1,7 +1,10 @@
 package main
 
 import (
+	"errors"
 	"fmt"
+	"regexp"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -46,8 +49,22 @@ func (f *rangeFlags) resolve(cmd *cobra.Command, archive *binlogstore.Archive) (
 
 func bindStart(cmd *cobra.Command, from **point.Point, after **gtid.Set, parse pointParser) {
 	cmd.Flags().Var(onceValue(from, "point", parse), "from", `start at this GTID, FILE:POS or time, such as "2026-12-25 17:15" or "2h ago"`)
-	cmd.Flags().Var(onceValue(after, "gtids", gtid.ParseSet), "after", "start at the first transaction that this GTID set lacks, as from a backup")
+	cmd.Flags().Var(onceValue(after, "gtids", parseBackupGTIDs), "after", "start at the first transaction that this GTID set lacks, as from a backup")
 	cmd.MarkFlagsMutuallyExclusive("from", "after")
+}
+
+// dumpStatement is how mysqldump and mariadb-dump set a backup's GTIDs, in a comment or not.
+var dumpStatement = regexp.MustCompile(
+	`(?i)^\s*(?:--|/\*)?\s*SET\s+(?:@@GLOBAL\.|GLOBAL\s+)gtid_(?:purged|slave_pos)\s*=\s*(?:/\*!80000 '\+'\*/\s*)?'\+?([^']*)'[\s;]*(?:\*/\s*)?$`)
+
+// parseBackupGTIDs reads a set, or the whole statement that holds one in a dump.
+func parseBackupGTIDs(text string) (gtid.Set, error) {
+	if match := dumpStatement.FindStringSubmatch(text); match != nil {
+		text = match[1]
+	} else if strings.Contains(text, "=") {
+		return gtid.Set{}, errors.New("give the set alone, or a dump's whole statement up to its closing quote, which may be several lines on")
+	}
+	return gtid.ParseSet(text)
 }
 
 type pointParser = func(string) (point.Point, error)
