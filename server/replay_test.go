@@ -60,6 +60,13 @@ func TestAPointThatNamesNothingIsRefusedWithTheWindow(t *testing.T) {
 	f.wantSent(t, 5)
 }
 
+func TestASkipInAnEmptyArchiveNamesTheWayOn(t *testing.T) {
+	f := start(t, t.TempDir(), replaying(Replay{}))
+	if err := f.Reload(replaying(Replay{Skip: []string{"binlog.000042:1337"}})); err == nil || !strings.Contains(err.Error(), "add it by a reload") {
+		t.Errorf("got %v, want the advice to add it later", err)
+	}
+}
+
 func TestAStopMovesOnThoughASkipHasBeenPurged(t *testing.T) {
 	log := binlogtest.Generate(binlogtest.Options{Files: 3})
 	all, dir := log.Transactions, log.Dir(t)

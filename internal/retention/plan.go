@@ -22,7 +22,11 @@ type Plan struct {
 func newPlan(files []binlogstore.FileSummary, keepFrom string, holders []status.Holder) (Plan, error) {
 	wanted := slices.IndexFunc(files, func(f binlogstore.FileSummary) bool { return f.Name == keepFrom })
 	if wanted < 0 {
-		return Plan{}, fmt.Errorf("%.200q is %w", keepFrom, binlogstore.ErrNotFound)
+		err := fmt.Errorf("%.200q is %w", keepFrom, binlogstore.ErrNotFound)
+		if len(files) > 0 {
+			err = fmt.Errorf("%w, which holds %s to %s", err, files[0].Name, files[len(files)-1].Name)
+		}
+		return Plan{}, err
 	}
 	n, held := wanted, holding(holders, files[:wanted])
 	if len(held) > 0 {

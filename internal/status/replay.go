@@ -39,9 +39,11 @@ func (r *Replay) describeStop() string {
 	case r.Stop == "":
 		return ""
 	case r.StopPosition.File == "":
-		return "stops " + r.Stop + ", which is yet to come"
+		// Only readers look for such a stop, so the archive may have passed it.
+		return "stops " + r.Stop + ", which no reader has come to"
 	default:
-		return fmt.Sprintf("stops %s, at %s%s", r.Stop, r.StopPosition, onlyIf(last != "", ", with "+last+" the last"))
+		at := r.StopPosition.String()
+		return "stops " + r.Stop + onlyIf(r.Stop != "before "+at, ", at "+at) + onlyIf(last != "", ", with "+last+" the last")
 	}
 }
 

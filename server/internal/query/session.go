@@ -154,11 +154,14 @@ func (s *Session) execute(ctx context.Context, sql string, arguments []value, se
 	if err == nil {
 		result, err = st.run(ctx, bound)
 	}
-	if isUnserved(err) {
+	if isUnserved(err) && sql != dollarQuoteProbe {
 		s.client.Log.WithField("statement", words.outline()).Info("statement not served")
 	}
 	return result, err
 }
+
+// dollarQuoteProbe is sent by newer mysql shells at every login, and is meant to fail.
+const dollarQuoteProbe = "select $$"
 
 // statementSettings is MariaDB's prefix, with which its drivers set a timeout.
 var statementSettings = regexp.MustCompile(`(?is)^.*?\bstatement\b.*?\sfor\s`)

@@ -206,6 +206,17 @@ var refusals = map[string]int{
 	"KILL 4294967304":                mysql.ERNoSuchThread,
 }
 
+func TestTheShellsProbeIsNotLogged(t *testing.T) {
+	s := newSession(t, "mysql-8.4-gtid")
+	log, logged := test.NewNullLogger()
+	s.client.Log = log
+	wantError(t, s, "select $$", mysql.ERParseError)
+	wantError(t, s, "RESET MASTER", mysql.ERNotSupportedYet)
+	if entries := logged.AllEntries(); len(entries) != 1 {
+		t.Errorf("%d lines were logged, want that of the second statement alone", len(entries))
+	}
+}
+
 func TestRefusalsLeaveTheSessionUsable(t *testing.T) {
 	s := newSession(t, "mysql-8.4-gtid")
 	for sql, number := range refusals {

@@ -59,6 +59,9 @@ func (p *Policy) Revise(ctx context.Context, archive *binlogstore.Archive, rules
 	if stands && slices.Equal(rules.Skip, p.Rules.Skip) {
 		next.Skips = p.Skips
 	} else if err := r.skips(ctx); err != nil {
+		if archive.State().Flavor == 0 {
+			err = fmt.Errorf("%w; start without the skip, and add it by a reload once that transaction has arrived", err)
+		}
 		return nil, fmt.Errorf("skip: %w", err)
 	}
 	return next, nil
