@@ -20,8 +20,8 @@ log-format: text
 # With a source, binlogd fetches into the folder, which must start empty.
 # With several, it follows whichever is the primary.
 # source:
-#   - mysql://repl@db1.example.com:3306?tls=verify-identity
-#   - mysql://repl@db2.example.com:3306?tls=verify-identity
+#   - mysql://binlogd@db1.example.com:3306?tls=verify-identity
+#   - mysql://binlogd@db2.example.com:3306?tls=verify-identity
 # failover-after: 5s
 # source-password-file: source.password
 # source-compress: zstd
