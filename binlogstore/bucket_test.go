@@ -5,114 +5,15 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/binlogd/binlogd/binlogstore/internal/disk"
 	"github.com/binlogd/binlogd/binlogstore/internal/objects"
 	"github.com/binlogd/binlogd/internal/binlogtest"
-	"github.com/binlogd/binlogd/protocol/binlog"
 )
-
-func (w world) writer(t *testing.T) coldWriter {
-	t.Helper()
-	c, err := w.openWriter()
-	must(t, err)
-	t.Cleanup(func() { _ = c.Close() })
-	return c
-}
-
-func (w world) reader(t *testing.T) *Archive {
-	t.Helper()
-	a, err := w.openReader()
-	must(t, err)
-	t.Cleanup(func() { _ = a.Close() })
-	return a
-}
-
-func (c coldWriter) upload(t *testing.T, log binlogtest.Log, n int) {
-	t.Helper()
-	must(t, cmp.Or(feed(c.w, log, n), c.round()))
-}
-
-// uploaded returns a world in which all of the log is in the bucket, and its older files only there.
-func uploaded(t *testing.T, log binlogtest.Log) (world, coldWriter) {
-	t.Helper()
-	w := newWorld()
-	c := w.writer(t)
-	c.upload(t, log, len(log.Transactions))
-	return w, c
-}
-
-func wantAll(t *testing.T, a *Archive, log binlogtest.Log) {
-	t.Helper()
-	must(t, checkPrefix(a, log, log.Files[0].Name, endOf(log, len(log.Transactions))))
-}
-
-func (w world) count(request string) *atomic.Int64 {
-	var n atomic.Int64
-	w.store.SetHook(func(r, _ string) error {
-		if strings.HasPrefix(r, request) {
-			n.Add(1)
-		}
-		return nil
-	})
-	return &n
-}
-
-var errDown = errors.New("the bucket is down")
-
-func (w world) goDown() { w.store.SetHook(func(_, _ string) error { return errDown }) }
-
-func smallLog() binlogtest.Log {
-	return binlogtest.Generate(binlogtest.Options{Seed: 3, Files: 4, Transactions: 5})
-}
-
-// A follower keeps what one cursor has delivered.
-type follower struct {
-	*Cursor
-	files map[string][]byte
-}
-
-func followFromStart(t *testing.T, a *Archive) follower {
-	t.Helper()
-	c, err := a.OpenCursor(t.Context(), binlog.Position{Offset: 4})
-	must(t, err)
-	t.Cleanup(c.Close)
-	return follower{c, map[string][]byte{}}
-}
-
-// read takes up to so many spans.
-func (f follower) read(t *testing.T, spans int) {
-	t.Helper()
-	for range spans {
-		span, err := f.Next(t.Context())
-		if errors.Is(err, io.EOF) {
-			return
-		}
-		must(t, err)
-		out := bytes.NewBuffer(f.files[span.Position.File])
-		if span.Head != nil {
-			out.WriteString(binlog.Magic + string(span.Head.Description))
-		}
-		must(t, f.Send(t.Context(), out))
-		f.files[span.Position.File] = out.Bytes()
-	}
-}
-
-func (f follower) wantAll(t *testing.T, log binlogtest.Log) {
-	t.Helper()
-	f.read(t, 1<<30)
-	for _, file := range prefixOf(log, len(log.Transactions)) {
-		if !bytes.Equal(f.files[file.Name], file.Data) {
-			t.Fatalf("%s was delivered as %d bytes that are not the %d written", file.Name, len(f.files[file.Name]), len(file.Data))
-		}
-	}
-}
 
 // Readers lag by different amounts, so that files are compressed, freed, merged and
 // made whole under them.

@@ -1,13 +1,8 @@
 package binlogstore
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"io/fs"
 	"math/rand/v2"
-	"os"
-	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -64,48 +59,5 @@ func TestLiveReadersGetEveryByteWhileTheJobsRun(t *testing.T) {
 	}
 	for _, r := range readers {
 		r.wantAll(t, log)
-	}
-}
-
-const storedLogs = "../testdata/recorded/mysql-5.7-statement/logs"
-
-// wantStoredLogs compares an archive with the server's files that it was made of.
-func wantStoredLogs(t *testing.T, a *Archive) {
-	t.Helper()
-	got, err := readAllFiles(a)
-	must(t, err)
-	for _, f := range recordedSource(t, "mysql-5.7-statement", "mysql-bin.000003", "mysql-bin.000004").files {
-		if string(got[f.name]) != string(f.data) {
-			t.Fatalf("%s reads as %d bytes that are not the %d in %s", f.name, len(got[f.name]), len(f.data), storedLogs)
-		}
-	}
-}
-
-// The folder was written before there were buckets, and the bucket in its first format.
-// Neither is ever to be made again.
-func TestStoredArchivesStillOpen(t *testing.T) {
-	dir := t.TempDir()
-	must(t, os.CopyFS(dir, os.DirFS("testdata/version1/folder")))
-	a, w := openWriter(t, dir)
-	wantStoredLogs(t, a)
-	if _, err := os.Stat(filepath.Join(dir, ownStateDir, bindingName)); !errors.Is(err, fs.ErrNotExist) || w.Rewind() != nil {
-		t.Fatalf("the folder has got a bucket, or cannot be continued: %v, %v", err, w.Rewind())
-	}
-
-	world, stored := newWorld(), os.DirFS("testdata/version1/bucket")
-	must(t, fs.WalkDir(stored, ".", func(key string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() {
-			var content []byte
-			content, err = fs.ReadFile(stored, key)
-			world.store.Set(key, content)
-		}
-		return err
-	}))
-	wantStoredLogs(t, world.reader(t))
-	heir := world.writer(t)
-	wantStoredLogs(t, heir.Archive)
-	problems, err := heir.Verify(t.Context(), VerifyOptions{})
-	if must(t, cmp.Or(err, heir.round())); len(problems) > 0 {
-		t.Fatal(problems)
 	}
 }
