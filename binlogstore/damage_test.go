@@ -77,7 +77,7 @@ func (g *harmRig) read(data []byte) *reading {
 	}
 	for _, tx := range g.log.Transactions {
 		if tx.File != g.victim.Name && !r.has(tx) {
-			g.failf("the transaction at %s, in a sound file, was not delivered", startOf(tx))
+			g.failf("the transaction at %s, in a sound file, was not delivered", tx.Position())
 		}
 	}
 	if names := must(os.ReadDir(g.dir)); len(names) != len(g.log.Files) || !must(os.Stat(path)).ModTime().Equal(g.clock) {
@@ -244,7 +244,7 @@ func TestDamageCostsOneTransactionOfALargeFile(t *testing.T) {
 				put(dir, lost.File, flipped(log.Files[0].Data, (lost.Offset+lost.End)/2))
 				archive := openFolder(t, dir, binlogstore.Options{StateDir: state})
 				r := readAll(t, archive, start)
-				if len(r.problems) != 1 || r.problems[0].Position != startOf(lost) || r.problems[0].Resume.Offset != lost.End {
+				if len(r.problems) != 1 || r.problems[0].Position != lost.Position() || r.problems[0].Resume.Offset != lost.End {
 					t.Fatalf("the problems are %v", r.problems)
 				}
 				wantError(t, r.problems[0], lost.File+" is damaged at", "restore", lost.GTID.String())
@@ -270,7 +270,7 @@ func checkSearchesAround(t *testing.T, archive *binlogstore.Archive, log binlogt
 	errorOf := func(_ binlogstore.Transaction, err error) error { return err }
 	for i, err := range []error{
 		errorOf(archive.FindGTID(t.Context(), lost.GTID)),
-		errorOf(archive.FindPosition(t.Context(), startOf(lost))),
+		errorOf(archive.FindPosition(t.Context(), lost.Position())),
 		errorOf(archive.FindTime(t.Context(), lost.Time)),
 		errorOf(archive.FindAfter(t.Context(), log.GTIDs(victim))),
 		errorOf(archive.FindAfter(t.Context(), allButLost)),

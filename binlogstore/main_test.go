@@ -65,12 +65,8 @@ func wantError(t *testing.T, err error, words ...string) {
 	}
 }
 
-func startOf(tx binlogtest.Transaction) binlog.Position {
-	return binlog.Position{File: tx.File, Offset: tx.Offset}
-}
-
 func isSame(found binlogstore.Transaction, tx binlogtest.Transaction) bool {
-	return found.Position == startOf(tx) && found.End == tx.End && found.GTID == tx.GTID && found.Time.Equal(tx.Time)
+	return found.Position == tx.Position() && found.End == tx.End && found.GTID == tx.GTID && found.Time.Equal(tx.Time)
 }
 
 // A stretch is bytes of one file that were delivered without a break.

@@ -135,7 +135,7 @@ func (s seeker) wantFirst(query any, match func(binlogtest.Transaction) bool, if
 		if i < 0 && !errors.Is(err, ifNone) {
 			s.Fatalf("%v: got %v, %v; want %v", query, got, err, ifNone)
 		} else if i >= 0 && (err != nil || !isSame(got, s.log.Transactions[i])) {
-			s.Fatalf("%v: got %v, %v; want the transaction at %s", query, got, err, startOf(s.log.Transactions[i]))
+			s.Fatalf("%v: got %v, %v; want the transaction at %s", query, got, err, s.log.Transactions[i].Position())
 		}
 	}
 }

@@ -4,9 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"runtime"
-	"strings"
 	"testing"
 
 	"github.com/binlogd/binlogd/internal/harness"
@@ -56,9 +54,8 @@ type memoryWatch struct {
 }
 
 func (w *memoryWatch) Read(p []byte) (int, error) {
-	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", w.pid))
-	if _, peak, found := strings.Cut(string(status), "VmHWM:"); found {
-		_, _ = fmt.Sscan(peak, &w.peakKiB) // it stays as it was otherwise
+	if peak, err := harness.PeakMemory(w.pid); err == nil { // it may have ended with output unread
+		w.peakKiB = int(peak >> 10)
 	}
 	return w.Reader.Read(p)
 }

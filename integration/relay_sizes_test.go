@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/binlogd/binlogd/internal/harness"
@@ -50,21 +49,12 @@ func testRelayMemory(t *testing.T, transactionSize int) {
 
 	for name, relay := range map[string]*harness.Binlogd{"near": near.relay, "far": far} {
 		requireMirror(t, relay, primary)
-		if peak := peakResident(t, relay.PID()); peak > allowed {
+		peak, err := harness.PeakMemory(relay.PID())
+		harness.Check(t, err)
+		if peak > allowed {
 			t.Errorf("the %s relay took %d MiB", name, peak>>20)
 		}
 	}
-}
-
-func peakResident(t *testing.T, pid int) int64 {
-	t.Helper()
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	harness.Check(t, err)
-	_, rest, _ := strings.Cut(string(status), "VmHWM:")
-	var kibibytes int64
-	_, err = fmt.Sscan(rest, &kibibytes)
-	harness.Check(t, err)
-	return kibibytes << 10
 }
 
 // This writes about 18 GiB, of which it keeps up to 14 at a time.

@@ -1,10 +1,8 @@
 package bench
 
 import (
-	"fmt"
 	"os"
 	"runtime"
-	"strings"
 	"testing"
 
 	"github.com/binlogd/binlogd/internal/harness"
@@ -77,14 +75,10 @@ func needsLinux(b *testing.B) {
 	}
 }
 
-// peakMemory returns the most bytes that a process has had resident.
+// peakMemory is [harness.PeakMemory] as a figure's number.
 func peakMemory(b *testing.B, pid int) float64 {
 	b.Helper()
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	peak, err := harness.PeakMemory(pid)
 	harness.Check(b, err)
-	_, rest, _ := strings.Cut(string(status), "VmHWM:")
-	var kibibytes float64
-	_, err = fmt.Sscan(rest, &kibibytes)
-	harness.Check(b, err)
-	return kibibytes * 1024
+	return float64(peak)
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 
+	"github.com/binlogd/binlogd/protocol/binlog"
 	"github.com/binlogd/binlogd/protocol/gtid"
 )
 
@@ -49,6 +50,11 @@ type Transaction struct {
 	Table string
 	// Data is the transaction's part of its File's.
 	Data []byte
+}
+
+// Position returns where the transaction starts.
+func (t Transaction) Position() binlog.Position {
+	return binlog.Position{File: t.File, Offset: t.Offset}
 }
 
 // Database holds every table.

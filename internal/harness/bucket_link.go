@@ -126,12 +126,8 @@ func (l *BucketLink) serve(minio http.Handler, w http.ResponseWriter, r *http.Re
 // A ColdStatus is what a binlogd's status says of compression and its bucket.
 type ColdStatus struct {
 	Verdict, Cause string
-	Archive        struct {
-		End        string
-		LocalBytes int64 `json:"local_bytes"`
-	}
-	Cold struct {
-		Faults []string
+	Archive        struct{ End string }
+	Cold           struct {
 		Bucket struct {
 			End      string
 			LagBytes int64 `json:"lag_bytes"`

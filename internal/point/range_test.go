@@ -24,10 +24,6 @@ func openLog(t *testing.T, log binlogtest.Log) *binlogstore.Archive {
 	return archive
 }
 
-func startOf(t binlogtest.Transaction) binlog.Position {
-	return binlog.Position{File: t.File, Offset: t.Offset}
-}
-
 // randomPoint returns a point with the numbers of the transaction that it names, and of
 // the first that a stop after it leaves out.
 func randomPoint(random *rand.Rand, all []binlogtest.Transaction) (p Point, named, next int) {
@@ -98,7 +94,7 @@ func TestRangesHoldWhatTheLogsRecordSays(t *testing.T) {
 				if wanted(i) {
 					count++
 				}
-				if got := err == nil && bounds.Contains(startOf(transaction), transaction.GTID); got != wanted(i) {
+				if got := err == nil && bounds.Contains(transaction.Position(), transaction.GTID); got != wanted(i) {
 					t.Fatalf("%s, round %d: transaction %d is in the range: %t (%+v, %v)", server, round, i, got, bounds, err)
 				}
 			}
