@@ -142,10 +142,7 @@ func checkRecordedTransactions(t *testing.T, archive *binlogstore.Archive, want 
 
 func TestPublicFilesComeBackOrGetTheirVerdict(t *testing.T) {
 	t.Parallel()
-	const corpus = "../../shared/corpus/public"
-	if _, err := os.Stat(corpus); err != nil {
-		t.Skip("the public corpus is not beside this checkout")
-	}
+	corpus := binlogtest.Corpus(t)
 	for _, row := range readTable(corpus + "/MANIFEST.tsv")[1:] {
 		name, version := row[0], row[5]
 		t.Run(name, func(t *testing.T) {

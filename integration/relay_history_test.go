@@ -12,6 +12,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/binlogd/binlogd/internal/binlogtest"
 	"github.com/binlogd/binlogd/internal/harness"
 )
 
@@ -199,10 +200,7 @@ func TestRelayIsNotMisledByEndPositionsOfZero(t *testing.T) {
 	binlogdOnly(t)
 	harness.Parallel(t)
 	const name = "mariadb-repl-bin.000006"
-	original := harness.Checkout("..", "shared", "corpus", "public", "mariadb-11.8.5-statements-1.binlog")
-	if _, err := os.Stat(original); err != nil {
-		t.Skip("the public corpus is not beside this checkout")
-	}
+	original := filepath.Join(binlogtest.Corpus(t), "mariadb-11.8.5-statements-1.binlog")
 	dir := t.TempDir()
 	harness.Check(t, os.Symlink(original, filepath.Join(dir, name)))
 	content, events := readClosed(t, original), harness.ReadEvents(t, original)

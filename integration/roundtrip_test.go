@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/binlogd/binlogd/internal/binlogtest"
 	"github.com/binlogd/binlogd/internal/harness"
 )
 
@@ -57,14 +58,13 @@ func TestRecordingComesBackByteForByte(t *testing.T) {
 	})
 }
 
-// The public files are other projects' test data, under their own licences, so they are not in this repository.
 func TestPublicFileComesBackByteForByte(t *testing.T) {
 	binlogdOnly(t) // No one real server opens them all.
 	harness.Parallel(t)
-	paths, err := filepath.Glob(harness.Checkout("..", "shared", "corpus", "public", "*.binlog"))
+	paths, err := filepath.Glob(filepath.Join(binlogtest.Corpus(t), "*.binlog"))
 	harness.Check(t, err)
 	if len(paths) == 0 {
-		t.Skip("the public corpus is not beside this checkout")
+		t.Fatal("the corpus has no binlogs")
 	}
 	for _, path := range paths {
 		t.Run(filepath.Base(path), func(t *testing.T) {

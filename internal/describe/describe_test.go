@@ -76,7 +76,7 @@ func TestInfoIsTheRealServers(t *testing.T) {
 
 func TestPublicLogsDecode(t *testing.T) {
 	events := 0
-	for at := range eventsOf(t, "../../../shared/corpus/public/*-[5-9].*.binlog") {
+	for at := range eventsOf(t, filepath.Join(binlogtest.Corpus(t), "*-[5-9].*.binlog")) {
 		events++
 		decoded, err := Decode(at.format, at.event)
 		if query, ok := decoded.(Query); ok && err == nil {
@@ -87,7 +87,7 @@ func TestPublicLogsDecode(t *testing.T) {
 		}
 	}
 	if events == 0 {
-		t.Skip("the public logs are not here")
+		t.Error("the corpus has no events")
 	}
 }
 

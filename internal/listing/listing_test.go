@@ -108,12 +108,8 @@ func TestListsTheEventsThatTheServerDoes(t *testing.T) {
 	}
 }
 
-// The public files are other projects' test data, under their own licences, so they are not in this repository.
 func TestPublicFilesHaveTheManifestsEvents(t *testing.T) {
-	const corpus = "../../../shared/corpus/public"
-	if _, err := os.Stat(corpus); err != nil {
-		t.Skip("the public corpus is not beside this checkout")
-	}
+	corpus := binlogtest.Corpus(t)
 	for _, row := range tableOf(t, filepath.Join(corpus, "MANIFEST.tsv"))[1:] {
 		path, want := filepath.Join(corpus, row[0]), row[6]
 		if strings.Contains(row[0], "binlog-v3") {
