@@ -6,7 +6,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"reflect"
 	"testing"
+
+	"github.com/binlogd/binlogd/binlogstore/internal/catalog"
+	"github.com/binlogd/binlogd/internal/promised"
 )
 
 const storedLogs = "../testdata/recorded/mysql-5.7-statement/logs"
@@ -23,8 +27,7 @@ func wantStoredLogs(t *testing.T, a *Archive) {
 	}
 }
 
-// The folder was written before there were buckets, and the bucket in its first format.
-// Neither is ever to be made again.
+// The folder and the bucket are in format 1, and neither is ever to be made again.
 func TestStoredArchivesStillOpen(t *testing.T) {
 	dir := t.TempDir()
 	must(t, os.CopyFS(dir, os.DirFS("testdata/version1/folder")))
@@ -50,4 +53,16 @@ func TestStoredArchivesStillOpen(t *testing.T) {
 	if must(t, cmp.Or(err, heir.round())); len(problems) > 0 {
 		t.Fatal(problems)
 	}
+}
+
+// An archive still opens if a key is renamed, since unknown keys are passed over. It has
+// then forgotten what the key held, such as its source or an accepted gap.
+func TestPromisedStoredFields(t *testing.T) {
+	var names []string
+	for name, stored := range map[string]any{
+		manifestName: manifest{}, bindingName: binding{}, checkpointName: checkpoint{}, "head.json": catalog.Head{}, "page": catalog.File{},
+	} {
+		names = append(names, promised.Fields(name+" ", reflect.TypeOf(stored))...)
+	}
+	promised.Hold(t, "stored", names)
 }

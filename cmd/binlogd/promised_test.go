@@ -1,9 +1,7 @@
 package main
 
 import (
-	"encoding"
 	"reflect"
-	"strings"
 	"testing"
 
 	"github.com/spf13/pflag"
@@ -20,7 +18,11 @@ func TestPromisedFlagsAndKeys(t *testing.T) {
 	for _, command := range newRootCommand().Commands() {
 		names = append(names, command.Name())
 		command.Flags().VisitAll(func(flag *pflag.Flag) {
-			names = append(names, command.Name()+" --"+flag.Name)
+			name := command.Name() + " --" + flag.Name
+			if flag.NoOptDefVal != "" {
+				name += " (needs no value)"
+			}
+			names = append(names, name)
 			if flag.Shorthand != "" {
 				names = append(names, command.Name()+" -"+flag.Shorthand)
 			}
@@ -39,25 +41,7 @@ func TestPromisedJSONFields(t *testing.T) {
 		"import": importReport{}, "purge": purgeReport{}, "find": search.MatchReport{}, "find --summary": search.SummaryReport{},
 		"restore (plan)": restore.Plan{}, "restore (result)": restore.Result{},
 	} {
-		names = append(names, fieldsOf(command+" ", reflect.TypeOf(report))...)
+		names = append(names, promised.Fields(command+" ", reflect.TypeOf(report))...)
 	}
 	promised.Hold(t, "json", names)
-}
-
-func fieldsOf(prefix string, t reflect.Type) (names []string) {
-	for t.Kind() == reflect.Pointer || t.Kind() == reflect.Slice {
-		t = t.Elem()
-	}
-	if t.Kind() != reflect.Struct || t.Implements(reflect.TypeFor[encoding.TextMarshaler]()) {
-		return nil
-	}
-	for field := range t.Fields() {
-		switch name, _, _ := strings.Cut(field.Tag.Get("json"), ","); {
-		case field.Anonymous && name == "":
-			names = append(names, fieldsOf(prefix, field.Type)...)
-		case field.IsExported() && name != "-":
-			names = append(append(names, prefix+name), fieldsOf(prefix+name+".", field.Type)...)
-		}
-	}
-	return names
 }
