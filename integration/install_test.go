@@ -94,6 +94,7 @@ func TestInstallFromPackage(t *testing.T) {
 	root.dpkg(t, "--install", deb)
 	requireRelease(t, root.path("/usr/bin/binlogd"), "linux", runtime.GOARCH)
 	requirePackagedFiles(t, root)
+	requireSampleInManual(t, root)
 	requireSoundUnit(t, root)
 
 	// The sample configuration starts as it is, but for its ports.
@@ -145,6 +146,7 @@ func requirePackagedFiles(t *testing.T, root debianRoot) {
 		"/etc/binlogd/repl.password":                                 0o640,
 		"/usr/share/bash-completion/completions/binlogd":             0o644,
 		"/usr/share/doc/binlogd/docs/install.md":                     0o644,
+		"/usr/share/doc/binlogd/examples/repl.password":              0o644,
 		"/usr/share/doc/binlogd/packaging/monitoring/alerts.yaml":    0o644,
 		"/usr/share/doc/binlogd/packaging/monitoring/dashboard.json": 0o644,
 	} {
@@ -157,6 +159,14 @@ func requirePackagedFiles(t *testing.T, root debianRoot) {
 	if licenses := fileText(t, root.path("/usr/share/doc/binlogd/third-party-licenses.txt")); !strings.Contains(licenses, "==== github.com/dolthub/vitess@") {
 		t.Error("the licence of vitess is missing")
 	}
+}
+
+// requireSampleInManual runs the first command of docs/find.md where the package puts the manual.
+func requireSampleInManual(t *testing.T, root debianRoot) {
+	t.Helper()
+	found := harness.MustRun(t, command(t, root.path("/usr/share/doc/binlogd"), root.path("/usr/bin/binlogd"),
+		"find", "examples/mysql-8.4", "--table", "shop.bulk", "--type", "delete", "--min-rows", "30", "--state-dir", t.TempDir()))
+	requireMentions(t, found, "binlog.000005:13301  shop.bulk: 32 deleted")
 }
 
 // requireSoundUnit asks systemd's own checker, which needs no running systemd.

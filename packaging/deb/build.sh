@@ -30,12 +30,11 @@ completion bash usr/share/bash-completion/completions/binlogd
 completion zsh usr/share/zsh/vendor-completions/_binlogd
 completion fish usr/share/fish/vendor_completions.d/binlogd.fish
 
-# The manual keeps the checkout's layout, so that the links between its pages hold.
+# The manual keeps the checkout's layout, so that the links between its pages hold and its examples run.
 doc=usr/share/doc/binlogd
 put 0644 $doc README.md "$release/third-party-licenses.txt"
-put 0644 $doc/examples examples/binlogd.yaml
 put 0644 $doc/packaging/monitoring packaging/monitoring/{alerts.yaml,dashboard.json}
-find docs -type f | while read -r page; do put 0644 "$doc/${page%/*}" "$page"; done
+find docs examples -type f | while read -r file; do put 0644 "$doc/${file%/*}" "$file"; done
 
 kibibytes=$((($(find "$root" -type f -exec cat {} + | wc -c) + 1023) / 1024))
 put 0755 DEBIAN $here/{postinst,prerm,postrm}
