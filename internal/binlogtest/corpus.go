@@ -3,21 +3,18 @@ package binlogtest
 import (
 	"os"
 	"path/filepath"
+	"runtime"
 	"testing"
 )
 
-const corpusVariable = "BINLOGD_TEST_CORPUS"
-
 // Corpus returns the folder of binlogs from other projects' test data, whose licences
-// keep them out of this repository. It skips the test if no folder is named.
+// keep them out of this repository. It skips the test where that folder is absent.
 func Corpus(t testing.TB) string {
 	t.Helper()
-	dir := os.Getenv(corpusVariable)
-	if dir == "" {
-		t.Skipf("set %s to the folder of other projects' binlogs", corpusVariable)
-	}
-	if _, err := os.Stat(filepath.Join(dir, "MANIFEST.tsv")); err != nil {
-		t.Fatalf("%s must be the absolute path of a folder with a manifest: %v", corpusVariable, err)
+	_, file, _, _ := runtime.Caller(0)
+	dir := filepath.Join(filepath.Dir(file), "..", "..", "..", "shared", "corpus", "public")
+	if _, err := os.Stat(dir); err != nil {
+		t.Skip("the public corpus is not beside this checkout")
 	}
 	return dir
 }
