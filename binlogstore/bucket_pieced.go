@@ -24,10 +24,16 @@ type piecedFile struct {
 func (a *Archive) newPiecedFile(name string, end int64) *piecedFile {
 	f := a.listing.Load().named(name)
 	if f == nil || f.view.Load().End > end {
-		parsed, _ := parseFileName(name)
-		f = &file{fileName: parsed, archive: a}
-		f.view.Store(emptyView(storedFile{path: a.bucket.url + "/open/" + name}))
+		return a.blankPiecedFile(name)
 	}
+	f.active.Store(true)
+	return &piecedFile{file: f, builder: &index.Builder{}}
+}
+
+func (a *Archive) blankPiecedFile(name string) *piecedFile {
+	parsed, _ := parseFileName(name)
+	f := &file{fileName: parsed, archive: a}
+	f.view.Store(emptyView(storedFile{path: a.bucket.url + "/open/" + name}))
 	f.active.Store(true)
 	return &piecedFile{file: f, builder: &index.Builder{}}
 }

@@ -171,7 +171,7 @@ func describeGap(prev, next *file, p, n *view, missing gtid.Set) (what, cure str
 	// A server that recovers cuts off a torn tail before it clears the flag, and
 	// one that has not restarted has written a Rotate. With GTIDs, the next head
 	// says better whether anything is lost.
-	cutCopy := (p.Transactions > 0 && p.LastGTID.IsZero() || p.After().IsEmpty()) && (p.size > p.End && !p.InUse || n.usable() && !n.Format.AtStartup)
+	cutCopy := p.lacksGTIDs() && (p.size > p.End && !p.InUse || n.usable() && !n.Format.AtStartup)
 	switch {
 	case next.number == prev.number+2:
 		return prev.withNumber(prev.number+1) + " is missing", restoreMissing
@@ -192,4 +192,9 @@ func describeGap(prev, next *file, p, n *view, missing gtid.Set) (what, cure str
 	default:
 		return "", ""
 	}
+}
+
+// lacksGTIDs reports whether the next file's head would be the same however much of this file were lost.
+func (v *view) lacksGTIDs() bool {
+	return v.Transactions > 0 && v.LastGTID.IsZero() || v.After().IsEmpty()
 }

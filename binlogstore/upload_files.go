@@ -34,7 +34,7 @@ func (u *uploader) sendFiles(ctx context.Context) error {
 		case err == nil || f.removed.Load():
 		case damaged:
 			damage = cmp.Or(damage, fmt.Errorf("%s is not uploaded: %w", f.name, err))
-			if err := u.markLost(f); err != nil {
+			if err := u.markLost(f.number, f.view.Load().End); err != nil {
 				return err
 			}
 		default:
@@ -92,6 +92,9 @@ func (u *uploader) sendFile(ctx context.Context, f *file) (sent bool, err error)
 	if err := u.checkContinues(c, f, v); err != nil {
 		return false, err
 	}
+	if err := u.markAbandoned(ctx, c, f); err != nil {
+		return false, err
+	}
 	key := catalog.FileKey(f.name)
 	replaces, err := u.clearWay(ctx, key)
 	if err != nil {
@@ -119,7 +122,7 @@ func (u *uploader) sendFile(ctx context.Context, f *file) (sent bool, err error)
 // readers of the bucket may have been sent.
 func (u *uploader) checkContinues(c *catalog.Catalog, f *file, v *view) error {
 	whole, open := c.Whole(f.number), c.InPieces(f.number)
-	same := c.End(f.number) <= v.End && (whole == nil || whole.Name == f.name && bytes.Equal(whole.Summary.Description, v.Description))
+	same := open.KnownEnd() <= v.End && (whole == nil || whole.Object.End <= v.End && whole.Name == f.name && bytes.Equal(whole.Summary.Description, v.Description))
 	if same && open != nil {
 		content, err := f.open()
 		if err != nil {

@@ -51,7 +51,7 @@ func (u *uploader) sendPieces(ctx context.Context) error {
 		}
 		err = u.sendPiece(ctx, c.InPieces(f.number), f)
 		if _, damaged := errors.AsType[*Problem](err); damaged && !isNewest {
-			err = u.markLost(f)
+			err = u.markLost(f.number, v.End)
 		} else if damaged {
 			err = fmt.Errorf("the rest of %s is not uploaded: %w", f.name, err)
 		}
@@ -64,7 +64,7 @@ func (u *uploader) sendPieces(ctx context.Context) error {
 
 func (u *uploader) sendPiece(ctx context.Context, open *catalog.Open, f *file) error {
 	pieces := cmp.Or(open, &catalog.Open{}).Pieces
-	sound := slices.IndexFunc(pieces, func(p catalog.Piece) bool { return u.isLost(p.Key) })
+	sound := slices.IndexFunc(pieces, func(p catalog.Piece) bool { return p.Key == "" || u.isLost(p.Key) })
 	c := u.publisher.Wanted()
 	v, x, err := f.load(ctx)
 	switch {
@@ -81,7 +81,10 @@ func (u *uploader) sendPiece(ctx context.Context, open *catalog.Open, f *file) e
 	if problem := f.firstDamage(v, next.End()); problem != nil {
 		return problem
 	}
-	if err := u.checkContinues(c, f, v); err != nil {
+	if err := u.checkContinues(c, f, v); err != nil || sound >= 0 && next.End() == v.End {
+		return err
+	}
+	if err := u.markAbandoned(ctx, c, f); err != nil {
 		return err
 	}
 	if !v.damaged() {
@@ -118,19 +121,4 @@ func unmerged(pieces []catalog.Piece, end int64) []catalog.Piece {
 		}
 	}
 	return pieces
-}
-
-// markLost ends the pieces of a closed, damaged file with one that says so. Without
-// it, a log that has no GTIDs could seem to have ended there in a crash.
-func (u *uploader) markLost(f *file) error {
-	v := f.view.Load()
-	return u.publisher.Stage(func(c *catalog.Catalog) *catalog.Catalog {
-		open := c.InPieces(f.number)
-		if open == nil || open.End() >= v.End {
-			return c
-		}
-		next := *open
-		next.Pieces = append(slices.Clip(open.Pieces), catalog.Piece{Start: open.End(), End: v.End})
-		return c.WithPieces(&next)
-	})
 }

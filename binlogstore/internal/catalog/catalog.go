@@ -36,7 +36,7 @@ const (
 
 // A Piece is one object: the plain bytes of a file from Start to End, as seekable zstd.
 type Piece struct {
-	// Key is empty for bytes that were damaged before they could be uploaded.
+	// Key is empty for bytes that were damaged or deleted before they could be uploaded.
 	Key   string `json:"key"`
 	Start int64  `json:"start"`
 	End   int64  `json:"end"`
@@ -96,6 +96,20 @@ func (o *Open) End() int64 {
 		return 0
 	}
 	return o.Pieces[len(o.Pieces)-1].End
+}
+
+// UnknownLoss is the length of a piece without a key that stands for any number of bytes, or none.
+const UnknownLoss = 1
+
+// EndsLost reports whether the last piece has no key. It is false for a nil Open.
+func (o *Open) EndsLost() bool { return o.End() > 0 && o.Pieces[len(o.Pieces)-1].Key == "" }
+
+// KnownEnd returns the least size that the file can have.
+func (o *Open) KnownEnd() int64 {
+	if o.EndsLost() && o.Pieces[len(o.Pieces)-1].Start == o.End()-UnknownLoss {
+		return o.End() - UnknownLoss
+	}
+	return o.End()
 }
 
 // A Page lists the whole files whose numbers lie from First to before First+512.
