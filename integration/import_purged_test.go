@@ -67,6 +67,29 @@ func TestImportIsCarriedOnByASourceThatHasPurgedIt(t *testing.T) {
 	})
 }
 
+func TestImportWithoutGTIDsIsCarriedOnByOneOfSeveralSources(t *testing.T) {
+	harness.Parallel(t)
+	origin, other := harness.Borrow(t, harness.MySQL84), harness.Borrow(t, harness.MySQL84)
+	origin.SetGTIDMode(t, false)
+	other.SetGlobal(t, "read_only", 1)
+	origin.Exec(t, createTable...)
+	open := importedFrom(t, origin)
+	rotate(t, origin)
+	closed := []*fetcher{importedFrom(t, origin), importedFrom(t, origin)}
+	oldest := purgeAllButNewest(t, origin)
+	origin.Exec(t, insertRow(1))
+
+	open.list(t, other.Endpoint, origin.Endpoint)
+	open.start(t).awaitObstacle(t, follower.Gap, "list only that source and run with --accept-gap "+oldest)
+	open.stop()
+	for readOnly, f := range closed {
+		origin.SetGlobal(t, "read_only", readOnly)
+		f.list(t, other.Endpoint, origin.Endpoint)
+		f.start(t).requireCopiesOn(t, origin, 0)
+		f.stop()
+	}
+}
+
 // The stranger's oldest file has the name that the archive's Rotate gives, and no GTIDs give it away.
 func TestImportIsNotCarriedOnByAStrangerWithTheNextFile(t *testing.T) {
 	harness.Parallel(t)

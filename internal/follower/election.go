@@ -96,7 +96,11 @@ func (e *election) confirm(a *attempt) (upstream.URL, *Cause) {
 	if a.server.is(e.source) {
 		return a.url, nil // at another address
 	}
-	if _, err := a.findEntry(e.archive.State().End); err != nil {
+	continues, err := a.continuesImport(e.imported)
+	if err == nil && !continues {
+		_, err = a.findEntry(e.archive.State().End)
+	}
+	if err != nil {
 		return upstream.URL{}, explain(err, a.url)
 	}
 	return a.url, nil
@@ -123,7 +127,7 @@ func (e *election) amongReadOnly() (upstream.URL, *Cause) {
 	return upstream.URL{}, obstacle
 }
 
-// isSibling reports whether a holds the archive's files and is worth moving to. An
+// isSibling reports whether a holds the archive's files, or those that follow, and is worth moving to. An
 // incumbent is left only for one that has more, or two siblings that list each other
 // would both leave it.
 func (e *election) isSibling(a *attempt) bool {
@@ -134,5 +138,8 @@ func (e *election) isSibling(a *attempt) bool {
 		}
 	}
 	same, _ := a.holdsSameFiles(state.End)
+	if !same {
+		same, _ = a.continuesImport(e.imported)
+	}
 	return same
 }

@@ -43,6 +43,8 @@ type Follower struct {
 	archive *binlogstore.Archive
 	writer  *binlogstore.Writer
 	board   board
+	// imported is taken at the start for elections, which may not ask the Writer.
+	imported importedEnd
 
 	mu sync.Mutex
 	// course has no URL while there is no telling which source to follow.
@@ -55,7 +57,7 @@ type Follower struct {
 
 // New returns a Follower that has the use of writer for as long as it runs.
 func New(archive *binlogstore.Archive, writer *binlogstore.Writer, config Config) *Follower {
-	f := &Follower{archive: archive, writer: writer, board: board{log: config.logger()}}
+	f := &Follower{archive: archive, writer: writer, board: board{log: config.logger()}, imported: importedEndOf(writer)}
 	f.Reload(config)
 	f.board.connecting(f.course)
 	return f

@@ -12,14 +12,31 @@ import (
 // importedAddress is the address in the origin of a file that was imported.
 const importedAddress = "import"
 
+// An importedEnd is the end of an archive whose newest file is an imported copy, and
+// the zero value that of any other.
+type importedEnd struct {
+	binlog.Position
+	// next is the file that a closing Rotate names.
+	next     string
+	serverID uint32
+}
+
+// importedEndOf is for the goroutine that has the use of w.
+func importedEndOf(w *binlogstore.Writer) importedEnd {
+	origin, rewritten := w.Origin()
+	if origin.Address != importedAddress || rewritten {
+		return importedEnd{}
+	}
+	return importedEnd{w.End(), w.NextFile(), origin.ServerID}
+}
+
 // continuesImport reports whether the archive's newest file is an imported copy of one
 // that the server has purged, so that its later files are to be copied as well. An
 // import learns no UUID, and no bytes are left to compare: the server's oldest file
 // has to show it.
-func (a *attempt) continuesImport() (bool, error) {
-	origin, rewritten := a.writer.Origin()
+func (a *attempt) continuesImport(end importedEnd) (bool, error) {
 	state := a.archive.State()
-	if origin.Address != importedAddress || rewritten || a.server.flavor() != state.Flavor {
+	if end.File == "" || end.Position != state.End || a.server.flavor() != state.Flavor {
 		return false, nil
 	}
 	oldest, err := a.readHead("")
@@ -28,31 +45,34 @@ func (a *attempt) continuesImport() (bool, error) {
 		return false, nil
 	case err != nil:
 		return false, err
-	case oldest.description.ServerID() != origin.ServerID, !follows(oldest.file, state.End.File), !a.forgottenBy(oldest).IsEmpty():
+	case oldest.description.ServerID() != end.serverID, !follows(oldest.file, end.File), !a.forgottenBy(oldest).IsEmpty():
 		return false, nil
-	case oldest.file == a.writer.NextFile():
-		return a.rotatedTo(oldest)
+	case oldest.file == end.next:
+		return a.rotatedTo(oldest, end)
 	case a.lacksNothingBefore(oldest):
-		return a.adjoins(oldest), nil // where only the names leave a gap, rewriting leaves none
-	default:
+		return oldest.file == successor(end.File), nil // where only the names leave a gap, rewriting leaves none
+	case a.mayLeaveGap() || a.vetKind(state) == nil:
 		return a.mayLeaveGap(), nil
+	default:
+		return false, because(Gap, "add what lies between with binlogd import or, to go on without it, list only that source and run with --accept-gap "+oldest.file,
+			"%s has purged its history from %s to the start of %s", a.server.Address, end.Position, oldest.file)
 	}
 }
 
 // rotatedTo reports whether the Rotate that ends the archive began h, and not just a
 // file of that name: many servers have the same id. A server gives the two events the
 // time of the statement that caused them.
-func (a *attempt) rotatedTo(h head) (bool, error) {
-	rotate, err := a.closingRotate()
+func (a *attempt) rotatedTo(h head, end importedEnd) (bool, error) {
+	rotate, err := a.closingRotate(end)
 	if err != nil {
-		return false, archiveCause(err, a.writer.End().File)
+		return false, archiveCause(err, end.File)
 	}
 	return rotate.Timestamp() == h.description.Timestamp(), nil
 }
 
 // closingRotate reads the archive's last event, which must be a Rotate.
-func (a *attempt) closingRotate() (binlog.Event, error) {
-	at, next := a.writer.End(), binlog.Position{File: a.writer.NextFile(), Offset: binlog.FirstOffset}
+func (a *attempt) closingRotate(end importedEnd) (binlog.Event, error) {
+	at, next := end.Position, binlog.Position{File: end.next, Offset: binlog.FirstOffset}
 	at.Offset -= int64(binlog.HeaderSize + len(craft.RotateBody(next)))
 	if a.archive.State().Checksum {
 		at.Offset -= binlog.ChecksumSize

@@ -28,7 +28,7 @@ func (a *attempt) join() error {
 			}
 		}
 	}
-	if continues, err := a.continuesImport(); err != nil {
+	if continues, err := a.continuesImport(importedEndOf(a.writer)); err != nil {
 		return err
 	} else if continues {
 		return a.copyOn()
