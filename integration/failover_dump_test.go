@@ -69,6 +69,6 @@ func TestGapIsNotAcceptedOnASourceLoadedFromALaterDump(t *testing.T) {
 		}
 		h.reseed(t, unfetched...)
 		h.config.AcceptGap, _ = h.loseRow(t, 10)
-		h.requireRefused(t, follower.Gap, "purged or never logged", "binlogd import")
+		h.requireRefused(t, follower.Gap, "purged or never logged", "binlogd import from another server", "--accept-gap cannot pass", "fetch into a new one")
 	})
 }

@@ -84,6 +84,10 @@ func acceptGapCure(file string) string {
 	return "to go on without it, and record the gap, run with --accept-gap " + file
 }
 
+// unlistedGapCure follows the cure of a gap that cannot be put on record.
+const unlistedGapCure = " from another server's binlogs; --accept-gap cannot pass transactions that the source's binlogs do not list, " +
+	"such as those of a dump that it was loaded from, so failing that, keep this folder, fetch into a new one, and load the replicas from a new dump"
+
 const rebuildCure = "the source has other files: import a good copy of this one from a backup of the archive or a binlogd downstream, " +
 	"or import the earlier files into a new folder, fetch into that, and move the replicas to it by GTID"
 

@@ -146,7 +146,7 @@ func (a *attempt) pastGap(refusal *Cause) (file string, err error) {
 	case err != nil:
 		return "", err
 	case !oldest.previous.Covers(a.listed().Position()) || a.archive.State().Executed.Covers(oldest.previous):
-		return "", refusal // the gap is not at the start of its files
+		return "", because(Gap, refusal.Cure+unlistedGapCure, "%s", refusal.What) // the gap is not at the start of its files
 	case oldest.file != a.config.AcceptGap:
 		return "", because(Gap, refusal.Cure+"; "+acceptGapCure(oldest.file), "%s", refusal.What)
 	}
