@@ -78,6 +78,8 @@ type FileInfo struct {
 	Transactions int64
 	// Previous is the history before the file, and GTIDs are those in it.
 	Previous, GTIDs gtid.Set
+	// RotatesTo is the file that its last event names, if that is a Rotate.
+	RotatesTo string
 	// Problems are the gap before the file, if any, and the damage in it.
 	Problems []*Problem
 	// OriginFile is the Origin's name for a file that was rewritten.
@@ -99,7 +101,7 @@ func (a *Archive) Files(ctx context.Context) ([]FileInfo, error) {
 		infos[i] = FileInfo{
 			FileSummary: f.summarize(v, from), Path: v.stored.path, OriginFile: from.File,
 			Bytes: v.End, TornBytes: max(v.size-v.End, 0), ServerVersion: v.Format.ServerVersion, Transactions: v.Transactions,
-			Previous: v.Previous, GTIDs: v.GTIDs, Problems: problemsOf(files, i),
+			Previous: v.Previous, GTIDs: v.GTIDs, RotatesTo: v.Next, Problems: problemsOf(files, i),
 		}
 	}
 	return infos, nil

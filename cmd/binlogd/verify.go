@@ -52,6 +52,8 @@ type verifyReport struct {
 	Windows  []window           `json:"windows"`
 	Problems []status.Problem   `json:"problems"`
 	Notes    []string           `json:"notes,omitempty"`
+	// AbsentFiles follow the newest, and are no Problem.
+	AbsentFiles []string `json:"absent_files,omitempty"`
 	// Earliest and Latest are set if all that was checked is sound.
 	Earliest time.Time `json:"earliest,omitzero"`
 	Latest   time.Time `json:"latest,omitzero"`
@@ -101,7 +103,7 @@ func windowsBetween(from, end binlog.Position, problems []*binlogstore.Problem) 
 	})
 }
 
-// addFiles notes torn tails from a position on and, if all is sound, the commit times.
+// addFiles notes torn tails from a position on, absent files at the end and, if all is sound, the commit times.
 func (r *verifyReport) addFiles(ctx context.Context, archive *binlogstore.Archive, from binlog.Position) error {
 	files, err := archive.Files(ctx)
 	if err != nil {
@@ -115,6 +117,12 @@ func (r *verifyReport) addFiles(ctx context.Context, archive *binlogstore.Archiv
 		}
 		if file.TornBytes > 0 {
 			r.Notes = append(r.Notes, tornNote(file))
+		}
+	}
+	for _, file := range slices.Backward(files) {
+		if file.Bytes > binlog.FirstOffset {
+			r.AbsentFiles = absentAfter(file)
+			break
 		}
 	}
 	if !r.OK {
@@ -144,8 +152,13 @@ func (r verifyReport) String() string {
 	for _, problem := range r.Problems {
 		lines = append(lines, problem.String())
 	}
+	verdict := "OK: no gaps, no damage"
+	if len(r.AbsentFiles) > 0 {
+		lines = append(lines, printable.Line(absenceWarning(r.AbsentFiles)))
+		verdict += printable.Line(" before " + r.AbsentFiles[0] + ", which is absent")
+	}
 	if r.OK {
-		lines = append(lines, "OK: no gaps, no damage")
+		lines = append(lines, verdict)
 	}
 	return strings.Join(lines, "\n")
 }
