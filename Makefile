@@ -6,13 +6,14 @@ LINTER    := golangci-lint-2.12.2
 INSTALL   := scripts/install-tools.sh "$(BINLOGD_TEST_CACHE)"
 FUZZTIME  ?= 10s
 SOAKTIME  ?= 30m
+CUTS      ?= 7
 BENCH     ?= .
 TESTFLAGS ?=
 PREFIX    ?= /usr/local
 DIST      ?= dist
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
-.PHONY: build install dist test test-long soak lint fuzz bench servers
+.PHONY: build install dist test test-long soak power-cut lint fuzz bench servers
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/binlogd ./cmd/binlogd
@@ -34,6 +35,10 @@ test-long: servers
 
 soak: servers
 	go test -count=1 -timeout 0 -v -run '^TestSoak$$' $(TESTFLAGS) ./integration -soak $(SOAKTIME)
+
+# In a mount namespace of its own, so that even an interrupted run leaves no mount or loop device behind.
+power-cut: servers
+	unshare --mount go test -count=1 -timeout 0 -v -run '^TestPowerCut' $(TESTFLAGS) ./integration -power-cuts $(CUTS)
 
 lint:
 	@unformatted=$$(gofmt -l .) && [ -z "$$unformatted" ] || { echo "gofmt would change: $$unformatted"; exit 1; }

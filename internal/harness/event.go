@@ -20,6 +20,7 @@ const HeaderSize = 19
 
 // The event types that tests tell apart.
 const (
+	QueryEvent             = 2
 	RotateEvent            = 4
 	FormatDescriptionEvent = 15
 	XidEvent               = 16
