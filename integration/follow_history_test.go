@@ -46,6 +46,28 @@ func TestFollowerSaysWhatWasPurgedAndCanGoOn(t *testing.T) {
 	})
 }
 
+func TestFollowerNamesTheCureForAPurgeThatLosesNothing(t *testing.T) {
+	harness.EachVersion(t, func(t *testing.T, v harness.Version) {
+		origin := borrowWithTable(t, v)
+		f := newFetcher(t, origin.Endpoint).start(t)
+		f.awaitEnd(t, origin)
+		f.stop()
+		origin.Exec(t, insertRow(1))
+		logFiles(t, origin, 2, 3)
+		backup := backUp(t, origin)
+		purgeAllButNewest(t, origin)
+		origin.Exec(t, insertRow(4))
+
+		f.start(t).awaitCause(t, follower.Gap, "take a server that still has them", "binlogd import", "stops every replica")
+		f.stop()
+		importFiles(t, f.dir, backup)
+		f.start(t).requireCopy(t, origin)
+		if problems := f.problems(t); len(problems) > 0 {
+			t.Errorf("the archive has problems: %v", problems)
+		}
+	})
+}
+
 func TestFollowerNeedsNoOperatorIfAPurgeTookNoTransaction(t *testing.T) {
 	harness.EachVersion(t, func(t *testing.T, v harness.Version) {
 		origin := borrowWithTable(t, v)

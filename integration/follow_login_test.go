@@ -106,7 +106,7 @@ func TestFollowerWaitsForItsAccountToBeMended(t *testing.T) {
 		name := "fetcher@'" + harness.Host + "'"
 		f := newFetcher(t, account)
 		f.config.Password, f.config.From = "not-the-password", follower.FromNewest
-		f.start(t).awaitCause(t, follower.Login, "Access denied", "BINLOGD_SOURCE_PASSWORD")
+		f.start(t).awaitCause(t, follower.Login, "Access denied", "--source-password-file", "SIGHUP", "BINLOGD_SOURCE_PASSWORD")
 		if text := fmt.Sprintf("%+v", f.Status()); strings.Contains(text, f.config.Password) {
 			t.Errorf("the status shows the password: %s", text)
 		}

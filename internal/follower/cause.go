@@ -81,7 +81,7 @@ func because(kind Kind, cure, format string, args ...any) *Cause {
 }
 
 func acceptGapCure(file string) string {
-	return "to go on without it, and record the gap, run with --accept-gap " + file
+	return "to go on without it, leaving a gap that stops every replica which needs it, run with --accept-gap " + file
 }
 
 // unlistedGapCure follows the cure of a gap that cannot be put on record.
@@ -186,7 +186,8 @@ func explainRefusal(refusal *protocol.Error, source upstream.URL) *Cause {
 	}
 	switch refusal.Code {
 	case codeAccessDenied, codeNoPasswordDenied:
-		return refused(Login, "check the user and the password (BINLOGD_SOURCE_PASSWORD), and whether the account requires TLS or a certificate")
+		return refused(Login, "check the user and the password (--source-password-file, which SIGHUP reads again, or BINLOGD_SOURCE_PASSWORD), "+
+			"and whether the account requires TLS or a certificate")
 	case codeHostNotAllowed:
 		return refused(Login, "create the account for binlogd's host")
 	case codeHostBlocked:

@@ -201,7 +201,11 @@ func (a *attempt) purged(oldest head) *Cause {
 	default:
 		transactions = fmt.Sprintf(", with the transactions %.1000s", missing)
 	}
-	return because(Gap, acceptGapCure(oldest.file), "the source has purged its history from %s to the start of %s%s",
+	cure := "stop binlogd and add those files from a backup with binlogd import"
+	if !missing.IsEmpty() { // a change of source needs GTIDs
+		cure = "take a server that still has them, or " + cure
+	}
+	return because(Gap, cure+"; "+acceptGapCure(oldest.file), "the source has purged its history from %s to the start of %s%s",
 		a.writer.End(), oldest.file, transactions)
 }
 
