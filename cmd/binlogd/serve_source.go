@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/binlogd/binlogd/internal/filename"
 	"github.com/binlogd/binlogd/internal/follower"
 	"github.com/binlogd/binlogd/internal/upstream"
 	"github.com/binlogd/binlogd/internal/wire"
@@ -42,9 +43,7 @@ func (s *sourceSettings) resolve(commandLine *pflag.FlagSet, file configFile) (*
 	var err error
 	cfg := s.config
 	// A server's index file lists its binlogs with a path, and they are pasted from there.
-	for _, name := range []*string{&cfg.From, &cfg.AcceptGap} {
-		*name = (*name)[strings.LastIndexAny(*name, `/\`)+1:]
-	}
+	cfg.From, cfg.AcceptGap = filename.FromPath(cfg.From), filename.FromPath(cfg.AcceptGap)
 	cfg.Compress = wire.Algorithm(s.compress)
 	if cfg.Sources, err = s.parseURLs(); err != nil {
 		return nil, err

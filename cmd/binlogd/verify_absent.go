@@ -6,10 +6,10 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/binlogd/binlogd/binlogstore"
+	"github.com/binlogd/binlogd/internal/filename"
 	"github.com/binlogd/binlogd/protocol/binlog"
 )
 
@@ -17,9 +17,9 @@ import (
 // They leave no gap, and a copy of a live server's closed files always lacks one.
 func absentAfter(newest binlogstore.FileInfo) (names []string) {
 	dir := filepath.Dir(newest.Path)
-	base, number := splitFileName(newest.Name)
+	base, _, _ := filename.Split(newest.Name)
 	for _, name := range listedIn(filepath.Join(dir, base+".index")) {
-		if b, n := splitFileName(name); b == base && n > number && name != newest.RotatesTo {
+		if filename.Follows(name, newest.Name) && name != newest.RotatesTo {
 			names = append(names, name)
 		}
 	}
@@ -35,13 +35,6 @@ func absentAfter(newest binlogstore.FileInfo) (names []string) {
 	})
 }
 
-// splitFileName returns 0 for a name without a number.
-func splitFileName(name string) (base string, number uint64) {
-	suffix := filepath.Ext(name)
-	number, _ = strconv.ParseUint(strings.TrimPrefix(suffix, "."), 10, 64)
-	return strings.TrimSuffix(name, suffix), number
-}
-
 // listedIn returns the names in a server's index file, as far as that can be read.
 func listedIn(index string) (names []string) {
 	if info, err := os.Stat(index); err != nil || !info.Mode().IsRegular() {
@@ -53,8 +46,7 @@ func listedIn(index string) (names []string) {
 	}
 	defer file.Close()
 	for lines := bufio.NewScanner(file); lines.Scan(); {
-		path := strings.TrimSpace(lines.Text())
-		names = append(names, path[strings.LastIndexAny(path, `/\`)+1:])
+		names = append(names, filename.FromPath(strings.TrimSpace(lines.Text())))
 	}
 	return names
 }

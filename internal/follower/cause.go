@@ -10,6 +10,7 @@ import (
 	"syscall"
 
 	"github.com/binlogd/binlogd/binlogstore"
+	"github.com/binlogd/binlogd/internal/filename"
 	"github.com/binlogd/binlogd/internal/printable"
 	"github.com/binlogd/binlogd/internal/upstream"
 	"github.com/binlogd/binlogd/protocol"
@@ -96,7 +97,7 @@ func unsoundCure(file string) string {
 	if file == "" {
 		return "check the source, and any proxy before it"
 	}
-	return "if this repeats, the fault is in the source's copy of the rest of that file; " + acceptGapCure(successor(file))
+	return "if this repeats, the fault is in the source's copy of the rest of that file; " + acceptGapCure(filename.Next(file))
 }
 
 // archiveCause explains an error of the Writer, or of reading the archive's end.
@@ -106,7 +107,7 @@ func archiveCause(err error, newest string) *Cause {
 	case isProblem && problem.Kind == binlogstore.ProblemGap:
 		return because(Gap, acceptGapCure(problem.Resume.File), "the source's next file does not continue the archive: %v", problem)
 	case isProblem:
-		return because(Corrupt, acceptGapCure(successor(newest)), "nothing can be added to the archive: %v", problem)
+		return because(Corrupt, acceptGapCure(filename.Next(newest)), "nothing can be added to the archive: %v", problem)
 	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
 		return because(DiskFull, "free some space, and fetching goes on by itself", "the archive's disk is full: %v", err)
 	default:

@@ -29,6 +29,7 @@ import (
 	"github.com/cenkalti/backoff/v5"
 
 	"github.com/binlogd/binlogd/binlogstore"
+	"github.com/binlogd/binlogd/internal/filename"
 	"github.com/binlogd/binlogd/protocol/binlog"
 )
 
@@ -194,5 +195,5 @@ func (h history) after(a *attempt, cause *Cause) history {
 
 // skipsNext reports whether the next attempt is to start at the accepted gap's end.
 func (h history) skipsNext(config Config, end binlog.Position) bool {
-	return h.blocked && !h.skipped && follows(config.AcceptGap, end.File)
+	return h.blocked && !h.skipped && filename.Follows(config.AcceptGap, end.File)
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/binlogd/binlogd/binlogstore"
 	"github.com/binlogd/binlogd/internal/craft"
+	"github.com/binlogd/binlogd/internal/filename"
 	"github.com/binlogd/binlogd/protocol/binlog"
 )
 
@@ -45,12 +46,12 @@ func (a *attempt) continuesImport(end importedEnd) (bool, error) {
 		return false, nil
 	case err != nil:
 		return false, err
-	case oldest.description.ServerID() != end.serverID, !follows(oldest.file, end.File), !a.forgottenBy(oldest).IsEmpty():
+	case oldest.description.ServerID() != end.serverID, !filename.Follows(oldest.file, end.File), !a.forgottenBy(oldest).IsEmpty():
 		return false, nil
 	case oldest.file == end.next:
 		return a.rotatedTo(oldest, end)
 	case a.lacksNothingBefore(oldest):
-		return oldest.file == successor(end.File), nil // where only the names leave a gap, rewriting leaves none
+		return oldest.file == filename.Next(end.File), nil // where only the names leave a gap, rewriting leaves none
 	case a.mayLeaveGap() || a.vetKind(state) == nil:
 		return a.mayLeaveGap(), nil
 	default:

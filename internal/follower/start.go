@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/binlogd/binlogd/internal/filename"
 	"github.com/binlogd/binlogd/internal/upstream"
 	"github.com/binlogd/binlogd/protocol"
 	"github.com/binlogd/binlogd/protocol/binlog"
@@ -147,10 +148,10 @@ func (a *attempt) searchOn(refusal *protocol.Error) error {
 	}
 	newest := a.writer.End().File
 	switch {
-	case !sameSeries(oldest.file, newest):
+	case !filename.SameSeries(oldest.file, newest):
 		return because(Renamed, "restart it with the earlier base name in --log-bin, or fetch it into a new folder",
 			"the source's binlogs now begin with %s, which cannot follow the archive's %s", oldest.file, newest)
-	case !follows(oldest.file, newest):
+	case !filename.Follows(oldest.file, newest):
 		return a.diverged("it has been reset or has lost its tail, and answers with %v", refusal)
 	}
 	if err := a.checkDescends(oldest); err != nil {
@@ -181,7 +182,7 @@ func (a *attempt) forgottenBy(h head) gtid.Set {
 // adjoins reports whether nothing but events between transactions can lie between
 // the archive's end and h.
 func (a *attempt) adjoins(h head) bool {
-	return h.file == a.writer.NextFile() || h.file == successor(a.archive.State().End.File) && a.lacksNothingBefore(h)
+	return h.file == a.writer.NextFile() || h.file == filename.Next(a.archive.State().End.File) && a.lacksNothingBefore(h)
 }
 
 // lacksNothingBefore reports whether GTIDs prove that the archive has every transaction before h.

@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/binlogd/binlogd/binlogstore"
-	"github.com/binlogd/binlogd/internal/point"
+	"github.com/binlogd/binlogd/internal/filename"
 	"github.com/binlogd/binlogd/internal/statefile"
 	"github.com/binlogd/binlogd/internal/status"
 )
@@ -185,7 +185,7 @@ func (m *memory) forget(r replica) {
 }
 
 func compareHolders(a, b status.Holder) int {
-	return cmp.Or(point.CompareFiles(a.Needs, b.Needs), cmp.Compare(a.ServerID, b.ServerID), cmp.Compare(a.Account, b.Account))
+	return cmp.Or(filename.Compare(a.Needs, b.Needs), cmp.Compare(a.ServerID, b.ServerID), cmp.Compare(a.Account, b.Account))
 }
 
 func (m *memory) describe(s status.Stream, files []binlogstore.FileSummary, now time.Time) replica {
@@ -199,7 +199,7 @@ func (m *memory) describe(s status.Stream, files []binlogstore.FileSummary, now 
 // One that has not been sent everything may be taking all that the network will
 // hold, and not have received the last of that.
 func neededFile(s status.Stream, files []binlogstore.FileSummary) string {
-	i, found := slices.BinarySearchFunc(files, s.Sent.File, func(f binlogstore.FileSummary, name string) int { return point.CompareFiles(f.Name, name) })
+	i, found := slices.BinarySearchFunc(files, s.Sent.File, func(f binlogstore.FileSummary, name string) int { return filename.Compare(f.Name, name) })
 	if !found || i == len(files)-1 && s.Sent.Offset >= files[i].StoredBytes {
 		return s.Sent.File
 	}

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/binlogd/binlogd/binlogstore"
-	"github.com/binlogd/binlogd/internal/point"
+	"github.com/binlogd/binlogd/internal/filename"
 	"github.com/binlogd/binlogd/internal/status"
 )
 
@@ -61,4 +61,4 @@ func holding(holders []status.Holder, oldest []binlogstore.FileSummary) []status
 	})
 }
 
-func isOlder(file, than string) bool { return point.CompareFiles(file, than) < 0 }
+func isOlder(file, than string) bool { return filename.Compare(file, than) < 0 }
