@@ -18,7 +18,7 @@ func TestPromisedFlagsAndKeys(t *testing.T) {
 	for _, command := range newRootCommand().Commands() {
 		names = append(names, command.Name())
 		command.Flags().VisitAll(func(flag *pflag.Flag) {
-			name := command.Name() + " --" + flag.Name
+			name := command.Name() + " --" + flag.Name + " " + flag.Value.Type()
 			if flag.NoOptDefVal != "" {
 				name += " (needs no value)"
 			}
