@@ -58,6 +58,15 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "A reader of {{ $labels.instance }} with the account {{ $labels.account }} is more than five minutes behind"
+      - alert: BinlogdReplicaGone
+        # Only readers that stayed for an hour count, so that a passing mysqlbinlog is not missed.
+        expr: >
+          sum without(state) (binlogd_readers)
+          < max_over_time(min_over_time(sum without(state) (binlogd_readers)[1h:1m])[12h:5m])
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has fewer readers with the account {{ $labels.account }} than it had; see whether a replica has stopped"
       - alert: BinlogdReplicaRefused
         expr: increase(binlogd_incidents_total{kind="refused"}[10m]) > 0
         labels: {severity: warning}

@@ -129,3 +129,14 @@ tests:
         exp_alerts:
           - exp_labels: {instance: bad, severity: warning}
             exp_annotations: {summary: "bad is not keeping up with compression or its bucket; binlogd status says why"}
+  - interval: 1m
+    input_series:
+      - {series: 'binlogd_readers{instance="bad",account="repl",state="caught_up"}', values: 2x90 1x150}
+      - {series: 'binlogd_readers{instance="good",account="repl",state="caught_up"}', values: 2x70 3x20 1x150}
+      - {series: 'binlogd_readers{instance="good",account="repl",state="behind"}', values: 0x91 1x150}
+    alert_rule_test:
+      - alertname: BinlogdReplicaGone
+        eval_time: 4h
+        exp_alerts:
+          - exp_labels: {instance: bad, account: repl, severity: warning}
+            exp_annotations: {summary: "bad has fewer readers with the account repl than it had; see whether a replica has stopped"}
