@@ -71,6 +71,7 @@ func (b browser) view(t *testing.T, width int64, scheme string) string {
 	if *screenshots != "" {
 		picture, err := chromedp.Run(b.tab, chromedp.CaptureScreenshot())
 		harness.Check(t, err)
+		harness.Check(t, os.MkdirAll(*screenshots, 0o755))
 		harness.Check(t, os.WriteFile(filepath.Join(*screenshots, fmt.Sprintf("status-%d-%s.png", width, scheme)), picture, 0o644))
 	}
 	return evaluate[string](t, b, "getComputedStyle(document.body).backgroundColor")
