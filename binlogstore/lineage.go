@@ -15,6 +15,8 @@ func forgotten(p, n *view) gtid.Set {
 	switch {
 	case !n.HasPrevious || n.Format.Flavor() != p.Format.Flavor():
 		return gtid.Set{}
+	case n.Previous.Covers(p.Previous) && n.Previous.Covers(p.GTIDs):
+		return gtid.Set{} // found without building a set, since a seek asks this of every file
 	case p.Format.Flavor() == gtid.MariaDB && p.Next != "":
 		// FLUSH BINARY LOGS DELETE_DOMAIN_ID drops a domain that the server's files no longer use.
 		return p.GTIDs.Subtract(n.Previous)
