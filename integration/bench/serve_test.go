@@ -61,22 +61,22 @@ func (r race) againstTheLimit(f figure, rounds, readers int, dump request) []fig
 
 func oneReaderByPosition(b *testing.B) []figure {
 	f := figure{name: "One reader, by position", target: times(2.5), goals: []bound{times(3)}}
-	return newRace(b).againstTheLimit(f, 7, 1, fromTheStart(0))
+	return newRace(b).againstTheLimit(f, 21, 1, fromTheStart(0))
 }
 
 func oneReaderByGTID(b *testing.B) []figure {
 	f := figure{name: "One reader, by GTID", target: times(3), goals: []bound{times(4)}}
-	return newRace(b).againstTheLimit(f, 7, 1, byGTID(b, ""))
+	return newRace(b).againstTheLimit(f, 21, 1, byGTID(b, ""))
 }
 
 func sixteenReaders(b *testing.B) []figure {
 	f := figure{name: "Sixteen readers, in all", target: times(1.5), goals: []bound{times(2)}}
-	return newRace(b).againstTheLimit(f, 3, 16, fromTheStart(0))
+	return newRace(b).againstTheLimit(f, 7, 16, fromTheStart(0))
 }
 
 func oneReaderOverTLS(b *testing.B) []figure {
 	r := newRace(b)
-	rates := interleave(b, 5,
+	rates := interleave(b, 21,
 		r.throughput(r.binlogd.Endpoint, 1, fromTheStart(0), overTLS),
 		r.throughput(r.mysqld.Endpoint, 1, fromTheStart(0), overTLS))
 	return []figure{{
