@@ -70,7 +70,7 @@ type Archive struct {
 	listing atomic.Pointer[listing]
 	// changed is raised whenever the archive grows, and relisted when files come or go.
 	changed, relisted signal
-	purged            purgedCache
+	tallied           tallyCache
 
 	refreshing sync.Mutex // guards folder
 	folder     folder

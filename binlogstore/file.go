@@ -127,7 +127,7 @@ func (f *file) whole(ctx context.Context) (*view, error) { return f.through(ctx,
 func (f *file) publish(v *view) {
 	f.view.Store(v)
 	if newest := f.archive.listing.Load().newest(); newest != nil && f.number < newest.number {
-		f.archive.purged.invalidate()
+		f.archive.tallied.invalidate()
 	}
 	if f.newest.Load() {
 		f.archive.changed.raise()

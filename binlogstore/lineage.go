@@ -15,8 +15,6 @@ func forgotten(p, n *view) gtid.Set {
 	switch {
 	case !n.HasPrevious || n.Format.Flavor() != p.Format.Flavor():
 		return gtid.Set{}
-	case n.Previous.Covers(p.Previous) && n.Previous.Covers(p.GTIDs):
-		return gtid.Set{} // found without building a set, since a seek asks this of every file
 	case p.Format.Flavor() == gtid.MariaDB && p.Next != "":
 		// FLUSH BINARY LOGS DELETE_DOMAIN_ID drops a domain that the server's files no longer use.
 		return p.GTIDs.Subtract(n.Previous)
@@ -43,8 +41,11 @@ func (a *Archive) CheckHistory(ctx context.Context, start string, has gtid.Set) 
 	}
 	l := a.listing.Load()
 	first, _ := parseFileName(start)
+	files := l.files[:l.after(first.number)]
+	// Of the crossings within a chain only the last can be suspect.
+	files = files[max(min(len(a.chain(l)), len(files))-2, 0):]
 	var prev *file
-	for _, next := range l.files[:l.after(first.number)] {
+	for _, next := range files {
 		// A file that cannot be read stops only those who need it.
 		n, err := next.head(ctx)
 		if err != nil || !n.HeadRead {

@@ -42,7 +42,7 @@ func (l *listing) newest() *file {
 // adopt replaces the listing. Here and below, the caller holds a.refreshing.
 func (a *Archive) adopt(old, next *listing) {
 	a.listing.Store(next)
-	a.purged.invalidate()
+	a.tallied.invalidate()
 	for _, f := range old.files {
 		switch successor := next.named(f.name); {
 		case successor != f:
@@ -68,7 +68,7 @@ func (a *Archive) adoptNewest(f *file) {
 func (a *Archive) dropOldest() {
 	old := a.listing.Load()
 	a.listing.Store(&listing{files: old.files[1:], resets: old.resets})
-	a.purged.invalidate()
+	a.tallied.invalidate()
 	old.files[0].letGo(false)
 	a.announceListing()
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 	"slices"
+	"sort"
 	"strings"
 
 	"github.com/binlogd/binlogd/binlogstore/internal/index"
@@ -185,13 +186,17 @@ func (a *Archive) WidenPosition(ctx context.Context, at binlog.Position) (binlog
 
 // LastFileWhere returns the name of the newest file for whose head, the history
 // before it, accept is true. That is where a reader by GTID begins. If there is
-// none its error matches ErrNotFound.
+// none its error matches ErrNotFound. Where accept is false for a MySQL history,
+// it must be so for every larger one.
 func (a *Archive) LastFileWhere(ctx context.Context, accept func(previous gtid.Set) bool) (string, error) {
 	if err := a.catchUp(ctx); err != nil {
 		return "", err
 	}
 	l := a.listing.Load()
-	for _, f := range slices.Backward(l.files) {
+	chain := a.chain(l)
+	accepted := sort.Search(len(chain), func(i int) bool { return !accept(chain[i].view.Load().Previous) })
+	candidates := slices.Concat(chain[max(accepted-1, 0):accepted], l.files[len(chain):])
+	for _, f := range slices.Backward(candidates) {
 		v, err := f.head(ctx)
 		if err != nil {
 			return "", err

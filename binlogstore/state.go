@@ -3,8 +3,6 @@ package binlogstore
 import (
 	"cmp"
 	"slices"
-	"sync"
-	"sync/atomic"
 
 	"github.com/binlogd/binlogd/protocol/binlog"
 	"github.com/binlogd/binlogd/protocol/gtid"
@@ -79,7 +77,7 @@ func (a *Archive) stateOfFiles() State {
 	if m := a.manifest.Load(); s.Fetching && s.Flavor == gtid.MySQL && m != nil {
 		s.GTIDMode = cmp.Or(m.Source.GTIDMode, s.GTIDMode)
 	}
-	s.Purged = a.purged.get(a)
+	s.Purged = a.tally().purged
 	return s
 }
 
@@ -88,50 +86,6 @@ func gtidMode(newest gtid.Flavor) string {
 		return "ON"
 	}
 	return "OFF"
-}
-
-// A purgedCache spares State a walk over every file. It leaves out the newest, so that
-// neither a new view of that nor a rotation makes it invalid.
-type purgedCache struct {
-	valid atomic.Bool
-	mu    sync.Mutex
-	older purgedTally
-}
-
-// A purgedTally is the history that some oldest files list and do not hold.
-type purgedTally struct {
-	files    int
-	headSeen bool
-	set      gtid.Set
-}
-
-// with returns t once it has taken in the rest of files.
-func (t purgedTally) with(files []*file) purgedTally {
-	for ; t.files < len(files); t.files++ {
-		var more gtid.Set
-		if t.headSeen {
-			_, more = joint(files[t.files-1], files[t.files])
-		} else if v := files[t.files].view.Load(); v.HeadRead {
-			more, t.headSeen = v.Previous, true
-		}
-		if !more.IsEmpty() {
-			t.set = t.set.Union(more) // callers may still hold the old one
-		}
-	}
-	return t
-}
-
-func (c *purgedCache) invalidate() { c.valid.Store(false) }
-
-func (c *purgedCache) get(a *Archive) gtid.Set {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if !c.valid.Swap(true) {
-		c.older = purgedTally{}
-	}
-	files := a.listing.Load().files
-	c.older = c.older.with(files[:max(len(files)-1, 0)])
-	return c.older.with(files).set
 }
 
 // Resets counts the times since Open that the newest file was removed, cut or replaced,

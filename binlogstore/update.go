@@ -47,7 +47,7 @@ func (f *file) update(now storedFile) (same bool, err error) {
 
 func (f *file) startOver(now storedFile) *view {
 	f.forgetIndex()
-	f.archive.purged.invalidate()
+	f.archive.tallied.invalidate()
 	return emptyView(now)
 }
 

@@ -1,0 +1,73 @@
+package binlogstore
+
+import (
+	"sync"
+	"sync/atomic"
+
+	"github.com/binlogd/binlogd/protocol/gtid"
+)
+
+// A tally is what a walk over some oldest files has shown. It spares State and seeks that walk.
+type tally struct {
+	files []*file
+	// purged is the history that the files list and do not hold.
+	purged   gtid.Set
+	headSeen bool
+	// chained counts the first files that are one MySQL history: each has a head that
+	// lists all that came before. Nothing need be checked among those, and their heads are in order.
+	chained int
+}
+
+// with returns t once it has taken in the rest of files.
+func (t tally) with(files []*file) tally {
+	for i := len(t.files); i < len(files); i++ {
+		v := files[i].view.Load()
+		var more gtid.Set
+		if t.headSeen {
+			_, more = joint(files[i-1], files[i])
+		} else if v.HeadRead {
+			more, t.headSeen = v.Previous, true
+		}
+		if !more.IsEmpty() {
+			t.purged = t.purged.Union(more) // callers may still hold the old one
+		}
+		if t.chained == i && v.HasPrevious && v.Format.Flavor() == gtid.MySQL &&
+			(i == 0 || forgotten(files[i-1].view.Load(), v).IsEmpty()) {
+			t.chained++
+		}
+		t.files = files[:i+1]
+	}
+	return t
+}
+
+// A tallyCache leaves out the newest file, so that neither a new view of that nor a
+// rotation makes it invalid.
+type tallyCache struct {
+	valid atomic.Bool
+	mu    sync.Mutex
+	older tally
+}
+
+func (c *tallyCache) invalidate() { c.valid.Store(false) }
+
+func (a *Archive) tally() tally {
+	c := &a.tallied
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.valid.Swap(true) {
+		c.older = tally{}
+	}
+	files := a.listing.Load().files
+	c.older = c.older.with(files[:max(len(files)-1, 0)])
+	return c.older.with(files)
+}
+
+// chain returns the first files of l that are known to be one MySQL history.
+func (a *Archive) chain(l *listing) []*file {
+	t := a.tally()
+	n := min(t.chained, len(l.files))
+	if n == 0 || t.files[0] != l.files[0] || t.files[n-1] != l.files[n-1] {
+		return nil // one of the two is of an earlier listing
+	}
+	return l.files[:n]
+}
