@@ -54,10 +54,12 @@ func (a *Archive) tally() tally {
 	c := &a.tallied
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if !c.valid.Swap(true) {
+	valid := c.valid.Swap(true)
+	files := a.listing.Load().files
+	// A new listing is stored a moment before the cache hears of it.
+	if !valid || !beginsWith(files, c.older.files) {
 		c.older = tally{}
 	}
-	files := a.listing.Load().files
 	c.older = c.older.with(files[:max(len(files)-1, 0)])
 	return c.older.with(files)
 }
@@ -65,9 +67,14 @@ func (a *Archive) tally() tally {
 // chain returns the first files of l that are known to be one MySQL history.
 func (a *Archive) chain(l *listing) []*file {
 	t := a.tally()
-	n := min(t.chained, len(l.files))
-	if n == 0 || t.files[0] != l.files[0] || t.files[n-1] != l.files[n-1] {
-		return nil // one of the two is of an earlier listing
+	if chain := t.files[:min(t.chained, len(l.files))]; beginsWith(l.files, chain) {
+		return chain
 	}
-	return l.files[:n]
+	return nil // l has been replaced
+}
+
+// beginsWith compares the two ends, which is enough to see that files have shifted.
+func beginsWith(files, first []*file) bool {
+	n := len(first)
+	return n == 0 || n <= len(files) && first[0] == files[0] && first[n-1] == files[n-1]
 }
