@@ -43,6 +43,8 @@ func ParseURL(text string) (URL, error) {
 		return URL{}, errors.New("the URL names no host; " + urlForm)
 	case strings.ContainsFunc(parsed.Host, func(r rune) bool { return r > unicode.MaxASCII }):
 		return URL{}, errors.New("the URL's host is not in ASCII; write its address, or its name as DNS has it (xn--…)")
+	case strings.Contains(parsed.Hostname(), ":") && !strings.HasPrefix(parsed.Host, "["):
+		return URL{}, errors.New("the URL has more than one colon in its host and port; write an IPv6 address in brackets, as in [::1]:3306")
 	case strings.Trim(parsed.Path, "/") != "":
 		return URL{}, errors.New("the URL names a database, but binlogs belong to the whole server; leave it out")
 	}

@@ -35,6 +35,8 @@ func TestABadURLIsExplainedWithoutItsPassword(t *testing.T) {
 		"mysql://:secret@db":                          "no user",
 		"mysql://repl:secret@":                        "no host",
 		"mysql://repl:secret@bücher":                  "not in ASCII",
+		"mysql://repl:secret@fe80::1":                 "in brackets",
+		"mysql://repl:secret@db:3306:3307":            "in brackets",
 		"mysql://repl:secret@db:70000":                "port",
 		"mysql://repl:secret@db/shop":                 "database",
 		"mysql://repl@db?password=secret":             `unknown option "password"`,
@@ -67,6 +69,7 @@ func FuzzParseURL(f *testing.F) {
 	f.Add("mysql://repl:secret@db:3307?tls=verify-identity&ca=/etc/c+a%20.pem&cert=c&key=k")
 	f.Add("mysql://a%40b@[fe80::1%25eth0]")
 	f.Add("mysql://a%40b@[fe80::1%25eth\xae]")
+	f.Add("mysql://repl@db:x:/")
 	f.Fuzz(func(t *testing.T, text string) {
 		u, err := ParseURL(text)
 		if err != nil {
