@@ -179,7 +179,12 @@ func TestReconnectingInsideXALosesNothing(t *testing.T) {
 
 // Each connection carries step bytes more than the last, so that cuts fall between the events of XA transactions.
 func testCutsInsideXA(t *testing.T, v harness.Version, clause string, step int64) {
-	origin, replica := borrowWithTable(t, v), harness.Borrow(t, v)
+	start := harness.Borrow
+	if v == harness.MySQL57 && clause == harness.AutoPosition {
+		// Whatever its source, this replica leaks the half that it rolls back, and could never shut down for a later test.
+		start = func(t testing.TB, v harness.Version) *harness.Server { return harness.Start(t, v) }
+	}
+	origin, replica := borrowWithTable(t, v), start(t, v)
 	primary := serveLive(t, origin)
 	link := follow(t, replica, primary.Endpoint, clause, "SOURCE_SSL=0")
 	requireCatchesUp(t, replica, origin)
