@@ -1,6 +1,7 @@
 package restore
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -43,16 +44,13 @@ func connect(ctx context.Context, url upstream.URL, password string) (*target, e
 	conn, err := upstream.Dial(session, url, upstream.Options{Password: password, Timeout: answerTimeout})
 	if err != nil {
 		hangUp()
-		if login.Err() != nil {
-			err = context.Cause(login)
-		}
-		return nil, err
+		return nil, cmp.Or(context.Cause(login), err)
 	}
 	t := &target{url: url, password: password, conn: conn, hangUp: hangUp, release: release.Parse(conn.Version())}
 	// The mode decides how quotes are read, and the session idles while the range is checked.
 	if err := t.exec("SET SESSION sql_mode='', autocommit=1, wait_timeout=604800"); err != nil && !t.isBinlogd() {
 		t.close()
-		return nil, err
+		return nil, cmp.Or(context.Cause(login), err)
 	}
 	return t, nil
 }
