@@ -179,12 +179,11 @@ func TestReconnectingInsideXALosesNothing(t *testing.T) {
 
 // Each connection carries step bytes more than the last, so that cuts fall between the events of XA transactions.
 func testCutsInsideXA(t *testing.T, v harness.Version, clause string, step int64) {
-	start := harness.Borrow
+	origin, replica := borrowWithTable(t, v), harness.Borrow(t, v)
 	if v == harness.MySQL57 && clause == harness.AutoPosition {
 		// Whatever its source, this replica leaks the half that it rolls back, and could never shut down for a later test.
-		start = func(t testing.TB, v harness.Version) *harness.Server { return harness.Start(t, v) }
+		t.Cleanup(replica.Kill)
 	}
-	origin, replica := borrowWithTable(t, v), start(t, v)
 	primary := serveLive(t, origin)
 	link := follow(t, replica, primary.Endpoint, clause, "SOURCE_SSL=0")
 	requireCatchesUp(t, replica, origin)
