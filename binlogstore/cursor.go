@@ -109,20 +109,15 @@ func (c *Cursor) nextBlock(ctx context.Context) (*Span, error) {
 
 // Skip lengthens the SpanRun that Next last returned, for a reader that has no use
 // for it, over the runs after it in the file of which has holds every transaction.
-// That is several times quicker than a call of Next for each. Only the span's End
+// That is far quicker than a call of Next for each. Only the span's End
 // and RotatesTo change, and it must not be sent or split.
 func (c *Cursor) Skip(has gtid.Set) {
 	const special = index.Loose | index.Anonymous | index.Continued | index.Unfinished | index.Oversized | index.Damaged
 	if c.span.Kind != SpanRun || c.span.block == nil {
 		return
 	}
-	for ; c.block+1 < c.index.Len(); c.block++ {
-		b := c.index.Block(c.block + 1)
-		if b.Has(special) || !has.Covers(b.GTIDs) {
-			break
-		}
-		c.span.End = b.End
-	}
+	c.block = c.index.Pass(c.block+1, special, has) - 1
+	c.span.End = c.index.Block(c.block).End
 	c.yield()
 }
 

@@ -172,6 +172,7 @@ func Read(stored io.Reader) (*Index, error) {
 	if err := r.Finish(); err != nil {
 		return nil, fmt.Errorf("bad index blocks: %w", err)
 	}
+	x.stretches = appendStretches(nil, x.closed)
 	return x, nil
 }
 

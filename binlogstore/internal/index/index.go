@@ -120,8 +120,9 @@ type Index struct {
 	Summary
 	Tables []Table
 
-	closed []Block
-	open   Block // the block that is still growing, if not empty
+	closed    []Block
+	stretches []stretch
+	open      Block // the block that is still growing, if not empty
 }
 
 // Len returns the number of blocks.
