@@ -157,13 +157,3 @@ func (a *Archive) ColdStatus() ColdStatus {
 	}
 	return s
 }
-
-// pause reports false if ctx ends first.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
-}

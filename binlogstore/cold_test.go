@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/binlogd/binlogd/internal/binlogtest"
+	"github.com/binlogd/binlogd/internal/pause"
 )
 
 // Everything runs at once, as in a node, and one write to the bucket in ten fails.
@@ -37,7 +38,7 @@ func TestLiveReadersGetEveryByteWhileTheJobsRun(t *testing.T) {
 	defer stop()
 	jobs.Go(func() { _ = c.RunCold(ctx) })
 	jobs.Go(func() {
-		for n := 2; n <= all && pause(ctx, time.Millisecond); n++ {
+		for n := 2; n <= all && pause.For(ctx, time.Millisecond) == nil; n++ {
 			if err := feed(c.w, log, n); err != nil {
 				t.Error(err)
 			}

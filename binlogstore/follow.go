@@ -11,6 +11,7 @@ import (
 
 	"github.com/fsnotify/fsnotify"
 
+	"github.com/binlogd/binlogd/internal/pause"
 	"github.com/binlogd/binlogd/protocol/binlog"
 )
 
@@ -121,10 +122,8 @@ func (a *Archive) indexAll(ctx context.Context) {
 				a.log.Error(text)
 			}
 		}
-		select {
-		case <-ctx.Done():
+		if pause.For(ctx, a.relistPause()) != nil {
 			return
-		case <-time.After(a.relistPause()):
 		}
 		// Nothing watches a folder that we write, yet its files may be mended or
 		// removed by hand.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/binlogd/binlogd/binlogstore"
+	"github.com/binlogd/binlogd/internal/pause"
 	"github.com/binlogd/binlogd/internal/upstream"
 )
 
@@ -28,9 +29,9 @@ type lookout struct {
 func (l *lookout) run(ctx context.Context) {
 	defer l.hangUp()
 	var source binlogstore.Source
-	for pause := time.Duration(0); sleep(ctx, pause); {
+	for delay := time.Duration(0); pause.For(ctx, delay) == nil; {
 		config, before := l.currentCourse().config, source
-		pause, source = min(config.Heartbeat, config.FailoverAfter), l.writer.Source()
+		delay, source = min(config.Heartbeat, config.FailoverAfter), l.writer.Source()
 		if source != before || len(config.Sources) == 1 {
 			l.hangUp()
 			l.heard = time.Now()
@@ -46,7 +47,7 @@ func (l *lookout) run(ctx context.Context) {
 		l.board.holdsOn(obstacle)
 		l.steer(course{url, config})
 		if obstacle != nil && obstacle.Kind == Diverged {
-			pause *= divergedPause
+			delay *= divergedPause
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/binlogd/binlogd/internal/pause"
 	"github.com/binlogd/binlogd/internal/upstream"
 	"github.com/binlogd/binlogd/protocol/binlog"
 )
@@ -44,19 +45,10 @@ func newSurvey(a *attempt) *survey {
 
 func (s *survey) run(ctx context.Context) {
 	// A source that only had a moment's backlog is never asked for its files.
-	for delay := s.every / surveyHeartbeats; sleep(ctx, delay); delay = s.every {
+	for delay := s.every / surveyHeartbeats; pause.For(ctx, delay) == nil; delay = s.every {
 		if err := s.watch(ctx); ctx.Err() == nil {
 			s.board.log.WithError(err).Debug("cannot watch the source's settings")
 		}
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
 	}
 }
 
@@ -74,7 +66,7 @@ func (s *survey) watch(ctx context.Context) error {
 		if err := s.measure(conn); err != nil {
 			return err
 		}
-		if !sleep(ctx, s.every) {
+		if pause.For(ctx, s.every) != nil {
 			return nil
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/binlogd/binlogd/internal/pause"
 	"github.com/binlogd/binlogd/internal/point"
 	"github.com/binlogd/binlogd/protocol/binlog"
 	"github.com/binlogd/binlogd/protocol/gtid"
@@ -116,7 +117,7 @@ func (r *Restore) wait(ctx context.Context) error {
 			return errors.New("the target has read the whole range, yet its gtid_executed lacks some of it")
 		}
 		meter.Reach(at)
-		if err := cmp.Or(link.check(c, r.feed), r.feed.keepAhead(at), pause(ctx)); err != nil {
+		if err := cmp.Or(link.check(c, r.feed), r.feed.keepAhead(at), pause.For(ctx, pollPeriod)); err != nil {
 			return err
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/binlogd/binlogd/internal/pause"
 	"github.com/binlogd/binlogd/internal/statement"
 	"github.com/binlogd/binlogd/protocol"
 	"github.com/binlogd/binlogd/protocol/binlog"
@@ -171,17 +172,8 @@ func (t *target) stopChannel(ctx context.Context) (c channel, exact bool, err er
 		if c, err = t.channel(); err != nil || !c.applying() {
 			return c, err == nil && !c.failed(), err
 		}
-		if err := pause(ctx); err != nil {
+		if err := pause.For(ctx, pollPeriod); err != nil {
 			return nil, false, err
 		}
-	}
-}
-
-func pause(ctx context.Context) error {
-	select {
-	case <-time.After(pollPeriod):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/binlogd/binlogd/binlogstore/internal/objects"
+	"github.com/binlogd/binlogd/internal/pause"
 )
 
 // leaseBeats without a new head mean that its writer has gone. Too hasty a verdict
@@ -85,10 +86,8 @@ func (p *Publisher) Beat() time.Duration { return p.beat }
 // AwaitSilence returns once the writer of h, whose tag is given, is taken to have gone.
 func AwaitSilence(ctx context.Context, store objects.Store, h *Head, tag string) error {
 	for beats := 0; beats < 2*leaseBeats && !h.Released; beats++ {
-		select {
-		case <-ctx.Done():
+		if pause.For(ctx, h.Beat()/2) != nil {
 			return context.Cause(ctx)
-		case <-time.After(h.Beat() / 2):
 		}
 		now, nowTag, err := ReadHead(ctx, store)
 		if err != nil || now.Released {
