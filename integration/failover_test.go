@@ -105,6 +105,12 @@ func testFailover(t *testing.T, v harness.Version) {
 	link.RequireConnections(t, 1)
 	requireEachOnce(t, v, near.Dir)
 	harness.MustRun(t, harness.BinlogdCommand(t, "verify", near.Dir))
+
+	// A restore crosses both changes of source.
+	byGTID.Reset(t)
+	r := &restoreRig{origin: a, target: byGTID, gtids: true, login: byGTID.Endpoint, archive: near.Dir, stateDir: t.TempDir()}
+	r.restore(t)
+	r.requireRestored(t)
 }
 
 func stopWriting(t *testing.T, load *harness.Process, primary *harness.Server) {
