@@ -165,6 +165,14 @@ func (p *splitter) next(s *Span) (offset int64, data []byte) {
 // not list: by statements, in compressed payloads, or because it is not indexed.
 func (s *Span) MayHoldStatements() bool { return s.block == nil || s.block.Has(index.Statements) }
 
+// BlockChecksum returns the CRC-32C of the span's bytes, if it is a whole block of the index.
+func (s *Span) BlockChecksum() (_ uint32, isBlock bool) {
+	if s.block == nil || s.block.End != s.End || s.block.Offset != s.Position.Offset {
+		return 0, false
+	}
+	return s.block.Checksum, true
+}
+
 // Tables yields the database and name of each table that the index lists for the
 // span's row events. Every part of a large transaction has those of the whole.
 func (s *Span) Tables() iter.Seq2[string, string] {

@@ -1,8 +1,9 @@
 package binlogstore
 
 import (
-	"io"
+	"context"
 	"io/fs"
+	"slices"
 	"strings"
 
 	"github.com/binlogd/binlogd/binlogstore/internal/sidecar"
@@ -12,20 +13,42 @@ import (
 // A SidecarKind is one sort of data that is derived from a binlog, and removed with it.
 type SidecarKind = sidecar.Kind
 
-// SidecarDDL lists the statements in a file that change table definitions.
-const SidecarDDL = sidecar.DDL
+// The kinds of sidecar that callers build.
+const (
+	// SidecarDDL lists the statements in a file that change table definitions.
+	SidecarDDL = sidecar.DDL
+	// SidecarRows is the row index of a closed file, and SidecarOpenRows that of the start of one that was still growing.
+	SidecarRows     = sidecar.Rows
+	SidecarOpenRows = sidecar.OpenRows
+)
 
-// ReadSidecar returns what WriteSidecar has stored. The caller must verify it.
-func (a *Archive) ReadSidecar(file string, kind SidecarKind) (content []byte, err error) {
-	err = a.files.Sidecars.Read(file, kind, func(r io.Reader) error {
-		content, err = io.ReadAll(r)
-		return err
-	})
+// ReadSidecar returns what WriteSidecar has stored, from the state directory or the bucket. The caller must verify it.
+func (a *Archive) ReadSidecar(ctx context.Context, file string, kind SidecarKind) ([]byte, error) {
+	content, err := a.files.Sidecars.ReadAll(file, kind)
+	if piece, uploaded := a.bucket.Sidecar(file, kind); err != nil && uploaded {
+		return a.bucket.ReadObject(ctx, piece)
+	}
 	return content, err
 }
 
-// WriteSidecar stores data about a file in the state directory, without syncing it.
+// HasSidecar reports whether one has been written, without reading it.
+func (a *Archive) HasSidecar(file string, kind SidecarKind) bool {
+	_, err := a.files.Sidecars.ModTime(file, kind)
+	_, uploaded := a.bucket.Sidecar(file, kind)
+	return err == nil || uploaded
+}
+
+// RemoveSidecar drops one from the state directory.
+func (a *Archive) RemoveSidecar(file string, kind SidecarKind) {
+	a.files.Sidecars.RemoveKind(file, kind)
+}
+
+// WriteSidecar stores data about a file in the state directory, without syncing it. One of a
+// closed file follows that into the bucket.
 func (a *Archive) WriteSidecar(file string, kind SidecarKind, content []byte) error {
+	if u := a.bucket.Uploader(); u != nil && slices.Contains(sidecar.Uploaded, kind) {
+		defer u.NoteSidecar(file)
+	}
 	return a.files.Sidecars.Write(file, kind, content)
 }
 

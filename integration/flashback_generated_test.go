@@ -13,7 +13,7 @@ func TestFlashbackOfImagesWithoutGeneratedColumns(t *testing.T) {
 	r.runBoth("every kind of change", undoWithoutGeneratedColumns)
 	r.runBoth("minimal images", refuseMinimalImagesWithGeneratedColumns)
 	r.format = "binlog"
-	r.run("no column that may be NULL", undoWithDeclaredGeneratedColumns)
+	r.run("a table that only its Table_map describes", undoWithDeclaredGeneratedColumns)
 }
 
 func undoWithoutGeneratedColumns(r undoFixture) {
@@ -26,7 +26,7 @@ func undoWithoutGeneratedColumns(r undoFixture) {
 		"UPDATE t SET u = u + 10", "DELETE FROM t WHERE u < 3", "REPLACE INTO t (id, u) VALUES (1, 2)",
 		"INSERT INTO t (id, u) VALUES (8, 8), (1, 0), (9, 9) ON DUPLICATE KEY UPDATE u = 7",
 	} {
-		r.undo(r.commit(change), "--generated", "shop.t=3,4")
+		r.undo(r.commit(change))
 		r.requireRows(all, want)
 	}
 	r.undo(r.commit("UPDATE t SET u = 5 WHERE id = 1", "DELETE FROM t"))
@@ -51,14 +51,16 @@ func refuseMinimalImagesWithGeneratedColumns(r undoFixture) {
 
 func undoWithDeclaredGeneratedColumns(r undoFixture) {
 	const all = "SELECT * FROM shop.t"
+	r.logNames()
 	r.exec("CREATE TABLE t (id INT PRIMARY KEY, n INT NOT NULL DEFAULT 0, next INT AS (n + 1) STORED)",
 		"INSERT INTO t (id, n) VALUES (1, 5)")
-	accident := r.commit("DELETE FROM t")
-	r.refused(accident, "--generated shop.t=3")
+	r.purge()
+	accident := append(r.commit("DELETE FROM t"), "--allow-incomplete")
+	r.refused(accident, "which --generated can name")
 	r.undo(accident, "--generated", "shop.t=3")
 	r.requireRows(all, "1 5 6")
 
-	script, _ := r.script(r.commit("SET binlog_row_image = 'MINIMAL'", "DELETE FROM t"), "--generated", "shop.t=2,3")
+	script, _ := r.script(r.commit("SET binlog_row_image = 'MINIMAL'", "DELETE FROM t"), "--generated", "shop.t=2,3", "--allow-incomplete")
 	r.requireContains(r.tryApply(script).Stderr, "--generated names column 2")
 	r.requireRows(all, "")
 }

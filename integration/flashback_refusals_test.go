@@ -16,11 +16,11 @@ func TestFlashbackRefuses(t *testing.T) {
 	eachUndoServer(t, func(r undoFixture) {
 		r.run("what the log has no rows for", refuseStatements)
 		r.run("an ALTER in the range", refuseAlterInRange)
-		r.run("columns that were reordered afterwards", refuseLaterDDL)
+		r.run("later DDL that loses values", refuseLaterDDL)
 		r.run("minimal images", refuseMinimalImages)
 		r.run("partial JSON", refusePartialJSON)
 		r.run("a gap", refuseGaps)
-		r.run("a range with nothing in it, and SQL without names", refuseInvalidRequests)
+		r.run("a range with nothing in it", refuseInvalidRequests)
 	})
 }
 
@@ -55,20 +55,27 @@ func refuseLaterDDL(r undoFixture) {
 		"OPTIMIZE TABLE orders", "CREATE USER someone")
 	r.script(accident)
 	r.exec("FLUSH BINARY LOGS", "INSERT INTO orders VALUES (8, '', '')")
-	alter := r.commit("ALTER TABLE orders MODIFY c VARCHAR(20) AFTER id")
-	for _, policy := range []string{"fail", "skip", "overwrite"} {
-		r.refused(append(accident, "--on-conflict", policy), "the later", at(alter), "ALTER TABLE on shop.orders",
-			toRestore)
+	r.exec("ALTER TABLE orders MODIFY c VARCHAR(1) AFTER id")
+	for _, policy := range []string{"fail", "skip", "merge", "overwrite"} {
+		r.refused(append(accident, "--on-conflict", policy), "a later ALTER TABLE has made its column c unable", toRestore)
 	}
+	accident = r.commit("UPDATE orders SET a = 'x'")
+	swap := r.commit("CREATE TABLE _orders_new LIKE orders", "INSERT INTO _orders_new SELECT * FROM orders",
+		"RENAME TABLE orders TO _orders_old, _orders_new TO orders")
+	r.refused(accident, swap[3], "renames shop.orders, and another table now has that name")
+	accident = r.commit("UPDATE orders SET a = 'y'")
+	r.refused(accident, at(r.commit("TRUNCATE orders")), "TRUNCATE TABLE on shop.orders")
+	r.exec("INSERT INTO orders (id) VALUES (8)")
 
 	accident = r.commit("DELETE FROM orders")
 	r.exec("SET sql_log_bin = 0", "ALTER TABLE orders ADD b INT FIRST")
-	later := r.commit("INSERT INTO orders (id) VALUES (9)")
-	r.refused(accident, at(later), "altered outside the log")
+	r.exec("INSERT INTO orders (id) VALUES (9)")
+	r.refused(accident, "without the definition of shop.orders", "contradicts its definition", "--schema")
+	r.exec("DROP TABLE orders", createOrders, fillOrders)
 
 	accident = r.commit("DELETE FROM orders")
 	r.exec("SET sql_log_bin = 0", "DROP TABLE orders")
-	later = r.commit("CREATE TABLE orders (id INT, b INT, a VARCHAR(20), c VARCHAR(20)) COMMENT 'if not exists'")
+	later := r.commit("CREATE TABLE orders (id INT, b INT, a VARCHAR(20), c VARCHAR(20)) COMMENT 'if not exists'")
 	r.refused(accident, at(later), "CREATE TABLE on shop.orders")
 }
 
@@ -115,8 +122,8 @@ func refuseInvalidRequests(r undoFixture) {
 	r.requireContains(report, "Warning: --table shop.itmes matches no table")
 	r.refused(append(accident, "--key", "shop.order=1"), "check its spelling")
 	r.refused(append(accident, "--key", "shop.orders=4"), "from 1 to 3")
-	r.format = "sql"
-	r.refused(accident, at(accident), "binlog_row_metadata is not FULL", "--format binlog")
+	r.refused(append(accident, "--generated", "shop.orders=a"), "not a generated column")
+	r.refused(append(accident, "--table", "orders", "--where", "di=1"), "nothing to undo", "shop.orders has no column di")
 }
 
 func TestFlashbackConflicts(t *testing.T) {
@@ -159,12 +166,6 @@ func conflictOverKey(r undoFixture) {
 		r.exec("DROP TABLE IF EXISTS orders", createOrders, fillOrders)
 		accident := r.commit("DELETE FROM orders")
 		later := r.commit("INSERT INTO orders VALUES (2, 'used', 'again')")
-		if r.format == "binlog" { // where the log names no key
-			script, report := r.script(accident)
-			r.requireContains(report, "error 1062", "--key")
-			r.requireContains(r.tryApply(script).Stderr, "ERROR 1062")
-			accident = append(accident, "--key", "shop.orders=1")
-		}
 		r.requireContains(r.refused(accident, "--on-conflict skip"), at(later), "inserts 1 row of shop.orders")
 		script, _ := r.script(accident, "--on-conflict", policy)
 		r.apply(script)
@@ -202,8 +203,11 @@ func conflictWithStatement(r undoFixture) {
 	accident := r.commit("UPDATE orders SET a = 'x'")
 	later := r.commit("SET binlog_format = 'STATEMENT'", "UPDATE orders SET c = 'mine' WHERE id = 2")
 	r.refused(append(accident, "--on-conflict", "skip"), at(later), "statement format", "--on-conflict overwrite")
-	r.requireContains(r.undo(accident, "--on-conflict", "overwrite"),
-		"1 later statement may have changed the same rows", at(later))
+	script, report := r.script(accident, "--on-conflict", "overwrite")
+	r.requireContains(report, "1 later statement may have changed the same rows", at(later))
+	r.requireStop(script, "shop.orders (id=2) has changed")
+	r.exec("UPDATE orders SET c = 'c2' WHERE id = 2")
+	r.apply(script)
 	r.requireRows(allOrders, firstOrders)
 }
 

@@ -15,7 +15,7 @@ import (
 type undoFixture struct {
 	*testing.T
 	server *harness.Server
-	// format is that of the scripts. With sql the server logs names and keys.
+	// format is that of the scripts.
 	format string
 }
 
@@ -35,9 +35,6 @@ func (r undoFixture) run(name string, test func(undoFixture)) {
 		r.T = t
 		r.server.Reset(t)
 		r.server.Exec(t, "CREATE DATABASE shop CHARACTER SET utf8mb4")
-		if r.format == "sql" {
-			r.logNames()
-		}
 		test(r)
 	})
 }
@@ -54,6 +51,13 @@ func (r undoFixture) logNames() {
 		r.Skip("MySQL 5.7 logs no column names")
 	}
 	r.server.SetGlobal(r, "binlog_row_metadata", "FULL")
+}
+
+// purge leaves the server with one empty binlog.
+func (r undoFixture) purge() {
+	r.exec("FLUSH BINARY LOGS")
+	r.server.AwaitCheckpoint(r)
+	r.exec("PURGE BINARY LOGS TO '" + r.server.End(r).File + "'")
 }
 
 func (r undoFixture) onlyOn(versions ...harness.Version) {
@@ -156,6 +160,16 @@ func (r undoFixture) apply(script string) {
 		lines := strings.Split(script, "\n")[max(0, line-2):line]
 		r.Fatalf("the client exits with %d: %.500s%s%.9000s",
 			result.ExitCode, result.Stdout, tail(result.Stderr), strings.Join(lines, "\n"))
+	}
+}
+
+// requireStop requires that a script stops with some words and changes nothing, even under --force.
+func (r undoFixture) requireStop(script string, words ...string) {
+	r.Helper()
+	requireUnchanged := r.snapshot()
+	for _, args := range [][]string{nil, {"--force"}} {
+		r.requireContains(r.tryApply(script, args...).Stderr, words...)
+		requireUnchanged()
 	}
 }
 

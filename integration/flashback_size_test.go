@@ -24,7 +24,6 @@ func TestFlashbackOfAMassDelete(t *testing.T) {
 }
 
 func undoMassDelete(r undoFixture, rows int) {
-	r.logNames()
 	r.exec("SET sql_log_bin = 0", fmt.Sprint("SET cte_max_recursion_depth = ", rows),
 		"CREATE TABLE t (id INT PRIMARY KEY, note VARCHAR(99))",
 		fmt.Sprintf("INSERT INTO t WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < %d) "+
@@ -34,8 +33,9 @@ func undoMassDelete(r undoFixture, rows int) {
 	r.exec("INSERT INTO t VALUES (44, SHA2(44, 256))")
 	r.server.SetGlobal(r, "max_allowed_packet", 1<<20)
 
-	args := append([]string{"flashback", r.server.DataDir, "--on-conflict", "skip"}, accident...)
+	args := append([]string{"flashback", r.server.DataDir, "--on-conflict", "skip", "--schema", r.server.URL()}, accident...)
 	flashback := harness.BinlogdCommand(r, args...)
+	flashback.Stderr = r.Output()
 	script, err := flashback.StdoutPipe()
 	harness.Check(r, errors.Join(err, flashback.Start()))
 	watched := &memoryWatch{Reader: script, pid: flashback.Process.Pid}

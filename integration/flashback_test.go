@@ -94,7 +94,9 @@ func TestFlashbackRestores(t *testing.T) {
 		r.runBoth("one table of a join", undoOneTableOfAJoin)
 		r.runBoth("automatically updated columns", undoAutomaticColumns)
 		r.runBoth("duplicate rows in a table without a key", undoDuplicateRows)
-		r.runBoth("cascades", undoCascades)
+		r.runBoth("the types inside JSON", undoJSONTypes)
+		r.runBoth("across later DDL", undoAcrossDDL)
+		r.run("only with definitions", undoWithSuppliedDefinitions)
 		r.runBoth("partitions", undoAcrossPartitions)
 		r.runBoth("hostile names and values", undoHostileText)
 		r.runBoth("compressed events", undoCompressedEvents)
@@ -116,16 +118,7 @@ func undoKeyChanges(r undoFixture) {
 	accident := r.commit("UPDATE t SET id = id + 1, u = u + 1 ORDER BY id DESC", "REPLACE INTO t (id, u) VALUES (2, 4)",
 		"BEGIN", "DELETE FROM t WHERE id = 3",
 		"INSERT INTO t (id, u) VALUES (3, 9), (5, 0) ON DUPLICATE KEY UPDATE u = 7", "COMMIT")
-	if r.format == "sql" && r.server.Version != harness.MariaDB118 { // whose log shows which they are
-		script, _ := r.script(accident)
-		r.requireContains(r.tryApply(script).Stderr,
-			map[bool]string{true: "ERROR 1906", false: "ERROR 3105"}[r.server.Version.IsMariaDB()])
-	}
-	if r.format == "sql" {
-		script, _ := r.script(accident, "--generated", "shop.t=2,3,4")
-		r.requireContains(r.tryApply(script).Stderr, "--generated names column 2")
-	}
-	r.undo(accident, "--generated", "shop.t=3,4")
+	r.undo(accident)
 	requireRestored()
 	r.requireRows("SELECT id, twice FROM shop.t WHERE next = 4", "3 6")
 }
@@ -163,36 +156,55 @@ func undoDuplicateRows(r undoFixture) {
 	want := r.rows(all)
 	accident := r.commit("UPDATE t SET n = n + 1 WHERE n < 7", "INSERT INTO t VALUES (2, 'a'), (NULL, NULL)",
 		"DELETE FROM t WHERE n = 2 LIMIT 2")
-	r.requireContains(r.undo(accident), "applying the script twice would duplicate rows", "shop.t")
+	r.undo(accident)
 	r.requireRows(all, want)
 	r.refused(accident, "later change") // the first flashback is in the log by now
-	if r.format == "sql" {
-		r.undo(r.commit("INSERT INTO t VALUES (7, 'X'), (7, 'x ')"))
-		r.requireRows(all, want)
-	}
+	r.undo(r.commit("INSERT INTO t VALUES (7, 'X'), (7, 'x ')"))
+	r.requireRows(all, want)
 }
 
-func undoCascades(r undoFixture) {
-	r.exec(createOrders, fillOrders,
-		"CREATE TABLE items (o INT, id INT, PRIMARY KEY (o, id), "+
-			"FOREIGN KEY (o) REFERENCES orders (id) ON DELETE CASCADE ON UPDATE CASCADE)",
-		"INSERT INTO items VALUES (1, 1), (3, 1)")
-	requireRestored := r.snapshot()
-	r.undo(r.commit("UPDATE orders SET id = id + 1 ORDER BY id DESC", "DELETE FROM items WHERE o = 2",
-		"DELETE FROM orders WHERE id = 2"))
-	requireRestored()
-	renumbered := r.commit("UPDATE orders SET id = id + 10")
-	r.exec("UPDATE orders SET c = 'mine' WHERE id = 13")
-	r.undo(renumbered, "--on-conflict", "skip")
-	r.requireRows("SELECT o FROM shop.items ORDER BY o", "1, 13")
-	r.exec("UPDATE orders SET id = 3, c = 'c3' WHERE id = 13")
-	r.undo(r.commit("SET foreign_key_checks = 0", "DELETE FROM orders WHERE id = 1", "DELETE FROM items WHERE o = 1"))
-	requireRestored()
-	r.requireContains(r.undo(r.commit("DELETE FROM orders")), "Warning: ", "ON DELETE CASCADE", "not restored")
+func undoJSONTypes(r undoFixture) {
+	r.onlyOn(harness.MySQLVersions...)
+	const types = "SELECT j, JSON_TYPE(j->'$.ms'), JSON_TYPE(j->'$.kg') FROM shop.t ORDER BY id"
+	r.exec("CREATE TABLE t (id INT PRIMARY KEY, j JSON)", `INSERT INTO t VALUES (1, '{"ms":1790000000000,"kg":1.5}'), `+
+		"(2, JSON_OBJECT('ms', 1790000000000, 'kg', 1)), (3, JSON_OBJECT('ms', CAST(7 AS UNSIGNED), 'kg', -1)), "+
+		`(4, '{"ms":4294967295,"kg":4294967296}'), (5, JSON_OBJECT('ms', DATE'2026-01-02', 'kg', 1.50))`)
+	want := r.rows(types)
+	r.undo(r.commit("DELETE FROM t"))
+	r.requireRows(types, want)
+
+	// The script has to recognize these by the text that the server prints.
+	r.undo(r.commit("INSERT INTO t VALUES (6, JSON_ARRAY(_utf8mb4 X'001e1f7f2f22e280ae5c', _binary X'" + strings.Repeat("ff", 200) + "'))"))
+	r.requireRows(types, want)
+}
+
+func undoAcrossDDL(r undoFixture) {
+	r.exec("CREATE TABLE t (id INT PRIMARY KEY, n SMALLINT, s VARCHAR(9) CHARACTER SET latin1, e ENUM('a', 'b'), old INT)",
+		"INSERT INTO t VALUES (1, -1, 'é', 'b', 1), (2, 2, 'two', 'a', 2)")
+	accident := r.commit("DELETE FROM t WHERE id = 1", "UPDATE t SET n = 9, e = 'b', old = 9")
+	r.exec("ALTER TABLE t ADD INDEX (n)", "ALTER TABLE t MODIFY n BIGINT FIRST, CHANGE s label VARCHAR(300) CHARACTER SET utf8mb4, DROP old",
+		"ALTER TABLE t ADD old VARCHAR(3) NOT NULL DEFAULT 'new', MODIFY e ENUM('c', 'b', 'a'), ADD at DATETIME DEFAULT CURRENT_TIMESTAMP",
+		"ALTER TABLE t DROP PRIMARY KEY, ADD PRIMARY KEY (id, old)", "RENAME TABLE t TO renamed")
+	r.undo(accident)
+	r.requireRows("SELECT n, id, label, e, old, at IS NULL FROM shop.renamed ORDER BY id", "-1 1 é b new 0, 2 2 two a new 0")
+}
+
+func undoWithSuppliedDefinitions(r undoFixture) {
+	r.exec(createOrders, fillOrders)
+	r.purge()
+	accident := r.commit("DELETE FROM orders")
+	r.exec("ALTER TABLE orders ADD INDEX (a)")
+	r.refused(accident, "without the definition of shop.orders", "give --schema")
+	r.refused(append(accident, "--allow-incomplete"), "give --schema")
+	r.undo(accident, "--schema", r.server.URL())
 	r.requireRows(allOrders, firstOrders)
-	// MySQL logs cascades since 9.6.
-	r.requireRows("SELECT COUNT(*) FROM shop.items",
-		map[bool]string{true: "2", false: "0"}[r.server.Version == harness.MySQL96])
+
+	r.logNames()
+	r.purge()
+	accident = r.commit("DELETE FROM orders")
+	r.refused(accident, "give --schema", "--allow-incomplete")
+	r.requireContains(r.undo(accident, "--allow-incomplete"), "Warning: the foreign keys of shop.orders are unknown")
+	r.requireRows(allOrders, firstOrders)
 }
 
 func undoAcrossPartitions(r undoFixture) {
@@ -202,16 +214,17 @@ func undoAcrossPartitions(r undoFixture) {
 }
 
 func undoHostileText(r undoFixture) {
-	const table, column = "`o'``\"; -- \n/* #é\\`", "`c``'\n; DROP TABLE orders; \\g*/`"
+	const table, column = "`o'``\"; -- \n/* #é\x1b[2J\r\\`", "`c``'\n; DROP TABLE orders; \\g*/`"
 	const value = `CONCAT('x''); DROP TABLE orders; -- ', CHAR(10), 'DELIMITER $', CHAR(10, 92), 'q /*!', CHAR(96, 0, 27, 13, 10, 92))`
 	r.exec(createOrders, "CREATE TABLE "+table+" ("+column+" VARCHAR(99) PRIMARY KEY, t TEXT)",
 		"INSERT INTO "+table+" VALUES ("+value+", "+value+"), ('-- /*', '*/ #\"'), ('`', ';')")
 	requireRestored := r.snapshot()
 	accident := r.commit("UPDATE "+table+" SET t = "+column, "DELETE FROM "+table)
 	r.exec("INSERT INTO " + table + " VALUES (" + value + ", " + value + ")")
-	report := r.undo(accident, "--on-conflict", "skip")
+	script, report := r.script(accident, "--on-conflict", "skip")
+	r.apply(script)
 	requireRestored()
-	if strings.ContainsAny(report, "\x00\x1b\r") || strings.Contains(report, "\n/*") ||
+	if strings.ContainsAny(script+report, "\x00\x1b\r") || strings.Contains(report, "\n/*") ||
 		strings.Contains(report, "\nDELIMITER") {
 		r.Errorf("the report has raw text: %q", report)
 	}
@@ -252,7 +265,6 @@ func undoMariaDBTypes(r undoFixture) {
 	}
 	r.undo(versioned)
 	requireRestored()
-	r.logNames()
 	r.undo(r.commit("INSERT INTO t (id, hidden) VALUES (UUID(), NEXTVAL(numbers))"))
 	r.requireRows("SELECT COUNT(*), NEXTVAL(shop.numbers) FROM shop.t", "2 2")
 }
@@ -261,8 +273,10 @@ func undoHiddenColumns(r undoFixture) {
 	r.onlyOn(harness.MySQL80, harness.MySQL84, harness.MySQL96)
 	r.exec("CREATE TABLE t (n INT PRIMARY KEY, j JSON, KEY ((n + 1)), KEY ((CAST(j AS UNSIGNED ARRAY))))",
 		"INSERT INTO t VALUES (1, '[1]'), (2, '[2, 3]')",
-		"SET sql_generate_invisible_primary_key = 1", "CREATE TABLE u (n INT)", "INSERT INTO u VALUES (7)")
-	r.undo(r.commit("UPDATE t SET n = 5, j = '[9]' WHERE n = 1", "DELETE FROM t WHERE n = 2", "DELETE FROM u"))
+		"SET sql_generate_invisible_primary_key = 1", "CREATE TABLE u (n INT)", "INSERT INTO u VALUES (7)",
+		"CREATE TABLE v (n INT, KEY ((n + 1)))", "INSERT INTO v VALUES (8)")
+	r.undo(r.commit("UPDATE t SET n = 5, j = '[9]' WHERE n = 1", "DELETE FROM t WHERE n = 2", "DELETE FROM u", "DELETE FROM v"))
+	r.requireRows("SELECT my_row_id, n FROM shop.v", "1 8")
 	r.requireRows("SELECT * FROM shop.t WHERE n + 1 = 2", "1 [1]")
 	r.requireRows("SELECT * FROM shop.t WHERE JSON_OVERLAPS(j, '[1, 3, 9]') ORDER BY n", "1 [1], 2 [2, 3]")
 	r.requireRows("SELECT my_row_id, n FROM shop.u", "1 7")

@@ -3,26 +3,61 @@ package main
 import (
 	"fmt"
 	"io"
-
-	"github.com/sirupsen/logrus"
-	"github.com/spf13/cobra"
+	"slices"
+	"time"
 
 	"github.com/binlogd/binlogd/binlogstore"
 	"github.com/binlogd/binlogd/internal/daemon/config"
+	"github.com/binlogd/binlogd/internal/point"
 	"github.com/binlogd/binlogd/internal/printable"
+	"github.com/binlogd/binlogd/internal/replica"
 	"github.com/binlogd/binlogd/internal/schema"
 	"github.com/binlogd/binlogd/protocol/binlog"
+	"github.com/sirupsen/logrus"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 )
 
-// readArchive opens a directory, a single file or an s3:// URL for reading, and calls read. The flags of
-// [config.Archive] that cmd does not declare keep their defaults.
+// bindArchive declares the flags of a command that reads an archive.
+func bindArchive(flags *pflag.FlagSet) {
+	new(config.Archive).Bind(flags)
+	new(config.Remote).Bind(flags)
+}
+
+// A source is what a command reads.
+type source struct {
+	cmd *cobra.Command
+	// dir is a directory, a single file, an s3:// URL or a mysql:// URL.
+	dir string
+	// supplied may be nil.
+	supplied *schema.Supplied
+	// part, unless nil, is the only range that is needed. A server's earlier binlogs are then not fetched.
+	part *point.Range
+}
+
+// readArchive opens an archive for reading, and calls read. The flags of [config.Archive] that cmd
+// does not declare keep their defaults.
 func readArchive(cmd *cobra.Command, dir string, read func(*binlogstore.Archive) error) error {
+	return source{cmd: cmd, dir: dir}.read(read)
+}
+
+func (s source) read(read func(*binlogstore.Archive) error) error {
 	var settings config.Archive
-	if err := config.Read(settings.Bind, cmd.Flags()); err != nil {
+	if err := config.Read(settings.Bind, s.cmd.Flags()); err != nil {
 		return err
 	}
-	settings.Options.Log = newQuietLogger(settings.Log, cmd.ErrOrStderr())
-	archive, err := binlogstore.Open(cmd.Context(), dir, settings.Options)
+	settings.Options.Log = newQuietLogger(settings.Log, s.cmd.ErrOrStderr())
+	open := func() (*binlogstore.Archive, error) {
+		return binlogstore.Open(s.cmd.Context(), s.dir, settings.Options)
+	}
+	if config.IsServerURL(s.dir) {
+		server, err := config.ReadRemote(s.cmd.Flags(), s.dir)
+		if err != nil {
+			return err
+		}
+		open = func() (*binlogstore.Archive, error) { return s.openServer(server, settings.Options) }
+	}
+	archive, err := open()
 	if err != nil {
 		return failed(err)
 	}
@@ -30,27 +65,75 @@ func readArchive(cmd *cobra.Command, dir string, read func(*binlogstore.Archive)
 	return failed(read(archive))
 }
 
-// readWithSchema is readArchive for a command with the flags of [config.Schema]. The history has read
-// nothing yet, unless that was needed to see whether --schema fits the archive.
-func readWithSchema(cmd *cobra.Command, dir string, read func(*binlogstore.Archive, *schema.History) error) error {
+func (s source) openServer(server schema.Server, options binlogstore.Options) (*binlogstore.Archive, error) {
+	ctx := s.cmd.Context()
+	remote, err := replica.Remote(ctx, server.URL, server.Options.Password)
+	if err != nil {
+		return nil, err
+	}
+	whole, err := binlogstore.OpenRemote(ctx, remote, options)
+	if err != nil || s.part == nil {
+		return whole, err
+	}
+	bounds, err := s.part.Resolve(ctx, whole, time.Local)
+	if err != nil {
+		return whole, nil //nolint:nilerr // the command resolves the range again, and reports that
+	}
+	// The file before shows that nothing is missing between a time and the range's first transaction.
+	first := slices.IndexFunc(remote.Files, func(end binlog.Position) bool { return end.File == bounds.Start.File }) - 1
+	if first <= 0 {
+		return whole, nil
+	}
+	_ = whole.Close() // it was only read
+	remote.Files = remote.Files[first:]
+	return binlogstore.OpenRemote(ctx, remote, options)
+}
+
+// newSource is for a command with the flags of [config.Schema].
+func newSource(cmd *cobra.Command, dir string) (source, error) {
+	s := source{cmd: cmd, dir: dir}
 	settings, err := config.ReadSchema(cmd.Flags())
 	if err != nil {
-		return err
+		return s, err
 	}
-	supplied, err := settings.Supplied(cmd.Context())
-	if err != nil {
-		return failed(err)
+	s.supplied, err = settings.Supplied(cmd.Context())
+	return s, failed(err)
+}
+
+// readWithSchema calls read with the definitions of --schema, or else with those of a server that is
+// read. The history has read nothing yet, unless that was needed to see whether --schema fits the archive.
+func (s source) readWithSchema(read func(*binlogstore.Archive, *schema.History) error) error {
+	ctx := s.cmd.Context()
+	var own *schema.Supplied
+	if s.supplied != nil {
+		s.part = nil // the definitions may be from an earlier file
+	} else if server, err := config.ReadRemote(s.cmd.Flags(), s.dir); err == nil && config.IsServerURL(s.dir) {
+		own, _ = schema.ReadServer(ctx, server, "") // the account may not see them, and the log may have them all the same
 	}
-	return readArchive(cmd, dir, func(archive *binlogstore.Archive) error {
-		history := schema.NewHistory(archive, schema.Options{Supplied: supplied, Progress: newProgress(cmd).callback()})
-		if supplied != nil {
-			if err := history.Extend(cmd.Context(), binlog.Position{}); err != nil {
+	return s.read(func(archive *binlogstore.Archive) error {
+		options := schema.Options{Supplied: s.supplied, Progress: newProgress(s.cmd).callback()}
+		if own != nil && own.Check(ctx, archive) == nil {
+			options.Supplied = own
+		}
+		history := schema.NewHistory(archive, options)
+		if s.supplied != nil {
+			if err := history.Extend(ctx, binlog.Position{}); err != nil {
 				return err
 			}
-			fmt.Fprintln(cmd.ErrOrStderr(), printable.Line(history.DescribeSupplied()))
+			fmt.Fprintln(s.cmd.ErrOrStderr(), printable.Line(history.DescribeSupplied()))
 		}
 		return read(archive, history)
 	})
+}
+
+// readWithSchema is [source.readWithSchema] for a command that needs only a range, or else nil.
+func readWithSchema(cmd *cobra.Command, dir string, part *point.Range, read func(*binlogstore.Archive, *schema.History) error) error {
+	s, err := newSource(cmd, dir)
+	if err != nil {
+		return err
+	}
+	s.part = part
+	return s.readWithSchema(read)
 }
 
 // newQuietLogger returns a logger that drops errors. The only errors that an archive logs during a single

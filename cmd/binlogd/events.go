@@ -25,7 +25,7 @@ func newEventsCommand() *cobra.Command {
 		Use:   "events DIR",
 		Short: "Print transactions, their statements and their rows",
 		Long: `Print the events of a range, or of the whole archive. With the filters of find,
-print each matching transaction in full.
+print each matching transaction in full, except that --where leaves out other rows.
 
 DIR may be a single file. Without a range, a filter or --schema, that file is read
 as it is, so it can be a relay log or end in an unfinished transaction.
@@ -45,20 +45,21 @@ snapshots of the source, or --schema.`,
 	cmd.Flags().BoolVar(&f.Rows, "rows", false, "print each changed row, before and after")
 	config.BindJSON(cmd.Flags(), &f.JSON)
 	new(config.Schema).Bind(cmd.Flags())
-	new(config.Archive).Bind(cmd.Flags())
+	bindArchive(cmd.Flags())
 	return cmd
 }
 
 func (f *eventsFlags) print(cmd *cobra.Command, path string) error {
-	supplied, err := config.ReadSchema(cmd.Flags())
+	from, err := newSource(cmd, path)
 	if err != nil {
 		return err
 	}
-	if info, err := os.Stat(path); err == nil && !info.IsDir() && f.IsZero() && f.filter.IsZero() && supplied.IsZero() {
+	if info, err := os.Stat(path); err == nil && !info.IsDir() && f.IsZero() && f.filter.IsZero() && from.supplied == nil {
 		f.Schema = schema.NewHistory(nil, schema.Options{})
 		return failed(f.printFile(cmd, path))
 	}
-	return readWithSchema(cmd, path, func(archive *binlogstore.Archive, history *schema.History) error {
+	from.part = &f.Range
+	return from.readWithSchema(func(archive *binlogstore.Archive, history *schema.History) error {
 		f.Schema = history
 		return f.printRange(cmd, archive)
 	})

@@ -6,6 +6,7 @@ import (
 	"io"
 	"math"
 	"regexp"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -21,11 +22,30 @@ import (
 	"github.com/binlogd/binlogd/internal/tool/verify"
 )
 
-// filterFlags are the flags with which find and events select transactions.
+// filterFlags are the flags that select changes.
 type filterFlags struct{ find.Filter }
 
-func (f *filterFlags) bind(flags *pflag.FlagSet) {
+// bindRows declares those that history has too.
+func (f *filterFlags) bindRows(flags *pflag.FlagSet) {
 	flags.Var(&f.Tables, "table", "select changes to this table; * and ? are wildcards; may be repeated")
+	flags.Var(&f.Where, "where", "select changes to rows with this value, before or after; may be repeated, for more columns or values")
+	flags.Var(config.ParsedValue(&f.Threads, "id", f.addThreads), "thread", "select the changes of the connection with this id; may be repeated")
+}
+
+func (f *filterFlags) addThreads(text string) ([]uint32, error) {
+	threads := f.Threads
+	for id := range strings.SplitSeq(text, ",") {
+		n, err := strconv.ParseUint(strings.TrimSpace(id), 10, 32)
+		if err != nil {
+			return nil, errors.New("want a connection's id, as `binlogd history` and SHOW PROCESSLIST print it")
+		}
+		threads = append(threads, uint32(n))
+	}
+	return threads, nil
+}
+
+func (f *filterFlags) bind(flags *pflag.FlagSet) {
+	f.bindRows(flags)
 	flags.Var(config.ParsedValue(&f.Kinds, "kind", f.addKinds), "type",
 		"select changes of this type: insert, update, delete or ddl; may be repeated")
 	flags.Var(config.CountValue(&f.MinRows, math.MaxInt), "min-rows",
@@ -77,6 +97,13 @@ func (f *filterFlags) noteNoMatch(cmd *cobra.Command, archive *binlogstore.Archi
 		return err
 	}
 	for _, line := range unseen {
+		note += printable.Line(line) + "\n"
+	}
+	impossible, err := find.ExplainImpossible(cmd.Context(), archive, history, f.Filter)
+	if err != nil {
+		return err
+	}
+	for _, line := range impossible {
 		note += printable.Line(line) + "\n"
 	}
 	if f.Kinds.Has(sqlparse.Delete) && !f.Kinds.Has(sqlparse.DDL) {

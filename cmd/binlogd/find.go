@@ -23,7 +23,7 @@ func newFindCommand() *cobra.Command {
 	var f findFlags
 	cmd := &cobra.Command{
 		Use:   "find DIR",
-		Short: "Find transactions by table, type of change, row count or text",
+		Short: "Find transactions by table, type of change, row count, value, thread or text",
 		Long: `Print one line for each transaction with a change that matches all the filters.
 If the binlog lacks the information to decide, the transaction is shown as a
 possible match.`,
@@ -32,7 +32,7 @@ possible match.`,
 		Args: oneDirectory,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return untilPipeCloses(cmd.Context(), func() error {
-				return readWithSchema(cmd, args[0], func(archive *binlogstore.Archive, history *schema.History) error {
+				return readWithSchema(cmd, args[0], &f.Range, func(archive *binlogstore.Archive, history *schema.History) error {
 					return f.find(cmd, archive, history)
 				})
 			})
@@ -46,7 +46,7 @@ possible match.`,
 		"print totals by table and activity over time, instead of the transactions")
 	config.BindJSON(flags, &f.asJSON)
 	new(config.Schema).Bind(flags)
-	new(config.Archive).Bind(flags)
+	bindArchive(flags)
 	return cmd
 }
 

@@ -41,7 +41,7 @@ func newLsCommand() *cobra.Command {
 		},
 	}
 	config.BindJSON(cmd.Flags(), &asJSON)
-	new(config.Archive).Bind(cmd.Flags())
+	bindArchive(cmd.Flags())
 	return cmd
 }
 

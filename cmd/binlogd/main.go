@@ -82,7 +82,7 @@ func connectOutputs(root *cobra.Command, stdout, stderr io.Writer, logs *logqueu
 	root.SetErr(ignoringClosedPipe(stderr))
 	for _, cmd := range root.Commands() {
 		switch cmd.Name() {
-		case "events", "find", "flashback", "restore":
+		case "events", "find", "history", "flashback", "restore":
 			cmd.SetOut(stdout) // these stop when their reader exits
 		case "serve":
 			cmd.SetErr(logs)
@@ -100,8 +100,8 @@ func newRootCommand() *cobra.Command {
 	}
 	root.AddCommand(
 		newServeCommand(), newStatusCommand(), newLsCommand(), newVerifyCommand(), newImportCommand(),
-		newPurgeCommand(), newEventsCommand(), newFindCommand(), newSchemaCommand(), newFlashbackCommand(),
-		newRestoreCommand(), newVersionCommand(),
+		newPurgeCommand(), newEventsCommand(), newFindCommand(), newHistoryCommand(), newSchemaCommand(),
+		newFlashbackCommand(), newRestoreCommand(), newVersionCommand(),
 	)
 	for _, cmd := range root.Commands() {
 		config.RefuseBlanks(cmd)

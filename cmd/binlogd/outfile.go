@@ -54,6 +54,12 @@ func writeOutput(stdout io.Writer, path string, write func(io.Writer) error) err
 	return file.CloseAtomicallyReplace()
 }
 
+func areSameFile(a, b string) bool {
+	first, err := os.Stat(a)
+	second, secondErr := os.Stat(b)
+	return err == nil && secondErr == nil && os.SameFile(first, second)
+}
+
 func isRegular(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && info.Mode().IsRegular()

@@ -21,7 +21,7 @@ var unrecordedFields = map[string][]string{
 	"event": {"alter_phase", "alter_start", "columns.invisible", "columns_unknown", "commit_id", "foreign_key_checks", "ignorable", "unique_checks",
 		"unknown_type", "unreadable"},
 	"transaction": {"possible_match", "unfinished"},
-	"value":       {"base64", "edits", "edits.op", "edits.path", "edits.value", "signed", "srid", "unsigned", "wkt"},
+	"value":       {"base64", "edits", "edits.op", "edits.path", "edits.value", "invalid", "signed", "srid", "unsigned", "wkt"},
 }
 
 // fieldsOfEvents lists the fields of events --json, which is written without structs. It runs the command on

@@ -10,6 +10,7 @@ import (
 	"github.com/binlogd/binlogd/internal/status"
 	"github.com/binlogd/binlogd/internal/testutil/promised"
 	"github.com/binlogd/binlogd/internal/tool/find"
+	"github.com/binlogd/binlogd/internal/tool/history"
 	"github.com/binlogd/binlogd/internal/tool/purge"
 	"github.com/binlogd/binlogd/internal/tool/restore"
 	"github.com/binlogd/binlogd/internal/tool/verify"
@@ -42,6 +43,7 @@ func TestPromisedJSONFields(t *testing.T) {
 	for command, report := range map[string]any{
 		"serve": serveReport{}, "status": status.Report{}, "ls": fileReport{}, "verify": verify.Report{}, "version": versionReport{},
 		"import": importReport{}, "purge": purge.Report{}, "find": find.MatchReport{}, "find --summary": find.SummaryReport{},
+		"history":        history.Report{},
 		"restore (plan)": restore.Plan{}, "restore (result)": restore.Result{},
 	} {
 		names = append(names, promised.Fields(command+" ", reflect.TypeOf(report))...)

@@ -78,6 +78,7 @@ type restoreSettings struct {
 
 func (s *restoreSettings) bind(flags *pflag.FlagSet) {
 	s.archive.Bind(flags)
+	new(config.Remote).Bind(flags)
 	s.password.Bind(flags, "target-password",
 		"`file` with the password for the target (default: $BINLOGD_TARGET_PASSWORD)")
 }

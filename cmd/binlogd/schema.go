@@ -38,7 +38,7 @@ definition is unknown; the others are still printed.`,
   binlogd schema /srv/archive --at binlog.000042:1337 | mysql -h test-db`,
 		Args: oneDirectory,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return readWithSchema(cmd, args[0], func(archive *binlogstore.Archive, history *schema.History) error {
+			return readWithSchema(cmd, args[0], nil, func(archive *binlogstore.Archive, history *schema.History) error {
 				return f.print(cmd, archive, history)
 			})
 		},
@@ -47,7 +47,7 @@ definition is unknown; the others are still printed.`,
 	flags.Var(config.OnceValue(&f.at, "point", parsePointNow), "at", "print the tables as they were just before this GTID, FILE:POS or time")
 	flags.Var(&f.tables, "table", "print only this table; * and ? are wildcards; may be repeated")
 	new(config.Schema).Bind(flags)
-	new(config.Archive).Bind(flags)
+	bindArchive(flags)
 	return cmd
 }
 

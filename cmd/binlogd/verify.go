@@ -29,7 +29,7 @@ The exit status is 1 if the archive has a gap or is corrupt.`,
 	}
 	bindStart(cmd, &options.From, &options.After, parsePointNow)
 	config.BindJSON(cmd.Flags(), &asJSON)
-	new(config.Archive).Bind(cmd.Flags())
+	bindArchive(cmd.Flags())
 	return cmd
 }
 

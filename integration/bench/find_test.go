@@ -56,14 +56,7 @@ func findRareTable(b *testing.B) []figure {
 		}
 		return ms
 	}
-	stock := func() float64 {
-		cmd := exec.CommandContext(b.Context(), mysqld.Version.Program(b, "mysqlbinlog"),
-			append([]string{"--no-defaults", "-vv"}, harness.BinlogNames(b, mysqld.DataDir)...)...)
-		cmd.Dir = mysqld.DataDir
-		ms, _ := runMeasured(b, cmd)
-		return ms
-	}
-	ms := interleave(b, 3, stock, func() float64 { return rare(indexed) }, func() float64 { return rare(b.TempDir()) }, summary)
+	ms := interleave(b, 3, printAllRows(b, mysqld), func() float64 { return rare(indexed) }, func() float64 { return rare(b.TempDir()) }, summary)
 	against := func(name string, binlogd float64, target bound) figure {
 		return figure{name: name, unit: milliseconds, binlogd: binlogd, rival: "`mysqlbinlog -vv`", theirs: ms[0], target: target}
 	}
@@ -73,6 +66,17 @@ func findRareTable(b *testing.B) []figure {
 		against("`find --summary`", ms[3], nil),
 		{name: "Peak memory of `find`", unit: megabytes, binlogd: peak / mb, target: reaches(100)},
 		{name: "The same in a 1 GiB transaction", unit: megabytes, binlogd: peakFindingInHugeTransaction(b) / mb, target: reaches(100)},
+	}
+}
+
+// printAllRows times mysqlbinlog -vv on a server's binlogs.
+func printAllRows(b *testing.B, mysqld *harness.Server) trial {
+	return func() float64 {
+		cmd := exec.CommandContext(b.Context(), mysqld.Version.Program(b, "mysqlbinlog"),
+			append([]string{"--no-defaults", "-vv"}, harness.BinlogNames(b, mysqld.DataDir)...)...)
+		cmd.Dir = mysqld.DataDir
+		ms, _ := runMeasured(b, cmd)
+		return ms
 	}
 }
 

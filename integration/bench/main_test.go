@@ -40,7 +40,10 @@ var benchmarks = []struct {
 	{"restore", restoreOntoABackup},
 	{"find", findRareTable},
 	{"listing", showBinlogEvents},
+	{"history", rowHistory},
 	{"flashback", flashbacks},
+	{"cascade", flashbackOfACascade},
+	{"apply", applyFlashbacks},
 	{"scale", atTenTimes},
 	{"baseline", againstBaseline},
 }

@@ -17,6 +17,7 @@ type unit struct {
 var (
 	megabytesPerSecond = unit{"MB/s", false}
 	commitsPerSecond   = unit{"commits/s", false}
+	rowsPerSecond      = unit{"rows/s", false}
 	milliseconds       = unit{"ms", true}
 	megabytes          = unit{"MB", true}
 	mebibytes          = unit{"MiB", true}

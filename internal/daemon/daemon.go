@@ -18,6 +18,7 @@ import (
 	"github.com/binlogd/binlogd/internal/daemon/config"
 	"github.com/binlogd/binlogd/internal/replica"
 	"github.com/binlogd/binlogd/internal/retention"
+	"github.com/binlogd/binlogd/internal/rowindex"
 	"github.com/binlogd/binlogd/internal/schema"
 	"github.com/binlogd/binlogd/internal/status"
 	"github.com/binlogd/binlogd/internal/status/web"
@@ -97,6 +98,10 @@ func (d *Daemon) start(ctx context.Context) error {
 		d.runUntilClose(func(ctx context.Context) error { d.replica.Run(ctx); return nil })
 	}
 	d.runUntilClose(func(ctx context.Context) error { d.schema.Run(ctx); return nil })
+	if !binlogstore.IsURL(d.started.Dir) {
+		indexer := &rowindex.Indexer{Archive: d.archive, History: d.schema.History, Log: d.log}
+		d.runUntilClose(func(ctx context.Context) error { indexer.Run(ctx); return nil })
+	}
 	if err := d.resolvePolicies(ctx); err != nil {
 		return err
 	}

@@ -80,7 +80,7 @@ func appendEscaped(dst, text []byte, quote rune) []byte {
 		case strconv.IsGraphic(r) && !invalid:
 			dst = append(dst, text[:size]...)
 		case quote == '"':
-			dst = appendJSONEscape(dst, r)
+			dst = AppendJSONEscape(dst, r)
 		case invalid:
 			dst = appendCode(dst, `\x`, rune(text[0]), 2)
 		default:
@@ -92,8 +92,11 @@ func appendEscaped(dst, text []byte, quote rune) []byte {
 	}
 }
 
-func appendJSONEscape(dst []byte, r rune) []byte {
+// AppendJSONEscape appends the shortest escape of a character in a JSON string.
+func AppendJSONEscape(dst []byte, r rune) []byte {
 	switch {
+	case r == '"' || r == '\\':
+		return append(dst, '\\', byte(r))
 	case r >= '\b' && r <= '\r' && r != '\v':
 		return append(dst, '\\', "btn fr"[r-'\b'])
 	case r > 0xffff:

@@ -170,8 +170,12 @@ func listFiles(conn *client.Conn) ([]binlog.Position, error) {
 	}
 	files := make([]binlog.Position, len(result.Rows))
 	for i, row := range result.Rows {
-		size, _ := strconv.ParseUint(row[1], 10, 48) // only an estimate depends on it
+		size, _ := strconv.ParseUint(row[1], 10, 48) // a file of no size is not read
 		files[i] = binlog.Position{File: row[0], Offset: int64(size)}
+		if len(row) > 2 && row[2] == "Yes" {
+			const encryptionHeader = 512 // which a dump leaves out
+			files[i].Offset -= encryptionHeader
+		}
 	}
 	return files, nil
 }

@@ -197,7 +197,7 @@ func (c *catalog) createTable(parsed *ddl.CreateTable, s statement) {
 		c.invalidateTables(&ddl.Unreadable{Tables: []table.Name{e.name}, Cause: err})
 		return
 	}
-	c.add(e, &version{presence: Present, definition: d, triggers: noTriggers})
+	c.add(e, &version{presence: Present, definition: d, triggers: noTriggers, identity: &identity{created: true}})
 }
 
 func (c *catalog) define(parsed *ddl.CreateTable, name table.Name) (*table.Definition, error) {
@@ -226,6 +226,10 @@ func (c *catalog) alterTable(s *ddl.AlterTable) {
 		c.database(e.name.Database).markPresent(c.now)
 	}
 	next, columns := c.altered(e, s)
+	if old.presence != Absent {
+		next.identity = e.identify(old)
+		next.identity.noteColumns(c.now, columns)
+	}
 	target := e
 	if renames {
 		c.add(e, &version{presence: Absent})

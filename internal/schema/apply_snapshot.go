@@ -149,7 +149,7 @@ func (c *catalog) applyDefinition(e *entry, d *table.Definition, triggers *[]tab
 	}
 	// A definition that holds backwards gets a version here too, which earlier rows cannot contradict.
 	if known != d || old.triggers != triggers {
-		c.add(e, &version{presence: Present, definition: d, triggers: triggers})
+		c.add(e, &version{presence: Present, definition: d, triggers: triggers, unlogged: old.presence == Absent})
 	}
 	old.derived = old.derived && old.definition != d
 	c.database(e.name.Database).markPresent(c.now)
@@ -166,8 +166,8 @@ func (c *catalog) fillBackward(e *entry, d *table.Definition) {
 		if v.definition = c.asOf(d, v.from); v.presence == Present {
 			v.uncertainty = nil
 		}
-		if link.alter != nil && !link.alter.ChangesNothing() && d.Partial == "" {
-			d = d.AsPartial("only its columns are known from before the ALTER TABLE at " + v.from.String())
+		if link.alter != nil && !link.alter.ChangesNothing() && d.KnowsForeignKeys() {
+			d = link.alter.Across(d, "only its columns are known from before the ALTER TABLE at "+v.from.String())
 		}
 		if link.prior != nil && link.priorName != d.Name {
 			d = ddl.Renamed(d, link.priorName, c.serverVersion)
@@ -196,6 +196,7 @@ func (c *catalog) lastParentRename(d *table.Definition) (last binlog.Position) {
 // noteUnloggedChange records that either definition may have held since the table was last known to be as the log says.
 func (c *catalog) noteUnloggedChange(e *entry, d *table.Definition) {
 	v := e.current()
+	e.identify(v)
 	if last := c.confirmed; last != nil && !last.overlaps(v.from) && v.from.Compare(last.At.Position) < 0 {
 		v = new(*v)
 		v.from, v.derived = last.At.Position, true

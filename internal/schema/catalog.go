@@ -183,6 +183,12 @@ func (c *catalog) statementAt() string {
 // add makes v the current version of e.
 func (c *catalog) add(e *entry, v *version) {
 	v.from = c.now
+	if old := e.current(); v.presence != Absent {
+		if v.identity == nil && old.presence != Absent {
+			v.identity = e.identify(old)
+		}
+		e.identify(v)
+	}
 	if last := len(e.versions) - 1; last > 0 && e.versions[last].from == c.now {
 		e.versions = e.versions[:last]
 	}

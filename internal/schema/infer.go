@@ -30,7 +30,7 @@ func (c *catalog) infer(s *snapshot) (placed []*snapshot) {
 		for i, v := range candidates[1:] {
 			unambiguous = unambiguous && v.uncertainty != nil && v.uncertainty.prior == candidates[i]
 			if listed.Triggers = nil; unambiguous && v.uncertainty.alter != nil && listed.definition != nil {
-				listed.definition = listed.definition.AsPartial("--schema may be from before or after the ALTER TABLE at " + v.from.String())
+				listed.definition = v.uncertainty.alter.Across(listed.definition, "--schema may be from before or after the ALTER TABLE at "+v.from.String())
 			}
 		}
 		if unambiguous {

@@ -35,6 +35,10 @@ func (h *History) Match(logged *rows.Table, e *decode.Event) (_ Table, until bin
 		found = h.exactEntry(name)
 	}
 	v := found.at(at)
+	if v.presence == Absent && h.predate(found, at, logged, e.Format.Version) {
+		v = found.at(at)
+		h.changes.Add(1)
+	}
 	fitting, err := v.fitting(logged, e.Format.Version)
 	if err != nil {
 		v = h.contradict(found, at, err)
@@ -56,6 +60,19 @@ func (h *History) Match(logged *rows.Table, e *decode.Event) (_ Table, until bin
 		until = found.versions[next].from
 	}
 	return t, until
+}
+
+// predate lets a table that was created without being logged exist from its first rows on, if they fit
+// the snapshot that has it. Loading a dump with GTIDs does that.
+func (c *catalog) predate(e *entry, at binlog.Position, logged *rows.Table, server binlog.ServerVersion) bool {
+	i := e.indexAt(at) + 1
+	if i == len(e.versions) || !e.versions[i].unlogged || e.versions[i].definition == nil || e.versions[i].definition.Check(logged, server) != nil {
+		return false
+	}
+	earlier := new(*e.versions[i])
+	earlier.from, earlier.definition = at, c.asOf(earlier.definition, at)
+	e.versions = slices.Insert(e.versions, i, earlier)
+	return true
 }
 
 // fitting returns the version's definitions that agree with a Table_map, or else how they differ.
@@ -89,6 +106,9 @@ func (c *catalog) contradict(e *entry, at binlog.Position, cause error) *version
 		c.mismatches = append(c.mismatches, mismatch{e.name, at, reason})
 	}
 	v := &version{from: at, presence: Present, uncertainty: &uncertainty{reason: reason}}
+	if old := e.versions[i]; old.presence != Absent {
+		v.identity = e.identify(old)
+	}
 	e.versions = slices.Insert(e.versions, i+1, v)
 	for _, later := range e.versions[i+2:] {
 		if !later.derived {

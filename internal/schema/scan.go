@@ -203,7 +203,7 @@ func (s *scanner) readFile(ctx context.Context, name string, closed bool) error 
 	damage := slices.IndexFunc(file.Problems, func(p *binlogstore.Problem) bool { return p.Kind == binlogstore.ProblemDamage })
 	if name != s.reached.File {
 		s.enterFile(file)
-		if damage < 0 && s.readSidecar(file) {
+		if damage < 0 && s.readSidecar(ctx, file) {
 			s.reached, s.found = end, nil
 		}
 	}

@@ -2,6 +2,7 @@ package schema
 
 import (
 	"bytes"
+	"context"
 	"encoding/binary"
 	"fmt"
 	"hash/crc32"
@@ -81,8 +82,8 @@ func decodeSidecar(content []byte, key string) (format binlog.Format, events []s
 }
 
 // readSidecar applies the DDL of a file from its sidecar, if it has a valid one.
-func (s *scanner) readSidecar(file binlogstore.FileInfo) bool {
-	content, _ := s.archive.ReadSidecar(file.Name, binlogstore.SidecarDDL) // a missing one is invalid
+func (s *scanner) readSidecar(ctx context.Context, file binlogstore.FileInfo) bool {
+	content, _ := s.archive.ReadSidecar(ctx, file.Name, binlogstore.SidecarDDL) // a missing one is invalid
 	format, events, valid := decodeSidecar(content, sidecarKey(file))
 	if !valid {
 		return false

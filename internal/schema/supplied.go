@@ -15,7 +15,6 @@ import (
 	"github.com/binlogd/binlogd/binlogstore"
 	"github.com/binlogd/binlogd/internal/decode"
 	"github.com/binlogd/binlogd/internal/mysql/dumpfile"
-	"github.com/binlogd/binlogd/internal/mysql/sqlparse"
 	"github.com/binlogd/binlogd/internal/point"
 	"github.com/binlogd/binlogd/internal/schema/ddl"
 	"github.com/binlogd/binlogd/protocol/binlog"
@@ -23,8 +22,8 @@ import (
 
 // Supplied are definitions from outside the archive: those of a dump or of a live server.
 type Supplied struct {
-	// name is the path or the address, for messages.
-	name string
+	// name is the path or the address, and flag the one that gave it, for messages.
+	name, flag string
 	// at is what the user says of where they hold.
 	at string
 
@@ -47,55 +46,52 @@ const maxDumpDDL = 1 << 30
 // "start", "end" or a point of the archive at which they hold, "within" if they hold somewhere
 // in it, or empty if the dump is to tell.
 func ReadDump(ctx context.Context, path, at string) (*Supplied, error) {
+	return readDump(ctx, "--schema", path, at)
+}
+
+// ReadBackup is [ReadDump] for the file of --backup.
+func ReadBackup(ctx context.Context, path, at string) (*Supplied, error) {
+	return readDump(ctx, "--backup", path, at)
+}
+
+func readDump(ctx context.Context, flag, path, at string) (*Supplied, error) {
 	file, err := os.Open(path)
 	if err != nil {
-		return nil, fmt.Errorf("--schema: %w", err)
+		return nil, fmt.Errorf("%s: %w", flag, err)
 	}
 	defer file.Close()
-	s := &Supplied{name: path, at: at}
+	s := &Supplied{name: path, flag: flag, at: at}
 	if err := s.read(ctx, file); err != nil {
-		return nil, fmt.Errorf("--schema %s: %w", path, err)
+		return nil, fmt.Errorf("%s %s: %w", flag, path, err)
 	}
 	return s, nil
 }
 
 func (s *Supplied) read(ctx context.Context, file io.Reader) error {
-	dump, err := dumpfile.NewReader(file)
-	if err != nil {
-		return err
-	}
-	defer dump.Close()
-	database, size := "", 0
-	for size <= maxDumpDDL {
-		next, err := dump.Next()
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err = cmp.Or(err, ctx.Err()); err != nil {
-			return err
-		}
-		if err := s.origin.Note(next); err != nil {
-			return fmt.Errorf("line %d: %w", next.Line, err)
-		}
-		if s.origin.Compatible {
+	size := 0
+	last, err := dumpfile.Read(ctx, file, func(next dumpfile.Statement, session *dumpfile.Session) error {
+		switch {
+		case session.Compatible:
 			return errors.New("it was written with --compatible, which leaves out parts of definitions; dump again without that option")
+		case !ddl.MayDefine(next.Text, true):
+			return nil
+		case next.Unfinished && session.ServerVersion != "":
+			return errors.New("the statement has no end; the file may be truncated")
 		}
-		if next.Unfinished && s.origin.ServerVersion != "" && ddl.MayDefine(next.Text, true) {
-			return fmt.Errorf("line %d: the statement has no end; the file may be truncated", next.Line)
+		s.statements = append(s.statements, dumpStatement{string(next.Text), session.CurrentDatabase(), next.Line})
+		if size += len(next.Text); size > maxDumpDDL {
+			return errors.New("it has more than 1 GiB of definitions")
 		}
-		if p := sqlparse.NewParser(next.Text, sqlparse.Session{}); p.Accept("USE") {
-			database = p.Name()
-		} else if ddl.MayDefine(next.Text, true) {
-			s.statements = append(s.statements, dumpStatement{string(next.Text), cmp.Or(database, s.origin.Database), next.Line})
-			size += len(next.Text)
-		}
-	}
-	return errors.New("it has more than 1 GiB of definitions")
+		return nil
+	})
+	s.origin = last.Origin
+	return err
 }
 
 // ReadServer takes a snapshot of a server; see [ReadDump] for at. Call it before opening the
 // archive, which may then already reach the snapshot's position.
 func ReadServer(ctx context.Context, server Server, at string) (_ *Supplied, err error) {
-	s := &Supplied{name: server.URL.Address, at: at, server: &server}
+	s := &Supplied{name: server.URL.Address, flag: "--schema", at: at, server: &server}
 	if s.taken, err = server.snapshot(ctx); err != nil {
 		return nil, fmt.Errorf("--schema %s: %w", s.name, err)
 	}
@@ -112,9 +108,21 @@ func (s *Supplied) place(ctx context.Context, archive *binlogstore.Archive) (*sn
 	}
 	placed, err := s.locate(ctx, archive)
 	if err != nil {
-		return nil, fmt.Errorf("--schema %s: %w", s.name, err)
+		return nil, fmt.Errorf("%s %s: %w", s.flag, s.name, err)
 	}
 	return placed, nil
+}
+
+// IsBackup reports whether s comes from [ReadBackup]. It is false for nil.
+func (s *Supplied) IsBackup() bool { return s != nil && s.flag == "--backup" }
+
+// Position returns where in an archive the dump was taken. It is zero if that is not known exactly.
+func (s *Supplied) Position(ctx context.Context, archive *binlogstore.Archive) (binlog.Position, error) {
+	placed, err := s.place(ctx, archive)
+	if err != nil {
+		return binlog.Position{}, err
+	}
+	return placed.At.Position, nil
 }
 
 func (s *Supplied) locate(ctx context.Context, archive *binlogstore.Archive) (placed *snapshot, err error) {

@@ -38,10 +38,14 @@ type version struct {
 	triggers *[]table.Trigger
 	// uncertainty is nil if the table is absent, a view, or has one certain definition.
 	uncertainty *uncertainty
-	presence    Presence
-	view        bool
+	// identity is nil if it is absent, or until it is first needed.
+	identity *identity
+	presence Presence
+	view     bool
 	// derived is whether it was made from the version before, and so is wrong if that is.
 	derived bool
+	// unlogged is whether only a snapshot shows that the table has come to exist, so that it may be older.
+	unlogged bool
 }
 
 // An uncertainty says why a definition is unknown, and what could yet tell it.

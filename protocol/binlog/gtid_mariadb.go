@@ -8,7 +8,7 @@ import (
 // The body of MariaDB's Gtid event is padded with zeros to mariaDBGTIDSize:
 //
 //	number:8 domain:4 flags:1 [commit id:8] [format:4 length:1 length:1 xid]
-//	[extra flags:1 [engines:1] [start of ALTER:8]]
+//	[extra flags:1 [engines:1] [start of ALTER:8] [thread:4]]
 const mariaDBGTIDSize = 19
 
 // MariaDB's values for [GTIDEvent.Flags].
@@ -34,6 +34,7 @@ const (
 	extraStartAlter    = 0x02
 	extraCommitAlter   = 0x04
 	extraRollbackAlter = 0x08
+	extraThread        = 0x10
 )
 
 func (g *GTIDEvent) readMariaDBStart(r *codec.Reader, serverID uint32) {
@@ -68,6 +69,14 @@ func (g *GTIDEvent) readMariaDBRest(r *codec.Reader) {
 	case extra&extraRollbackAlter != 0:
 		g.AlterPhase, g.AlterStart = "ROLLBACK", r.Uint64()
 	}
+}
+
+// Thread returns the id of the connection that ran the transaction, which MariaDB logs here since 11.5.
+func (g *GTIDEvent) Thread() (id uint32, logged bool) {
+	if g.extraFlags&extraThread == 0 || len(g.trailing) < 4 {
+		return 0, false
+	}
+	return le.Uint32(g.trailing), true
 }
 
 func (g *GTIDEvent) appendMariaDB(dst []byte) []byte {

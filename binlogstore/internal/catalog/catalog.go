@@ -3,6 +3,7 @@
 //	head.json                      who writes, and the keys of all the rest
 //	catalog/ID.json.zst            a page of whole files, or the state that cannot be derived
 //	files/binlog.000041.zst        a whole file, with its index
+//	sidecars/binlog.000041.ID.rows  data derived from a whole file
 //	open/binlog.000042.START.ID.zst   a piece of a file that is not there whole yet
 //
 // An object counts only once the head leads to it, and the head is replaced only on
@@ -54,6 +55,8 @@ type File struct {
 	Number  uint64  `json:"number"`
 	Object  Piece   `json:"object"`
 	Summary Summary `json:"summary"`
+	// Sidecars are by their kind. Each is stored as it is.
+	Sidecars map[string]Piece `json:"sidecars,omitempty"`
 }
 
 // A Summary is stored as the start of an index is, in base64.
@@ -260,6 +263,7 @@ func (c *Catalog) WithFile(f *File) *Catalog {
 	}
 	files := slices.Clone(next.Pages[i].files)
 	if j, found := next.Pages[i].find(f.Number); found {
+		next.dropSidecars(files[j])
 		files[j] = f
 	} else {
 		files = slices.Insert(files, j, f)
@@ -341,6 +345,7 @@ func (c *Catalog) WithoutBefore(number uint64) *Catalog {
 		kept, _ := p.find(number)
 		for _, f := range p.files[:kept] {
 			next.drop(f.Object.Key)
+			next.dropSidecars(f)
 		}
 		if kept > 0 {
 			next.rewritePage(i, p.files[kept:])
@@ -359,6 +364,9 @@ func (c *Catalog) sizes() map[string]int64 {
 	}
 	for f := range c.Files() {
 		sizes[f.Object.Key] = f.Object.Size
+		for _, p := range f.Sidecars {
+			sizes[p.Key] = p.Size
+		}
 	}
 	for _, o := range c.Open {
 		for _, p := range o.Pieces {
@@ -373,6 +381,9 @@ func (c *Catalog) sizes() map[string]int64 {
 func (c *Catalog) Usage() (files int, bytes int64) {
 	for f := range c.Files() {
 		files, bytes = files+1, bytes+f.Object.Size
+		for _, p := range f.Sidecars {
+			bytes += p.Size
+		}
 	}
 	for _, o := range c.Open {
 		if c.Whole(o.Number) == nil {

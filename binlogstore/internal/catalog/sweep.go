@@ -56,7 +56,7 @@ func (p *Publisher) Sweep(ctx context.Context, uploads sync.Locker) (lost []stri
 		return nil, ErrUnclaimed
 	}
 	listed := map[string]objstore.Object{}
-	for _, prefix := range []string{pagesPrefix, filesPrefix, openPrefix} {
+	for _, prefix := range []string{pagesPrefix, filesPrefix, openPrefix, sidecarsPrefix} {
 		found, err := p.store.List(ctx, prefix)
 		if err != nil {
 			return nil, err
@@ -86,14 +86,14 @@ func (p *Publisher) Sweep(ctx context.Context, uploads sync.Locker) (lost []stri
 			lost = append(lost, key)
 		}
 	}
-	p.wanted.Store(c.withoutKeys(lost))
-	return slices.DeleteFunc(lost, pageKey.MatchString), nil
+	p.wanted.Store(c.withoutKeys(lost).withoutSidecars(lost))
+	return slices.DeleteFunc(lost, func(key string) bool { return pageKey.MatchString(key) || sidecarKey.MatchString(key) }), nil
 }
 
 // mayDelete saves all that a writer has not made, and any file that has not been purged.
 func (c *Catalog) mayDelete(key string) bool {
 	_, number, isFile := fileOfKey(key)
-	return isFile && number < c.PurgedBefore || pageKey.MatchString(key) || pieceKey.MatchString(key)
+	return isFile && number < c.PurgedBefore || pageKey.MatchString(key) || pieceKey.MatchString(key) || sidecarKey.MatchString(key)
 }
 
 // withoutKeys has the pages and the state with these keys stored again.

@@ -54,6 +54,9 @@ type Uploader struct {
 	sendingPieces sync.Mutex
 	// lost has the keys of the objects that the catalog lists and the bucket lacks.
 	lost sync.Map
+	// newSidecars has the names of the files whose sidecars may have to be uploaded.
+	newSidecars    sync.Map
+	listedSidecars bool
 	// Of the job that sends whole files: when it is to list and to probe the bucket,
 	// and the head after which it last freed the disk in the midst of a backlog.
 	SweepAt, ProbeAt time.Time

@@ -44,6 +44,7 @@ func (u *Uploader) SendFiles(ctx context.Context) error {
 			return err
 		}
 	}
+	damage = cmp.Or(damage, u.SendSidecars(ctx))
 	if c, _ := u.publisher.Committed(); c != u.publisher.Wanted() {
 		return cmp.Or(u.Commit(ctx), damage)
 	}

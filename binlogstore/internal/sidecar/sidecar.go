@@ -22,12 +22,18 @@ const (
 	BlockIndex Kind = ".idx"
 	// DDL lists the statements in a file that change table definitions.
 	DDL Kind = ".ddl"
+	// Rows is the row index of a closed file, and OpenRows that of the start of one that was still growing.
+	Rows     Kind = ".rows"
+	OpenRows Kind = ".openrows"
 	// RecheckRequest is an empty file by which a command tells a running server that it has found damage.
 	RecheckRequest Kind = ".recheck"
 )
 
 // kinds are removed along with their binlog.
-var kinds = []Kind{BlockIndex, DDL, RecheckRequest}
+var kinds = []Kind{BlockIndex, DDL, Rows, OpenRows, RecheckRequest}
+
+// Uploaded are the kinds that follow a closed file into a bucket.
+var Uploaded = []Kind{DDL, Rows}
 
 // A Store is the directory that holds an archive's sidecars. A nil Store has none
 // and keeps none. It is safe for concurrent use.
@@ -69,6 +75,28 @@ func (s *Store) Read(binlogName string, kind Kind, decode func(io.Reader) error)
 	return decode(bufio.NewReader(vfs.Reader(f, 0)))
 }
 
+// ReadAll returns a sidecar's content.
+func (s *Store) ReadAll(binlogName string, kind Kind) ([]byte, error) {
+	if s == nil {
+		return nil, fs.ErrNotExist
+	}
+	return vfs.ReadFile(s.fs, s.path(binlogName, kind))
+}
+
+// List returns the names of the binlogs that have a sidecar of one kind.
+func (s *Store) List(kind Kind) (binlogNames []string) {
+	if s == nil {
+		return nil
+	}
+	names, _ := s.fs.List(s.dir) // without the directory there is none
+	for _, stored := range names {
+		if name, matches := strings.CutSuffix(stored, string(kind)); matches {
+			binlogNames = append(binlogNames, name)
+		}
+	}
+	return binlogNames
+}
+
 // ModTime returns when a sidecar was written.
 func (s *Store) ModTime(binlogName string, kind Kind) (time.Time, error) {
 	if s == nil {
@@ -83,10 +111,14 @@ func (s *Store) ModTime(binlogName string, kind Kind) (time.Time, error) {
 
 // Remove drops every sidecar of a binlog that has gone or changed.
 func (s *Store) Remove(binlogName string) {
-	if s == nil {
-		return
-	}
 	for _, kind := range kinds {
+		s.RemoveKind(binlogName, kind)
+	}
+}
+
+// RemoveKind drops one sidecar.
+func (s *Store) RemoveKind(binlogName string, kind Kind) {
+	if s != nil {
 		_ = s.fs.Remove(s.path(binlogName, kind)) // most are not there
 	}
 }

@@ -16,6 +16,8 @@ import (
 type Schema struct {
 	// from is parsed late, because a flag's errors quote its value, password and all.
 	from, at string
+	// isBackup is whether from is the file of --backup, which has definitions too.
+	isBackup bool
 	password Secret
 	server   schema.Server
 }
@@ -34,6 +36,9 @@ func ReadSchema(commandLine *pflag.FlagSet) (s Schema, err error) {
 	if err := Read(s.Bind, commandLine); err != nil {
 		return s, err
 	}
+	if backup := commandLine.Lookup("backup"); s.IsZero() && backup != nil && backup.Changed {
+		s.from, s.isBackup = backup.Value.String(), true
+	}
 	err = s.resolve(commandLine)
 	return s, err
 }
@@ -42,7 +47,7 @@ func ReadSchema(commandLine *pflag.FlagSet) (s Schema, err error) {
 func (s Schema) IsZero() bool { return s.from == "" }
 
 func (s Schema) isFile() bool {
-	return s.from != "" && !strings.HasPrefix(strings.ToLower(strings.TrimSpace(s.from)), "mysql:")
+	return s.from != "" && !IsServerURL(s.from)
 }
 
 func (s *Schema) resolve(commandLine *pflag.FlagSet) (err error) {
@@ -74,6 +79,8 @@ func (s Schema) Supplied(ctx context.Context) (*schema.Supplied, error) {
 	switch {
 	case s.IsZero():
 		return nil, nil
+	case s.isBackup:
+		return schema.ReadBackup(ctx, s.from, s.at)
 	case s.isFile():
 		return schema.ReadDump(ctx, s.from, s.at)
 	}

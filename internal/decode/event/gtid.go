@@ -16,6 +16,19 @@ func ParseGTID(f binlog.Format, e binlog.Event) (g GTID, err error) {
 	return g, err
 }
 
+// ThreadOf returns the id of the connection that an event names: a Query, or MariaDB's Gtid since 11.5.
+func ThreadOf(f binlog.Format, e binlog.Event) (id uint32, logged bool) {
+	switch kind := e.Type(); {
+	case kind == binlog.TypeMariaDBGTID && f.Version.MariaDBAtLeast(11, 5, 0):
+		g, _ := ParseGTID(f, e) // an invalid one names none
+		return g.Thread()
+	case IsQuery(kind):
+		q, err := ParseQuery(f, e)
+		return q.Thread, err == nil
+	}
+	return 0, false
+}
+
 // Info implements [Event].
 func (g GTID) Info() string {
 	switch g.ID.Flavor {

@@ -49,8 +49,11 @@ var errBadDocument = errors.New("a JSON value is malformed")
 type documentWriter struct {
 	// asSQL writes calls of JSON_OBJECT and JSON_ARRAY in place of text.
 	asSQL bool
+	// verbatim escapes only what MySQL does, and so leaves characters that a terminal acts on.
+	verbatim bool
 	// typed is whether the document has a value that text would not reproduce: an
-	// SQL value, or a double, which MySQL's JSON parser can miss by a bit.
+	// SQL value, a double, which MySQL's JSON parser can miss by a bit, or an integer
+	// to which it would give the other sign.
 	typed bool
 	// budget is the bytes not yet accounted for. Entries that share their bytes,
 	// which no server writes, could otherwise expand a few bytes into gigabytes.
@@ -173,8 +176,13 @@ func (w *documentWriter) appendScalar(dst []byte, tag byte, n uint64) []byte {
 	literals := [...]string{"null", "true", "false"}
 	switch f := math.Float64frombits(n); {
 	case tag == tagInt16 || tag == tagInt32 || tag == tagInt64:
-		return strconv.AppendInt(dst, signExtend(n, scalarSizes[tag]), 10)
+		signed := signExtend(n, scalarSizes[tag])
+		w.typed = w.typed || signed > 0 && parsesAsUnsigned(n)
+		return strconv.AppendInt(dst, signed, 10)
+	case (tag == tagUint16 || tag == tagUint32 || tag == tagUint64) && w.asSQL:
+		return append(strconv.AppendUint(append(dst, "CAST("...), n, 10), " AS UNSIGNED)"...)
 	case tag == tagUint16 || tag == tagUint32 || tag == tagUint64:
+		w.typed = w.typed || !parsesAsUnsigned(n)
 		return strconv.AppendUint(dst, n, 10)
 	case tag == tagLiteral && n < uint64(len(literals)):
 		return append(dst, literals[n]...)
@@ -202,7 +210,18 @@ func (w *documentWriter) appendString(dst, text []byte) []byte {
 	if w.asSQL {
 		return appendStringLiteral(dst, "utf8mb4", text)
 	}
-	return printable.AppendJSON(dst, text)
+	if !w.verbatim {
+		return printable.AppendJSON(dst, text)
+	}
+	dst = append(dst, '"')
+	for _, b := range text {
+		if b < ' ' || b == '"' || b == '\\' {
+			dst = printable.AppendJSONEscape(dst, rune(b))
+		} else {
+			dst = append(dst, b)
+		}
+	}
+	return append(dst, '"')
 }
 
 func (w *documentWriter) appendOpaque(dst []byte, t Type, data []byte) []byte {
@@ -213,13 +232,13 @@ func (w *documentWriter) appendOpaque(dst []byte, t Type, data []byte) []byte {
 		return w.appendDateTime(dst, data, TypeDate, " AS DATE)")
 	case t == TypeOldTime:
 		return w.appendDateTime(dst, data, TypeTime, " AS TIME(6))")
-	case t == TypeOldDatetime || t == TypeOldTimestamp:
+	case t == TypeOldDatetime || t == TypeOldTimestamp && !w.asSQL: // no CAST gives a TIMESTAMP
 		return w.appendDateTime(dst, data, TypeDatetime, " AS DATETIME(6))")
 	case !w.asSQL:
 		dst = append(strconv.AppendUint(append(dst, `"base64:type`...), uint64(t), 10), ':')
 		return append(base64.StdEncoding.AppendEncode(dst, data), '"')
 	case t != TypeVarchar:
-		w.fail(fmt.Errorf("%w: JSON holds bytes of the SQL type %d", ErrNoLiteral, t))
+		w.fail(fmt.Errorf("%w: JSON holds a value of the SQL type %d", ErrNoLiteral, t))
 	}
 	return appendHexLiteral(append(dst, "_binary "...), data) // without which 5.7 stores a BIT
 }

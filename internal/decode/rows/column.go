@@ -211,4 +211,7 @@ func (c *Column) isTemporal() bool {
 	}
 }
 
-func (c *Column) isTimestamp() bool { return c.Type == TypeTimestamp || c.Type == TypeOldTimestamp }
+func (c *Column) isTime() bool { return c.Type == TypeTime || c.Type == TypeOldTime }
+
+// IsTimestamp is true for the format of MySQL 5.5 too.
+func (c *Column) IsTimestamp() bool { return c.Type == TypeTimestamp || c.Type == TypeOldTimestamp }

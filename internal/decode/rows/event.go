@@ -1,6 +1,9 @@
 package rows
 
-import "github.com/binlogd/binlogd/protocol/binlog"
+import (
+	"github.com/binlogd/binlogd/internal/mysql/sqlparse"
+	"github.com/binlogd/binlogd/protocol/binlog"
+)
 
 // A Kind is what a row event does.
 type Kind uint8
@@ -14,6 +17,11 @@ const (
 
 // String returns insert, update or delete.
 func (k Kind) String() string { return [...]string{"", "insert", "update", "delete"}[k] }
+
+// Statement returns the kind of statement that does the same.
+func (k Kind) Statement() sqlparse.Kind {
+	return [...]sqlparse.Kind{Insert: sqlparse.Insert, Update: sqlparse.Update, Delete: sqlparse.Delete}[k]
+}
 
 // KindOf returns what events of type t do, or 0 if they are not row events.
 func KindOf(t binlog.Type) Kind {

@@ -17,7 +17,7 @@ import (
 )
 
 // eachRecordedChange visits the first small row event of each type on each table of each recording.
-func eachRecordedChange(f *testing.F, visit func(e *decode.Event, changes *rows.Event)) {
+func eachRecordedChange(f testing.TB, visit func(e *decode.Event, changes *rows.Event)) {
 	paths, _ := filepath.Glob("../../../testdata/recorded/*/logs/*.0*")
 	seen := map[string]bool{}
 	for _, path := range paths {

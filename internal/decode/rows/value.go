@@ -48,6 +48,10 @@ func (v *Value) Bytes() []byte {
 // number, as are ENUM and SET where the log lacks their members; a geometry is
 // well-known text, and NULL is nothing. It is not safe on a terminal.
 func (v *Value) AppendPlain(dst []byte) ([]byte, error) {
+	if v.Column.Type == TypeJSON && v.State == Present {
+		w := documentWriter{verbatim: true}
+		return v.result(dst, w.appendDocument(dst, v.Bytes()), w.err)
+	}
 	plain, err := v.appendPlain(dst)
 	return v.result(dst, plain, err)
 }
@@ -60,7 +64,7 @@ var latin1 = charset.OfCollation(8) // latin1_swedish_ci
 func (v *Value) AppendAlternative(dst []byte) (_ []byte, exists bool) {
 	switch c, start := v.Column, len(dst); {
 	case v.isAmbiguous():
-		return strconv.AppendUint(dst, v.unsigned(), 10), true
+		return strconv.AppendUint(dst, v.Unsigned(), 10), true
 	case c.Type == TypeFloat:
 		rounded, _ := strconv.ParseFloat(strconv.FormatFloat(v.float(), 'e', 5, 64), 64)
 		return AppendFloat(dst, rounded, 64), true
@@ -104,7 +108,7 @@ func (v *Value) appendPlain(dst []byte) ([]byte, error) {
 	case TypeFloat, TypeDouble:
 		return AppendFloat(dst, v.float(), 8*len(data)), nil
 	case TypeYear:
-		return appendDigits(dst, v.unsigned(), 4), nil
+		return appendDigits(dst, v.Unsigned(), 4), nil
 	case TypeJSON:
 		return appendDocument(dst, data)
 	case TypeGeometry, TypeVector:
@@ -114,7 +118,7 @@ func (v *Value) appendPlain(dst []byte) ([]byte, error) {
 		}
 		return dst, nil
 	default:
-		return strconv.AppendUint(dst, v.unsigned(), 10), nil
+		return strconv.AppendUint(dst, v.Unsigned(), 10), nil
 	}
 }
 
@@ -125,8 +129,8 @@ func (v *Value) appendCoordinates(dst []byte) (_ []byte, ok bool) {
 	return appendWKT(dst, v.Bytes())
 }
 
-// unsigned reads an integer, YEAR, BIT, ENUM or SET.
-func (v *Value) unsigned() uint64 {
+// Unsigned reads an integer, YEAR, BIT, ENUM or SET.
+func (v *Value) Unsigned() uint64 {
 	switch {
 	case v.Column.Type == TypeBit:
 		return bigEndian(v.Raw)
@@ -157,9 +161,9 @@ func (v *Value) isString() bool {
 
 func (v *Value) isMember() bool {
 	if v.Column.Type == TypeEnum {
-		return v.unsigned() <= uint64(len(v.Column.Members))
+		return v.Unsigned() <= uint64(len(v.Column.Members))
 	}
-	return bits.Len64(v.unsigned()) <= len(v.Column.Members)
+	return bits.Len64(v.Unsigned()) <= len(v.Column.Members)
 }
 
 // appendStored appends a string's bytes, in the column's character set.
@@ -181,7 +185,7 @@ func (v *Value) appendStored(dst []byte) ([]byte, error) {
 var errNoSuchMember = errors.New("a value is not a member of its ENUM or SET")
 
 func (v *Value) appendMembers(dst []byte) ([]byte, error) {
-	c, n := v.Column, v.unsigned()
+	c, n := v.Column, v.Unsigned()
 	switch {
 	case n == 0: // the empty SET, or what an ENUM holds in place of a bad value
 		return dst, nil

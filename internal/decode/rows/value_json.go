@@ -27,12 +27,12 @@ func (v *Value) appendJSON(dst []byte) (_ []byte, err error) {
 	case v.isString():
 		return v.appendStringJSON(dst)
 	case v.isAmbiguous():
-		dst = appendJSONInt(append(dst, `{"signed":`...), signExtend(v.unsigned(), c.size))
-		return append(AppendJSONUint(append(dst, `,"unsigned":`...), v.unsigned()), '}'), nil
+		dst = appendJSONInt(append(dst, `{"signed":`...), signExtend(v.Unsigned(), c.size))
+		return append(AppendJSONUint(append(dst, `,"unsigned":`...), v.Unsigned()), '}'), nil
 	case c.isInteger() && c.Sign != Unsigned:
-		return appendJSONInt(dst, signExtend(v.unsigned(), c.size)), nil
+		return appendJSONInt(dst, signExtend(v.Unsigned(), c.size)), nil
 	case c.isInteger() || c.Type == TypeYear || c.Type == TypeBit || c.Type == TypeEnum || c.Type == TypeSet:
-		return AppendJSONUint(dst, v.unsigned()), nil
+		return AppendJSONUint(dst, v.Unsigned()), nil
 	case (c.Type == TypeFloat || c.Type == TypeDouble) && isFinite(v.float()):
 		return v.appendPlain(dst)
 	case c.Type == TypeGeometry || c.Type == TypeVector:

@@ -39,7 +39,9 @@ func (v *Value) appendSQL(dst []byte) (_ []byte, err error) {
 	case v.isAmbiguous():
 		return dst, fmt.Errorf("%w: the log does not say whether the column is unsigned", ErrNoLiteral)
 	case c.Type == TypeYear || c.Members != nil && v.needsNumber():
-		return strconv.AppendUint(dst, v.unsigned(), 10), nil
+		return strconv.AppendUint(dst, v.Unsigned(), 10), nil
+	case c.MembersSupplied:
+		return v.appendSuppliedMembersSQL(dst)
 	case v.isString():
 		return v.appendStringSQL(dst)
 	case c.Type == TypeBit:
@@ -65,7 +67,7 @@ func (v *Value) appendSQL(dst []byte) (_ []byte, err error) {
 // needsNumber reports whether names would not tell this ENUM or SET from another:
 // a member may be the empty string.
 func (v *Value) needsNumber() bool {
-	n := v.unsigned()
+	n := v.Unsigned()
 	for i, member := range v.Column.Members {
 		if len(member) == 0 && v.Column.Type == TypeSet && n>>i&1 != 0 {
 			return true
@@ -74,9 +76,19 @@ func (v *Value) needsNumber() bool {
 	return n == 0
 }
 
+// appendSuppliedMembersSQL uses the number where a name would need an escape or an introducer.
+func (v *Value) appendSuppliedMembersSQL(dst []byte) ([]byte, error) {
+	start := len(dst)
+	dst, err := v.appendMembers(dst)
+	if err != nil || !isQuotable(dst[start:]) || v.Column.IsBinary() {
+		return strconv.AppendUint(dst[:start], v.Unsigned(), 10), nil //nolint:nilerr // the number needs no name
+	}
+	return rewrite(dst, start, appendQuotedLiteral), nil
+}
+
 func (v *Value) appendBitLiteral(dst []byte) []byte {
 	dst = append(dst, "b'"...)
-	for n, bit := v.unsigned(), v.Column.Length-1; bit >= 0; bit-- {
+	for n, bit := v.Unsigned(), v.Column.Length-1; bit >= 0; bit-- {
 		dst = append(dst, byte('0'+n>>bit&1))
 	}
 	return append(dst, '\'')
@@ -100,6 +112,9 @@ func (v *Value) appendStringSQL(dst []byte) ([]byte, error) {
 
 // isQuotable leaves out the empty string, which MariaDB may read as NULL.
 func isQuotable(text []byte) bool {
+	if len(text) > 0 && printable.IsPlain(text) {
+		return true
+	}
 	return len(text) > 0 && bytes.IndexByte(text, '\\') < 0 && printable.IsGraphic(text)
 }
 
@@ -113,10 +128,13 @@ func appendStringLiteral(dst []byte, charsetName string, text []byte) []byte {
 
 func appendQuotedLiteral(dst, text []byte) []byte {
 	dst = append(dst, '\'')
-	for part := range bytes.SplitAfterSeq(text, []byte{'\''}) {
-		dst = append(append(dst, part...), '\'')
+	for {
+		quote := bytes.IndexByte(text, '\'')
+		if quote < 0 {
+			return append(append(dst, text...), '\'')
+		}
+		dst, text = append(append(dst, text[:quote+1]...), '\''), text[quote+1:]
 	}
-	return dst
 }
 
 func appendHexLiteral(dst, data []byte) []byte {

@@ -33,7 +33,7 @@ func (v *Value) appendText(dst []byte) (_ []byte, err error) {
 	case c.isTemporal():
 		dst, err = v.appendPlain(append(dst, '\''))
 		dst = append(dst, '\'')
-		if c.isTimestamp() {
+		if c.IsTimestamp() {
 			dst = append(dst, " UTC"...)
 		}
 		return dst, err
@@ -43,7 +43,7 @@ func (v *Value) appendText(dst []byte) (_ []byte, err error) {
 	}
 	dst, err = v.appendPlain(dst)
 	if v.isAmbiguous() {
-		dst = append(strconv.AppendUint(append(dst, " ("...), v.unsigned(), 10), ')')
+		dst = append(strconv.AppendUint(append(dst, " ("...), v.Unsigned(), 10), ')')
 	}
 	return dst, err
 }

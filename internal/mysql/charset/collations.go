@@ -51,7 +51,7 @@ var collations = []struct {
 	{legacy("macce", nil, singleByte), [][2]uint32{{38, 38}, {43, 43}}},
 	{legacy("macroman", charmap.Macintosh, singleByte), [][2]uint32{{39, 39}, {53, 53}}},
 	{legacy("sjis", japanese.ShiftJIS, shiftJIS), [][2]uint32{{13, 13}, {88, 88}}},
-	{&Charset{Name: "swe7", comma: ",", decode: legacy("swe7", nil, singleByte).decode}, [][2]uint32{{10, 10}, {82, 82}}},
+	{withoutASCII(legacy("swe7", nil, singleByte)), [][2]uint32{{10, 10}, {82, 82}}},
 	{legacy("tis620", charmap.Windows874, singleByte), [][2]uint32{{18, 18}, {89, 89}}},
 	{&Charset{Name: "ucs2", comma: "\x00,", decode: fromUTF16(binary.BigEndian, false)}, [][2]uint32{{35, 35}, {90, 90}, {128, 151}, {159, 159}, {640, 642}, {2560, 2815}}},
 	{legacy("ujis", japanese.EUCJP, eucJP), [][2]uint32{{12, 12}, {91, 91}}},

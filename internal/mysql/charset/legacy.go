@@ -55,6 +55,12 @@ func legacy(name string, standard encoding.Encoding, width width) *Charset {
 	return &Charset{Name: name, table: load, decode: decode}
 }
 
+// withoutASCII marks a character set that gives some codes of ASCII to other characters.
+func withoutASCII(c *Charset) *Charset {
+	c.comma = ","
+	return c
+}
+
 type codeTable struct {
 	standard encoding.Encoding
 	width    width
@@ -63,10 +69,12 @@ type codeTable struct {
 	taken map[rune]bool
 	// short has the answers of lookUp for codes of one or two bytes.
 	short []rune
+	codes func() map[rune]uint32
 }
 
 func newCodeTable(name string, standard encoding.Encoding, width width) *codeTable {
 	t := &codeTable{standard: standard, width: width, amended: amendmentsTo(name), taken: map[rune]bool{}}
+	t.codes = sync.OnceValue(t.invert)
 	for _, r := range t.amended {
 		t.taken[r] = true
 	}
@@ -131,26 +139,27 @@ func numberOf(code []byte) (n uint32) {
 //go:embed amendments.txt
 var amendments string
 
+func hexNumber(digits string) uint32 {
+	n, _ := strconv.ParseUint(digits, 16, 32) // the tests compare the embedded files with servers
+	return uint32(n)
+}
+
 // amendmentsTo reads amendments.txt, whose first lines give its format.
 func amendmentsTo(name string) map[uint32]rune {
-	number := func(digits string) uint32 {
-		n, _ := strconv.ParseUint(digits, 16, 32) // the tests compare every one with a server
-		return uint32(n)
-	}
 	amended := map[uint32]rune{}
 	for line := range strings.Lines(amendments) {
 		if !strings.HasPrefix(line, name+" ") {
 			continue
 		}
 		fields := strings.Fields(line)
-		code := number(fields[1])
+		code := hexNumber(fields[1])
 		for _, field := range fields[2:] {
 			if field == "?" {
 				amended[code], code = noRune, code+1
 				continue
 			}
 			first, last, _ := strings.Cut(field, "-")
-			for r := number(first); r <= max(number(first), number(last)); r++ {
+			for r := hexNumber(first); r <= max(hexNumber(first), hexNumber(last)); r++ {
 				amended[code], code = rune(r), code+1
 			}
 		}

@@ -8,7 +8,7 @@ import (
 // AppendReadable appends text in UTF-8 as far as it can be converted, and its other bytes
 // as they are. It is for searching a statement that holds binary strings.
 func (c *Charset) AppendReadable(dst, text []byte) []byte {
-	if c == nil || c.table == nil {
+	if c == nil || c.table == nil || !c.ExtendsASCII() {
 		return append(dst, text...)
 	}
 	t := c.table()
@@ -27,7 +27,7 @@ func (c *Charset) AppendReadable(dst, text []byte) []byte {
 func Containing(wanted func(rune) bool) (sets []*Charset) {
 	isWanted := func(r rune) bool { return r >= utf8.RuneSelf && wanted(r) }
 	for _, c := range collations {
-		if c.table != nil && slices.ContainsFunc(c.table().short, isWanted) {
+		if c.table != nil && c.ExtendsASCII() && slices.ContainsFunc(c.table().short, isWanted) {
 			sets = append(sets, c.Charset)
 		}
 	}

@@ -60,6 +60,16 @@ func (s *AlterTable) KeepsColumns() bool {
 		})
 }
 
+// Across returns what holds of a definition on both sides of s, which must keep the columns.
+func (s *AlterTable) Across(d *table.Definition, reason string) *table.Definition {
+	c := &s.changes
+	dropsKey := slices.ContainsFunc(c.drops, func(d dropClause) bool { return d.what == dropForeignKey || d.what == dropConstraint })
+	if dropsKey || len(c.foreignKeys) > 0 || c.engine != "" {
+		return d.AsPartial(reason)
+	}
+	return d.AsPartialWithForeignKeys(reason)
+}
+
 // MayHaveMade reports false if s cannot have been the last statement to change a definition.
 func (s *AlterTable) MayHaveMade(d *table.Definition, catalog Catalog) bool {
 	c := &s.changes

@@ -70,6 +70,9 @@ type Column struct {
 // IsVirtual is false for a nil Column.
 func (c *Column) IsVirtual() bool { return c != nil && c.Generation == Virtual }
 
+// IsComputed reports whether the column is generated from an expression.
+func (c *Column) IsComputed() bool { return c.Generation == Virtual || c.Generation == Stored }
+
 // BytesPerCharacter is 1 unless the column is known to have a multibyte character set.
 func (c *Column) BytesPerCharacter() int {
 	if c.Collation == nil {

@@ -41,6 +41,8 @@ type Options struct {
 	Period    *Period
 	// Partial, unless empty, says why only the columns and the primary key are known.
 	Partial string
+	// keepsForeignKeys is whether those of a partial definition are known too.
+	keepsForeignKeys bool
 }
 
 // A Setting is a table option. Its Value is SQL.
@@ -153,6 +155,18 @@ func (d *Definition) AsPartial(reason string) *Definition {
 		partial.Indexes = []*Index{key}
 	}
 	return partial
+}
+
+// AsPartialWithForeignKeys is AsPartial, but keeps the foreign keys if they are known.
+func (d *Definition) AsPartialWithForeignKeys(reason string) *Definition {
+	partial := d.AsPartial(reason)
+	partial.ForeignKeys, partial.keepsForeignKeys = d.ForeignKeys, d.KnowsForeignKeys()
+	return partial
+}
+
+// KnowsForeignKeys reports whether ForeignKeys has all of them. It is false for a nil Definition.
+func (d *Definition) KnowsForeignKeys() bool {
+	return d != nil && (d.Partial == "" || d.keepsForeignKeys)
 }
 
 // SameColumns reports whether two definitions give every row the same names and values.

@@ -17,21 +17,24 @@ import (
 func (d *Definition) LoggedColumns(v binlog.ServerVersion) []*Column {
 	columns := slices.Clip(d.Columns)
 	if d.HasImplicitVersioning() {
-		for _, name := range []string{"row_start", "row_end"} {
-			columns = append(columns, &Column{Name: name, Type: Timestamp, Scale: 6, NotNull: true, Invisible: true})
+		for i, name := range []string{"row_start", "row_end"} {
+			columns = append(columns, &Column{Name: name, Type: Timestamp, Scale: 6, NotNull: true, Invisible: true, Generation: RowStart + Generation(i)})
 		}
 	}
 	hashes := 0
 	for _, x := range d.Indexes {
 		if d.IsLongUnique(x, v) {
 			hashes++
-			columns = append(columns, &Column{Name: hashPrefix + strconv.Itoa(hashes), Type: BigInt, Unsigned: true, Invisible: true})
+			columns = append(columns, &Column{Name: hashPrefix + strconv.Itoa(hashes), Type: BigInt, Unsigned: true, Invisible: true, Generation: Virtual})
 		}
 	}
 	return columns
 }
 
 const hashPrefix = "DB_ROW_HASH_"
+
+// IsHashColumn reports whether a name is that of the hidden column behind one of MariaDB's long unique keys.
+func IsHashColumn(name string) bool { return strings.HasPrefix(name, hashPrefix) }
 
 // Check returns how a Table_map contradicts the definition, or nil if it does not.
 func (d *Definition) Check(logged *rows.Table, v binlog.ServerVersion) error {
@@ -55,7 +58,7 @@ func (c *Column) differenceFrom(logged *rows.Column, v binlog.ServerVersion) str
 		return "type"
 	case !c.hasSizeOf(logged):
 		return "size"
-	case logged.Nullable == c.NotNull && !strings.HasPrefix(c.Name, hashPrefix):
+	case logged.Nullable == c.NotNull && !IsHashColumn(c.Name):
 		return "nullability"
 	case c.Type.IsNumber() && logged.Sign != rows.SignUnknown && (logged.Sign == rows.Unsigned) != c.Unsigned:
 		return "sign"
@@ -110,12 +113,8 @@ func (c *Column) hasSizeOf(logged *rows.Column) bool {
 		return logged.Length == length && logged.Scale == int(c.Scale)
 	case t.Class == Temporal:
 		return logged.Scale == int(c.Scale)
-	case t == Enum:
-		return logged.PackLength() == min(len(c.Members)/256+1, 2)
-	case t == Set && len(c.Members) > 32:
-		return logged.PackLength() == 8
-	case t == Set:
-		return logged.PackLength() == (len(c.Members)+7)/8
+	case t.Class == Enumerated:
+		return logged.PackLength() == c.memberBytes()
 	case t.logged == rows.TypeChar:
 		return logged.Length == t.Size
 	}

@@ -94,10 +94,11 @@ func (t RandomTable) Delete(first, last int) string {
 // SelectExact returns a query whose answer changes with any bit of any value, under
 // [RandomSession]. CHECKSUM TABLE does not serve: equal JSON can be stored in several ways.
 func (t RandomTable) SelectExact() string {
-	return "SELECT id, " + t.List(RandomColumn.exact) + " FROM " + t.Name + " ORDER BY id"
+	return "SELECT id, " + t.List(RandomColumn.Exact) + " FROM " + t.Name + " ORDER BY id"
 }
 
-func (c RandomColumn) exact() string {
+// Exact returns an expression that changes with any bit of the value.
+func (c RandomColumn) Exact() string {
 	switch {
 	case c.Kind == "FLOAT":
 		return c.Name + " + 0e0" // which shows all its digits

@@ -23,7 +23,7 @@ func PrintRange(ctx context.Context, out io.Writer, archive *binlogstore.Archive
 }
 
 // PrintMatches prints the whole of each transaction that a filter finds in a range, and
-// reports whether there was any.
+// reports whether there was any. With a Where, it prints only the rows that match that.
 //
 // Only a transaction's end shows whether it matches, and it may be too large to buffer. So
 // a second iterator follows the search, and reads the blocks with matches again.
@@ -34,6 +34,8 @@ func PrintMatches(
 	p := newPrinter(out, opts)
 	p.names = archive.SourceNames()
 	p.selects = func(t binlogstore.Transaction) bool { return t.Position == p.wanted.Position }
+	p.reader.matchers.Conditions, p.tables = filter.Where, filter.Tables
+	p.reader.decoder.ChecksAll = opts.Rows && len(filter.Where) > 0
 	it, err := decode.Archive(ctx, archive, bounds.Start, decode.Options{Skip: func(span *binlogstore.Span) bool {
 		return span.EndPosition().Compare(p.wanted.Position) <= 0
 	}})

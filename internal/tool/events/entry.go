@@ -9,6 +9,7 @@ import (
 	"github.com/binlogd/binlogd/internal/decode/rows"
 	"github.com/binlogd/binlogd/internal/mysql/charset"
 	"github.com/binlogd/binlogd/internal/schema"
+	"github.com/binlogd/binlogd/internal/where"
 	"github.com/binlogd/binlogd/protocol/binlog"
 )
 
@@ -33,11 +34,12 @@ type entry struct {
 
 // A reader decodes events into entries. Each is valid until the next.
 type reader struct {
-	decoder schema.Decoder
-	tables  tables
-	entry   entry
-	session event.Status
-	client  event.Client
+	decoder  schema.Decoder
+	matchers where.Matchers
+	tables   tables
+	entry    entry
+	session  event.Status
+	client   event.Client
 	// The events of nearly every transaction are decoded here, to allocate nothing.
 	gtid   event.GTID
 	query  event.Query
@@ -65,6 +67,9 @@ func (r *reader) readTable(ctx context.Context) error {
 	mapped, err := r.decoder.Map(ctx, r.entry.Event)
 	if err == nil {
 		r.entry.table = r.tables.of(mapped)
+	}
+	if err == nil && r.decoder.ChecksAll {
+		r.matchers.Note(mapped, r.decoder.Mapped().Definition)
 	}
 	return err
 }

@@ -86,27 +86,24 @@ func (f *jsonFormat) appendChanges(o object, e *entry) object {
 	return o.int("rows", int64(e.rowCount))
 }
 
-func (f *jsonFormat) appendRow(dst []byte, e *entry, row *rows.Row) (_ []byte, err error) {
+func (f *jsonFormat) appendRow(dst []byte, e *entry, row *rows.Row) []byte {
 	o := append(append(object(dst).raw(`{"type":"row"`), f.shared...), e.table.jsonTitle()...)
 	o = o.raw(`,"kind":"`).raw(e.changes.Kind.String()).raw(`"`)
 	if e.changes.Kind != rows.Insert {
-		o, err = appendValues(o.key("before"), e.table, row.Before.Values)
+		o = appendValues(o.key("before"), e.table, row.Before.Values)
 	}
-	if e.changes.Kind != rows.Delete && err == nil {
-		o, err = appendValues(o.key("after"), e.table, row.After.Values)
+	if e.changes.Kind != rows.Delete {
+		o = appendValues(o.key("after"), e.table, row.After.Values)
 	}
-	return o.raw("}\n"), err
+	return o.raw("}\n")
 }
 
-func appendValues(o object, t *table, values []rows.Value) (_ object, err error) {
+func appendValues(o object, t *table, values []rows.Value) object {
 	o, labels := o.raw("{"), t.jsonLabels()
 	for i := range values {
-		if values[i].State == rows.Absent {
-			continue
-		}
-		if o, err = values[i].AppendJSON(append(append(o.next(), labels[i]...), ':')); err != nil {
-			return o, err
+		if values[i].State != rows.Absent {
+			o = values[i].AppendJSONOrInvalid(append(append(o.next(), labels[i]...), ':'))
 		}
 	}
-	return o.raw("}"), nil
+	return o.raw("}")
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/binlogd/binlogd/binlogstore"
 	"github.com/binlogd/binlogd/internal/decode"
 	"github.com/binlogd/binlogd/internal/decode/rows"
+	"github.com/binlogd/binlogd/internal/mysql/sqlparse"
 	"github.com/binlogd/binlogd/internal/schema"
 	"github.com/binlogd/binlogd/internal/tool/find"
 	"github.com/binlogd/binlogd/protocol/binlog"
@@ -31,7 +32,7 @@ type Options struct {
 type outputFormat interface {
 	appendBegin(dst []byte, t *transaction) []byte
 	appendEvent(dst []byte, e *entry) []byte
-	appendRow(dst []byte, e *entry, row *rows.Row) ([]byte, error)
+	appendRow(dst []byte, e *entry, row *rows.Row) []byte
 	appendEnd(dst []byte, t *transaction) []byte
 }
 
@@ -58,6 +59,8 @@ type printer struct {
 	current transaction
 	// wanted is the match that is to be printed next, if there is a filter.
 	wanted find.Match
+	// tables are those to whose rows the reader's conditions apply. The rows of others are then left out.
+	tables sqlparse.TablePatterns
 	// printing is whether current is selected and has not ended.
 	printing bool
 
@@ -154,15 +157,17 @@ func (p *printer) printEvent(ctx context.Context, raw *decode.Event) error {
 	if !p.Rows || e.rowCount == 0 {
 		return nil
 	}
+	matcher := p.reader.matchers.For(e.changes.Table)
+	if matcher != nil && !p.tables.Match(e.table.Database, e.table.Name) {
+		return nil
+	}
 	for row, err := range e.changes.Rows() {
-		var withRow []byte
-		if err == nil {
-			withRow, err = p.format.appendRow(p.buffer, e, row)
-		}
 		if err != nil {
 			return decodeError(raw, err)
 		}
-		p.buffer = withRow
+		if matches, possible := matcher.MatchesRow(row); matches || possible {
+			p.buffer = p.format.appendRow(p.buffer, e, row)
+		}
 		if err := p.flushIfFull(); err != nil {
 			return err
 		}

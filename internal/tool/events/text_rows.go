@@ -1,7 +1,6 @@
 package events
 
 import (
-	"bytes"
 	"fmt"
 	"strconv"
 
@@ -92,18 +91,18 @@ func appendChanges(dst []byte, e *entry) []byte {
 	return dst
 }
 
-func (f *textFormat) appendRow(dst []byte, e *entry, row *rows.Row) (_ []byte, err error) {
+func (f *textFormat) appendRow(dst []byte, e *entry, row *rows.Row) []byte {
 	if e.changes.Kind != rows.Insert {
-		dst, err = appendImage(append(dst, margin+"-"...), e.table, row.Before.Values, nil)
+		dst = appendImage(append(dst, margin+"-"...), e.table, row.Before.Values, nil)
 	}
-	if e.changes.Kind != rows.Delete && err == nil {
-		dst, err = appendImage(append(dst, margin+"+"...), e.table, row.After.Values, row.Before.Values)
+	if e.changes.Kind != rows.Delete {
+		dst = appendImage(append(dst, margin+"+"...), e.table, row.After.Values, row.Before.Values)
 	}
-	return dst, err
+	return dst
 }
 
 // appendImage marks with * the values that differ from the before image, if there is one.
-func appendImage(dst []byte, t *table, values, before []rows.Value) (_ []byte, err error) {
+func appendImage(dst []byte, t *table, values, before []rows.Value) []byte {
 	labels, start := t.textLabels(), len(dst)
 	for i := range values {
 		v := &values[i]
@@ -114,12 +113,10 @@ func appendImage(dst []byte, t *table, values, before []rows.Value) (_ []byte, e
 			dst = append(dst, ',')
 		}
 		dst = append(dst, ' ')
-		if len(before) > 0 && (v.State != before[i].State || !bytes.Equal(v.Raw, before[i].Raw)) {
+		if len(before) > 0 && !v.Same(&before[i]) {
 			dst = append(dst, '*')
 		}
-		if dst, err = v.AppendText(append(append(dst, labels[i]...), '=')); err != nil {
-			return dst, err
-		}
+		dst = v.AppendTextOrInvalid(append(append(dst, labels[i]...), '='))
 	}
-	return append(dst, '\n'), nil
+	return append(dst, '\n')
 }

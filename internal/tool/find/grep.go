@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"regexp/syntax"
 	"slices"
+	"strings"
 	"sync"
 	"unicode"
 	"unicode/utf8"
@@ -11,20 +12,24 @@ import (
 	"github.com/binlogd/binlogd/internal/mysql/charset"
 )
 
-// A grep matches a regular expression against text that may be in any character set.
-type grep struct {
+// A Grep matches a regular expression against text that may be in any character set.
+type Grep struct {
 	*regexp.Regexp
 	// candidates returns the character sets that contain a character of the expression.
 	// Finding them loads every conversion table, so it is put off until some text needs it.
 	candidates func() []*charset.Charset
-	converted  []byte
+	// triesHex is whether bytes are tried in hexadecimal too. That takes a pattern with "0x"
+	// in it, or else any short number would match most blobs.
+	triesHex         bool
+	converted, plain []byte
 }
 
-func newGrep(expression *regexp.Regexp) *grep {
+// NewGrep returns nil for a nil expression.
+func NewGrep(expression *regexp.Regexp) *Grep {
 	if expression == nil {
 		return nil
 	}
-	return &grep{Regexp: expression, candidates: sync.OnceValue(func() []*charset.Charset {
+	return &Grep{Regexp: expression, triesHex: strings.Contains(expression.String(), "0x"), candidates: sync.OnceValue(func() []*charset.Charset {
 		tree, _ := syntax.Parse(expression.String(), syntax.Perl) // it has compiled
 		ranges := namedRanges(tree)
 		if len(ranges) == 0 {
@@ -56,9 +61,9 @@ func namedRanges(tree *syntax.Regexp) (ranges [][2]rune) {
 	return ranges
 }
 
-// statement returns a logged statement for showing, and whether it matches. set is the
+// Statement returns a logged statement for showing, and whether it matches. set is the
 // character set that the log names for it, if any. The text is valid until the next call.
-func (g *grep) statement(logged []byte, set *charset.Charset) (text []byte, matches bool) {
+func (g *Grep) Statement(logged []byte, set *charset.Charset) (text []byte, matches bool) {
 	if set == nil || set.IsUTF8() {
 		if g.Match(logged) {
 			return logged, true
@@ -79,7 +84,7 @@ func (g *grep) statement(logged []byte, set *charset.Charset) (text []byte, matc
 
 // matchesInAny converts text from each character set that could make it match, and leaves the
 // matching conversion in g.converted. Unless partly is set, all of the text must convert.
-func (g *grep) matchesInAny(text []byte, partly bool) bool {
+func (g *Grep) matchesInAny(text []byte, partly bool) bool {
 	for _, set := range g.candidates() {
 		var whole bool
 		g.converted, whole = set.Decode(append(g.converted[:0], text...), 0)

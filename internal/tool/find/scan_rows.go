@@ -2,7 +2,6 @@ package find
 
 import (
 	"context"
-	"encoding/hex"
 	"errors"
 	"unicode/utf8"
 
@@ -25,7 +24,7 @@ func (s *scanner) readAnnotation(logged []byte) {
 	a := &s.annotation
 	a.matches = false
 	if s.grep != nil {
-		if text, matches := s.grep.statement(logged, s.client.CharsetOf(logged)); matches {
+		if text, matches := s.grep.Statement(logged, s.client.CharsetOf(logged)); matches {
 			a.text, a.matches = append(a.text[:0], text[:min(len(text), maxStatementBytes+1)]...), true
 			return
 		}
@@ -35,26 +34,25 @@ func (s *scanner) readAnnotation(logged []byte) {
 
 func (a *annotation) end() { a.text, a.matches = a.text[:0], false }
 
-var kindOfRows = [...]sqlparse.Kind{
-	rows.Insert: sqlparse.Insert, rows.Update: sqlparse.Update, rows.Delete: sqlparse.Delete,
-}
-
 func (s *scanner) readTableMap(ctx context.Context, e *decode.Event) error {
-	_, err := s.decoder.Map(ctx, e)
+	logged, err := s.decoder.Map(ctx, e)
+	if err == nil && len(s.filter.Where) > 0 {
+		s.matchers.Note(logged, s.decoder.Mapped().Definition)
+	}
 	if _, failed := errors.AsType[*schema.UnreadableError](err); err == nil || failed {
 		return err
 	}
 	database, name, nameErr := e.Format.ParseTableName(e.Data)
-	selected := nameErr != nil || s.filter.matchesKind(sqlparse.DML) &&
+	selected := nameErr != nil || s.filter.MatchesKind(sqlparse.DML) &&
 		s.filter.Tables.Match(string(database), string(name))
 	return s.unreadable(e, err, selected)
 }
 
 func (s *scanner) readRows(e *decode.Event) error {
-	kind := kindOfRows[rows.KindOf(e.Data.Type())]
+	kind := rows.KindOf(e.Data.Type()).Statement()
 	event, err := s.decoder.Open(e.Format, e.Data)
 	if err != nil {
-		return s.unreadable(e, err, s.filter.matchesKind(kind))
+		return s.unreadable(e, err, s.filter.MatchesKind(kind))
 	}
 	if event.Flags&rows.StatementEnd != 0 {
 		defer s.annotation.end()
@@ -63,7 +61,7 @@ func (s *scanner) readRows(e *decode.Event) error {
 		return nil
 	}
 	changes, selected := s.changesTo(sqlparse.Table{Database: event.Table.Database, Name: event.Table.Name})
-	selected = selected && s.filter.matchesKind(kind)
+	selected = selected && s.filter.MatchesKind(kind)
 	all, matching, err := s.count(event, selected)
 	if err != nil {
 		return s.unreadable(e, err, selected)
@@ -82,65 +80,30 @@ func (s *scanner) readRows(e *decode.Event) error {
 
 // count decodes values only where the result depends on them.
 func (s *scanner) count(event *rows.Event, selected bool) (all, matching int, err error) {
-	if !selected || s.filter.Grep == nil || s.annotation.matches {
+	greps := s.grep != nil && !s.annotation.matches
+	if !selected || !greps && len(s.filter.Where) == 0 {
 		all, err = event.Count()
 		if selected {
 			matching = all
 		}
 		return all, matching, err
 	}
+	matcher := s.matchers.For(event.Table)
 	for row, err := range event.Rows() {
 		if err != nil {
 			return 0, 0, err
 		}
-		found, err := s.grepRow(row)
-		if err != nil {
-			return 0, 0, err
-		}
 		all++
-		if found {
+		matches, possible := matcher.MatchesRow(row)
+		switch {
+		case !matches && !possible || greps && !s.grep.MatchesRow(row):
+		case matches:
 			matching++
+		case event.Table.HasNames():
+			s.unknownChange = "a row image lacks a column of --where"
+		default:
+			s.unknownChange = "its columns are unknown: " + schema.WithRemedy(event.Table.Unknown)
 		}
 	}
 	return all, matching, nil
-}
-
-func (s *scanner) grepRow(row *rows.Row) (found bool, err error) {
-	before, after := row.Before.Values, row.After.Values
-	for i := 0; i < len(before) && !found && err == nil; i++ {
-		found, err = s.grepValue(&before[i])
-	}
-	for i := 0; i < len(after) && !found && err == nil; i++ {
-		unchanged := i < len(before) && before[i].State == after[i].State &&
-			string(before[i].Raw) == string(after[i].Raw)
-		if !unchanged {
-			found, err = s.grepValue(&after[i])
-		}
-	}
-	return found, err
-}
-
-func (s *scanner) grepValue(value *rows.Value) (found bool, err error) {
-	if value.State == rows.Absent || value.State == rows.Null {
-		return false, nil
-	}
-	if s.scratch, err = value.AppendPlain(s.scratch[:0]); err != nil {
-		return false, err
-	}
-	if s.filter.Grep.Match(s.scratch) {
-		return true, nil
-	}
-	column := value.Column
-	if column.Charset == nil && column.IsString() && !utf8.Valid(s.scratch) && s.grep.matchesInAny(s.scratch, false) {
-		return true, nil
-	}
-	if s.grepsHex && column.IsString() && (column.IsBinary() || column.Charset == nil) {
-		plain := len(s.scratch)
-		s.scratch = hex.AppendEncode(append(s.scratch, "0x"...), s.scratch[:plain])
-		if s.filter.Grep.Match(s.scratch[plain:]) {
-			return true, nil
-		}
-	}
-	s.scratch, found = value.AppendAlternative(s.scratch[:0])
-	return found && s.filter.Grep.Match(s.scratch), nil
 }

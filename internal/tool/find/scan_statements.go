@@ -32,7 +32,7 @@ func (s *scanner) readQuery(e *decode.Event) error {
 	s.scratch, isText = query.AppendText(s.scratch[:0], &status)
 	converted := !bytes.Equal(s.scratch, query.Statement)
 	if s.grep != nil && !s.inputMatches && (converted || !isText) {
-		_, s.inputMatches = s.grep.statement(query.Statement, s.client.CharsetOf(query.Statement))
+		_, s.inputMatches = s.grep.Statement(query.Statement, s.client.CharsetOf(query.Statement))
 	}
 	// Unless its text is asked for, a savepoint would only hide the statements that matter.
 	if effect := query.Effect(s.scratch, isText, &status); effect.Verb != "SAVEPOINT" || s.filter.Grep != nil {
@@ -71,7 +71,7 @@ func (s *scanner) matchStatement(sql []byte, effect sqlparse.Effect, size int) {
 	textMatches := s.filter.Grep == nil || s.inputMatches || s.filter.Grep.Match(sql)
 	s.inputMatches, s.loaded = false, nil
 	changesRows := effect.Kind.Has(sqlparse.DML) || effect.DropsRows
-	wanted := textMatches && s.filter.matchesKind(effect.Kind) && (s.filter.MinRows == 0 || changesRows)
+	wanted := textMatches && s.filter.MatchesKind(effect.Kind) && (s.filter.MinRows == 0 && len(s.filter.Where) == 0 || changesRows)
 	anySelected := len(s.filter.Tables) == 0
 	for _, table := range effect.Tables {
 		changes, selected := s.changesTo(table)
@@ -86,6 +86,8 @@ func (s *scanner) matchStatement(sql []byte, effect sqlparse.Effect, size int) {
 		s.unknownChange = "cannot tell what a statement changes"
 	case !wanted || !anySelected:
 		return
+	case len(s.filter.Where) > 0:
+		s.unknownChange = "the log does not show a statement's rows"
 	default:
 		s.certain = true
 		s.unknownRows = "the log does not count a statement's rows"

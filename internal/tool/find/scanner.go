@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 
 	"github.com/binlogd/binlogd/binlogstore"
 	"github.com/binlogd/binlogd/internal/decode"
@@ -13,6 +12,7 @@ import (
 	"github.com/binlogd/binlogd/internal/decode/rows"
 	"github.com/binlogd/binlogd/internal/mysql/sqlparse"
 	"github.com/binlogd/binlogd/internal/schema"
+	"github.com/binlogd/binlogd/internal/where"
 	"github.com/binlogd/binlogd/protocol/binlog"
 )
 
@@ -24,10 +24,8 @@ const maxKnownTables = 1 << 14
 type scanner struct {
 	filter Filter
 	// grep is nil if the filter has none.
-	grep *grep
-	// grepsHex is whether bytes are tried in hexadecimal too. That takes a pattern with "0x"
-	// in it, or else any short number would match most blobs.
-	grepsHex bool
+	grep     *Grep
+	matchers where.Matchers
 	decoder  schema.Decoder
 	known    map[sqlparse.Table]*knownTable
 	// serial numbers the current transaction.
@@ -50,7 +48,10 @@ type knownTable struct {
 // A transactionState is what is known of the current transaction.
 type transactionState struct {
 	Match
-	// certain is whether a change has met every condition but MinRows.
+	// thread is the id of its connection, if hasThread.
+	thread    uint32
+	hasThread bool
+	// certain is whether a change has met every condition but MinRows and Threads.
 	certain bool
 	// unknownChange says why a change may match the filter, and unknownRows why one that
 	// does match may have enough rows.
@@ -67,9 +68,8 @@ type transactionState struct {
 }
 
 func newScanner(filter Filter) *scanner {
-	grepsHex := filter.Grep != nil && strings.Contains(filter.Grep.String(), "0x")
 	return &scanner{
-		filter: filter, grep: newGrep(filter.Grep), grepsHex: grepsHex, known: map[sqlparse.Table]*knownTable{},
+		filter: filter, grep: NewGrep(filter.Grep), matchers: where.Matchers{Conditions: filter.Where}, known: map[sqlparse.Table]*knownTable{},
 	}
 }
 
@@ -82,22 +82,9 @@ func (s *scanner) lookUp(table sqlparse.Table) *knownTable {
 	return known
 }
 
-// mayMatch reports whether a span may hold a match, going by the index.
-func (s *scanner) mayMatch(span *binlogstore.Span) bool {
-	s.trimCache()
-	if span.MayHoldStatements() || s.filter.IsZero() {
-		return true
-	}
-	if !s.filter.matchesKind(sqlparse.DML) {
-		return false
-	}
-	for database, name := range span.Tables() {
-		if s.lookUp(sqlparse.Table{Database: database, Name: name}).selected {
-			return true
-		}
-	}
-	// Text can be matched in a transaction that changes nothing, such as a SAVEPOINT's.
-	return !s.filter.hasChangeCondition()
+// selectsRowsOf reports whether a table's rows can match.
+func (s *scanner) selectsRowsOf(table sqlparse.Table) bool {
+	return s.filter.MatchesKind(sqlparse.DML) && s.lookUp(table).selected
 }
 
 // trimCache must be called between transactions.
@@ -128,6 +115,9 @@ func (s *scanner) changesTo(table sqlparse.Table) (changes *TableChanges, select
 func (s *scanner) read(ctx context.Context, e *decode.Event) (err error) {
 	if !e.Compressed {
 		s.Bytes += e.End - e.Position.Offset
+	}
+	if s.filter.Threads != nil && !s.hasThread {
+		s.thread, s.hasThread = event.ThreadOf(e.Format, e.Data)
 	}
 	switch kind := e.Data.Type(); {
 	case kind == binlog.TypeTableMap:
@@ -187,7 +177,13 @@ func (s *scanner) unreadable(e *decode.Event, err error, selected bool) error {
 // end passes the transaction to found if it is a match or a possible match.
 func (s *scanner) end(t binlogstore.Transaction, found func(Match) error) error {
 	// With no filter, an unreadable transaction must not look like one without changes.
-	certain := s.filter.IsZero() && s.unknownChange == "" || s.certain && s.matched.rows() >= int64(s.filter.MinRows)
+	takesAll := !s.filter.hasChangeCondition() && s.filter.Grep == nil
+	certain := takesAll && s.unknownChange == "" || s.certain && s.matched.rows() >= int64(s.filter.MinRows)
+	if s.hasThread && !slices.Contains(s.filter.Threads, s.thread) {
+		return nil
+	} else if certain && s.filter.Threads != nil && !s.hasThread {
+		certain, s.unknownChange = false, "the log does not name its thread"
+	}
 	if !certain {
 		s.Uncertainty = cmp.Or(s.unknownChange, s.unknownRows)
 		if s.Uncertainty == "" {

@@ -15,7 +15,10 @@ import (
 	"github.com/binlogd/binlogd/internal/decode"
 	"github.com/binlogd/binlogd/internal/mysql/sqlparse"
 	"github.com/binlogd/binlogd/internal/point"
+	"github.com/binlogd/binlogd/internal/rowindex"
 	"github.com/binlogd/binlogd/internal/schema"
+	"github.com/binlogd/binlogd/internal/where"
+	"github.com/binlogd/binlogd/protocol/binlog"
 	"github.com/binlogd/binlogd/protocol/gtid"
 )
 
@@ -29,22 +32,30 @@ type Filter struct {
 	Grep *regexp.Regexp
 	// MinRows is how many rows that meet the other conditions a transaction must have.
 	MinRows int
+	// Where must match the old or the new row.
+	Where where.Conditions
+	// Threads, unless nil, must include the id of the transaction's connection.
+	Threads []uint32
 }
 
 // IsZero reports whether f has no condition.
-func (f Filter) IsZero() bool { return !f.hasChangeCondition() && f.Grep == nil }
+func (f Filter) IsZero() bool { return !f.hasChangeCondition() && f.Grep == nil && f.Threads == nil }
 
-// hasChangeCondition reports whether f has a condition other than Grep.
-func (f Filter) hasChangeCondition() bool { return len(f.Tables) > 0 || f.Kinds != 0 || f.MinRows > 0 }
+// hasChangeCondition reports whether f has a condition other than Grep and Threads.
+func (f Filter) hasChangeCondition() bool {
+	return len(f.Tables) > 0 || f.Kinds != 0 || f.MinRows > 0 || len(f.Where) > 0
+}
 
-func (f Filter) matchesKind(kind sqlparse.Kind) bool { return f.Kinds == 0 || f.Kinds.Has(kind) }
+// MatchesKind reports whether f selects changes of some kinds.
+func (f Filter) MatchesKind(kind sqlparse.Kind) bool { return f.Kinds == 0 || f.Kinds.Has(kind) }
 
 // A Search is a Filter with the callbacks for its results.
 type Search struct {
 	Filter
 	// Found gets each match, in log order, and may keep it. Its error ends the search.
 	Found func(Match) error
-	// Schema lets Grep match ENUM and SET members, unsigned values and text in each column's own character set. It may be nil.
+	// Schema lets Grep match ENUM and SET members, unsigned values and text in each column's own character set.
+	// It may be nil, unless there is a Where.
 	Schema *schema.History
 	// Progress may be nil.
 	Progress binlogstore.ProgressFunc
@@ -56,12 +67,16 @@ func (s Search) Archive(ctx context.Context, archive *binlogstore.Archive, bound
 	meter := archive.NewMeter(ctx, s.Progress, "searching", bounds.Start, bounds.End)
 	defer meter.Finish()
 	scan := newScanner(s.Filter)
-	if s.Grep != nil {
-		scan.decoder.History = s.Schema
+	if s.Grep != nil || len(s.Where) > 0 {
+		scan.decoder.History, scan.decoder.ChecksAll = s.Schema, len(s.Where) > 0
 	}
+	version := binlog.ParseServerVersion(archive.State().ServerVersion)
+	index := rowindex.Search{Archive: archive, QueryFor: rowindex.ByConditions(ctx, s.Schema, version, s.Where, scan.selectsRowsOf)}
 	options := decode.Options{Until: bounds.Until(), Skip: func(span *binlogstore.Span) bool {
 		meter.Reach(span.Position)
-		return !bounds.MaySelect(span) || !scan.mayMatch(span)
+		scan.trimCache()
+		// Text and threads can be matched in a transaction that changes nothing, such as a SAVEPOINT's.
+		return !bounds.MaySelect(span) || s.hasChangeCondition() && index.Skips(ctx, span)
 	}}
 	return s.run(ctx, decode.Events(ctx, archive, bounds.Start, options), scan, bounds.Selects)
 }

@@ -43,6 +43,33 @@ func ExplainUnseen(ctx context.Context, archive *binlogstore.Archive, history *s
 	return lines, nil
 }
 
+// ExplainImpossible says why Where can match no row of the first few selected tables, unless it can of some.
+func ExplainImpossible(ctx context.Context, archive *binlogstore.Archive, history *schema.History, filter Filter) (lines []string, err error) {
+	const maxLines = 3
+	state := archive.State()
+	if len(filter.Where) == 0 {
+		return nil, nil
+	} else if err := history.Extend(ctx, state.End); err != nil {
+		return nil, err
+	}
+	for _, name := range history.Names() {
+		t, _ := history.Table(name, state.End)
+		if t.Definition == nil || !filter.Tables.Match(name.Database, name.Name) {
+			continue
+		}
+		logged, err := t.Definition.TableMap(binlog.ParseServerVersion(state.ServerVersion), nil)
+		if err != nil {
+			continue
+		}
+		reason := filter.Where.ForMap(logged, t.Definition).Impossible
+		if reason == "" {
+			return nil, nil
+		}
+		lines = append(lines, sqlparse.FormatTableName(name.Database, name.Name)+" "+reason)
+	}
+	return lines[:min(len(lines), maxLines)], nil
+}
+
 // seenTables are the tables that have been seen, and the patterns that match none of them.
 type seenTables struct {
 	seen      map[sqlparse.Table]bool

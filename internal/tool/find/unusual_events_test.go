@@ -39,12 +39,12 @@ func TestTextOfAnUnnamedCharacterSetIsTriedInThoseOfTheExpression(t *testing.T) 
 	for expression, want := range map[string]bool{
 		"清理": true, `\p{Han}{2} \*/`: true, "(?i)DELETE /. 清": true, "订单": false, "update": false,
 	} {
-		if _, got := newGrep(regexp.MustCompile(expression)).statement([]byte(inGBK), nil); got != want {
+		if _, got := NewGrep(regexp.MustCompile(expression)).Statement([]byte(inGBK), nil); got != want {
 			t.Errorf("%s: got %t", expression, got)
 		}
 	}
 	// In latin1 the UTF-8 of 中 begins with ä.
-	if _, got := newGrep(regexp.MustCompile("ä")).statement([]byte("中"), nil); got {
+	if _, got := NewGrep(regexp.MustCompile("ä")).Statement([]byte("中"), nil); got {
 		t.Error("valid UTF-8 was read as another character set")
 	}
 }

@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/binlogd/binlogd/internal/decode/rows"
 	"github.com/binlogd/binlogd/internal/mysql/sqlparse"
+	"github.com/binlogd/binlogd/internal/rowchange"
 )
 
 // ColumnLists name columns by table. A *ColumnLists is a flag value, and each use of the flag adds one
@@ -62,37 +62,37 @@ func (l ColumnLists) String() string {
 func (ColumnLists) Type() string { return "table=columns" }
 
 // of returns the indexes of the columns that are listed for a table.
-func (l ColumnLists) of(t *rows.Table) (columns []int, err error) {
+func (l ColumnLists) of(t *rowchange.Table) (columns []int, err error) {
 	for _, list := range l {
-		if !list.tables.Match(t.Database, t.Name) {
+		if !t.HasName(list.tables) {
 			continue
 		}
-		for _, column := range list.columns {
-			i := columnIndex(t, column)
-			if i < 0 {
-				return nil, fmt.Errorf("%s: the log shows no column %s in %s; give its number, from 1 to %d",
-					list.text, column, sqlparse.FormatTableName(t.Database, t.Name), len(t.Columns))
+		for _, name := range list.columns {
+			column := t.Column(columnName(name))
+			if column == nil || column.Index >= t.Width {
+				return nil, fmt.Errorf("%s: %s has no column %s; give a name, or a number from 1 to %d", list.text, t, name, t.Width)
 			}
-			columns = append(columns, i)
+			columns = append(columns, column.Index)
 		}
 	}
 	return columns, nil
 }
 
-func columnIndex(t *rows.Table, column string) int {
-	if number, err := strconv.Atoi(column); err == nil && number >= 1 && number <= len(t.Columns) {
-		return number - 1
+// columnName spells a name or a number as [rowchange.Table.Column] takes it.
+func columnName(text string) string {
+	if _, err := strconv.Atoi(text); err == nil {
+		return "@" + text
+	} else if text[0] != '`' {
+		return text
 	}
-	return slices.IndexFunc(t.Columns, func(c rows.Column) bool {
-		quoted := sqlparse.QuoteName(c.Name)
-		return c.Name != "" && (strings.EqualFold(c.Name, column) || strings.EqualFold(quoted, column))
-	})
+	p := sqlparse.NewParser([]byte(text), sqlparse.Session{})
+	return p.Name()
 }
 
 // checkUsed returns an error for a list that matches none of the tables, which suggests a typo.
-func (l ColumnLists) checkUsed(flag string, tables []*table) error {
+func (l ColumnLists) checkUsed(flag string, tables []*undoTable) error {
 	for _, list := range l {
-		if !slices.ContainsFunc(tables, func(t *table) bool { return list.tables.Match(t.Database, t.Name) }) {
+		if !slices.ContainsFunc(tables, func(t *undoTable) bool { return t.HasName(list.tables) }) {
 			return fmt.Errorf("%s %s matches no table that is being undone; check its spelling", flag, list.text)
 		}
 	}

@@ -4,124 +4,128 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/binlogd/binlogd/internal/decode/rows"
+	"github.com/binlogd/binlogd/internal/rowchange"
+	"github.com/dustin/go-humanize"
 )
 
-// touchedRows is the set of rows that a sequence of changes has touched.
-type touchedRows struct {
-	hashSet
-	rowHasher
-	// byChange holds the hashes of one event's changes, and ends the end index for each change.
-	byChange []uint64
-	ends     []int
+// A step is what the script does about one change in the spool.
+type step struct {
+	*record
+	// from is the row as the script must find it, and to as it leaves it. Either may be nil, and a merge
+	// leaves out most columns. If the change is left alone, both are nil.
+	from, to rowchange.Image
+	// left are the columns of an update that a merge cannot put back.
+	left []int
 }
 
-// protect adds the rows of a change, so that later changes to them count as conflicts. That includes
-// an old key, which the undo needs back, but not an old image, which no row has anymore.
-func (t *touchedRows) protect(of *table, hashes []uint64) {
-	if len(hashes) == 2 && of.identifiesByImage() {
-		hashes = hashes[1:]
-	}
-	t.add(hashes)
-}
+func (s *step) isSkipped() bool { return s.from == nil && s.to == nil }
 
-// resolveConflicts finds the later changes to the range's rows, and applies the policy.
-func (p *Plan) resolveConflicts(ctx context.Context, touched *touchedRows) error {
-	touched.clear()
-	err := p.spool.forward(ctx, spoolPosition{}, p.tables, func(r *record, event *rows.Event) error {
-		return p.propagateForward(touched, r, event)
-	})
-	switch {
-	case err != nil || p.conflicts.rows == 0 || p.OnConflict == Overwrite:
-		return err
-	case p.OnConflict != Skip:
-		return fmt.Errorf("%s to the same rows would be lost or make the script fail; "+
-			"pass --on-conflict skip to leave those rows as they are, "+
-			"or --on-conflict overwrite to undo the later changes too", plural(p.conflicts.rows, "later change"))
+// resolveConflicts applies the policy to the later changes that depend on the range.
+func (p *Plan) resolveConflicts(ctx context.Context) error {
+	if p.conflicts.rows == 0 || p.OnConflict == Overwrite {
+		return nil
 	}
-	touched.clear()
-	parentSkipped := false
-	err = p.spool.backward(ctx, p.tables, func(r *record, event *rows.Event) error {
-		if isCascadedUpdate(event) {
-			return p.propagateBackward(touched, r, event, parentSkipped)
+	policy := p.OnConflict
+	if policy != Skip {
+		policy = Merge
+	}
+	var undone, incomplete int64
+	for blocked := -1; blocked < p.blocked.used; {
+		blocked, undone, incomplete = p.blocked.used, 0, 0
+		err := p.steps(ctx, policy, func(s *step) error {
+			if !s.isSkipped() {
+				undone++
+			}
+			if s.isSkipped() || len(s.left) > 0 {
+				incomplete++
+			}
+			return nil
+		})
+		if err != nil {
+			return err
 		}
-		err := p.propagateBackward(touched, r, event, false)
-		parentSkipped = p.parents.has(r.first) && p.actionFor(r, 0) == skipped
-		return err
-	})
-	if err == nil && p.pending == 0 {
+	}
+	switch {
+	case policy != p.OnConflict:
+		return p.conflictError(undone, incomplete)
+	case undone == 0:
 		return errors.New("nothing to undo: every row of the range was changed again later")
 	}
-	return err
-}
-
-func (p *Plan) propagateForward(touched *touchedRows, r *record, event *rows.Event) error {
-	n := r.first - 1
-	for change, err := range event.Rows() {
-		n++
-		if err != nil {
-			return err
-		}
-		hashes := touched.touchedBy(r.table, change)
-		if p.rolledBack.has(n) || r.later && !touched.hasAny(hashes) {
-			continue
-		}
-		touched.protect(r.table, hashes)
-		if !r.later {
-			continue
-		}
-		p.conflicting.add(n)
-		p.conflicts.add(r, event.Kind, change)
-		if p.OnConflict == Overwrite && r.table.incomplete(event) != "" {
-			return fmt.Errorf("cannot overwrite %s: it changes %s with %s; use --on-conflict skip, or %s",
-				describe(r.transaction.unpack()), r.table, r.table.incomplete(event), useRestore)
-		}
-	}
 	return nil
 }
 
-// propagateBackward also skips the children of a skipped parent, which would otherwise be orphaned.
-func (p *Plan) propagateBackward(touched *touchedRows, r *record, event *rows.Event, parentSkipped bool) error {
-	touched.byChange, touched.ends = touched.byChange[:0], append(touched.ends[:0], 0)
-	for change, err := range event.Rows() {
-		if err != nil {
-			return err
-		}
-		touched.byChange = append(touched.byChange, touched.touchedBy(r.table, change)...)
-		touched.ends = append(touched.ends, len(touched.byChange))
+func (p *Plan) conflictError(merged, incomplete int64) error {
+	const others = "--on-conflict skip to leave those rows as they are, or --on-conflict overwrite to undo the later changes too"
+	lost := plural(p.conflicts.rows, "later change") + " would be lost or make the script fail"
+	switch {
+	case incomplete == 0:
+		return fmt.Errorf("%s. None is to a column that the range changed, so --on-conflict merge would undo all of the range and keep them. "+
+			"Or pass %s", lost, others)
+	case merged > 0:
+		return fmt.Errorf("%s. --on-conflict merge would put back the columns that nobody has changed since, but leave %s of the range's %s "+
+			"in place, wholly or partly. Or pass %s", lost, humanize.Comma(incomplete), plural(p.selected, "change"), others)
 	}
-	for i := r.count - 1; i >= 0; i-- {
-		hashes := touched.byChange[touched.ends[i]:touched.ends[i+1]]
-		switch n := r.first + int64(i); {
-		case r.later && p.conflicting.has(n):
-			touched.add(hashes)
-		case !r.later && !p.rolledBack.has(n) && (parentSkipped || touched.hasAny(hashes)):
-			touched.add(hashes)
-			p.conflicting.add(n)
-			p.pending--
-		}
-	}
-	return nil
+	return fmt.Errorf("%s; pass %s", lost, others)
 }
 
-// An action is what the script does with one change in the spool.
-type action uint8
+// steps visits what a policy does about each change that is to be undone, the last first.
+func (p *Plan) steps(ctx context.Context, policy Policy, visit func(*step) error) error {
+	w := &stepper{Plan: p, merges: policy == Merge, changed: map[uint64]*changedRow{}, shared: map[string]*changedRow{}}
+	undoesAll := policy == Overwrite || p.conflicts.rows == 0 && policy != Merge
+	return p.spool.backward(ctx, func(r *record) error {
+		switch w.step = (step{record: r, from: r.after, to: r.before}); {
+		case undoesAll:
+		case r.later:
+			w.keep(r.before, r.after)
+			return nil
+		case w.merges && r.kind() == rows.Update && !r.table.isVersioned():
+			w.merge()
+		case w.isBlocked():
+			w.from, w.to = nil, nil
+			w.keep(r.before, r.after)
+		}
+		return visit(&w.step)
+	})
+}
 
-const (
-	ignored action = iota
-	undone
-	skipped
-)
+// A stepper goes backward through the spool, and remembers the changes that stay in place.
+type stepper struct {
+	*Plan
+	step
+	// kept has their claims.
+	kept   hashSet
+	claims []claim
+	merger
+	merges  bool
+	changed map[uint64]*changedRow
+	shared  map[string]*changedRow
+}
 
-func (p *Plan) actionFor(r *record, row int) action {
-	n := r.first + int64(row)
-	switch conflicts := p.conflicting.has(n); {
-	case p.rolledBack.has(n) || r.later && (!conflicts || p.OnConflict != Overwrite):
-		return ignored
-	case conflicts && !r.later:
-		return skipped
-	default:
-		return undone
+func (w *stepper) isBlocked() bool {
+	w.claims = w.table.undoNeeds(w.claims[:0], w.before, w.after)
+	return slices.ContainsFunc(w.claims, w.isTaken)
+}
+
+func (w *stepper) isTaken(c claim) bool {
+	return (w.kept.has(c.hash) || w.blocked.used > 0 && w.blocked.has(c.hash^w.transaction.hash())) && !w.regained.has(c.hash)
+}
+
+// keep leaves a change in place.
+func (w *stepper) keep(before, after rowchange.Image) {
+	w.claims = w.table.needs(w.claims[:0], before, after)
+	for _, c := range w.claims {
+		w.addKept(c)
+	}
+	if w.merges {
+		w.noteKept(before, after)
+	}
+}
+
+func (w *stepper) addKept(c claim) {
+	if w.kept.add(c.hash); c.kind >= reference && w.cascading && !w.later {
+		w.blocked.add(c.hash ^ w.transaction.hash())
 	}
 }

@@ -19,12 +19,14 @@ type (
 
 const tableID = "\x07\x00\x00\x00\x00\x00"
 
-func (l *log) statement(keyed bool, changes ...change) {
-	tableMap := tableID + "\x01\x00\x04shop\x00\x01t\x00\x02\x03\x03\x00\x00"
-	if keyed {
-		tableMap += "\x01\x01\x00" + "\x04\x05\x02id\x01n" + "\x08\x01\x00"
-	}
-	l.add(binlog.TypeTableMap, []byte(tableMap))
+const (
+	createShop    = "CREATE DATABASE shop CHARACTER SET latin1"
+	createKeyed   = "CREATE TABLE shop.t (id INT PRIMARY KEY, n INT NOT NULL)"
+	createKeyless = "CREATE TABLE shop.t (id INT NOT NULL, n INT NOT NULL)"
+)
+
+func (l *log) statement(changes ...change) {
+	l.add(binlog.TypeTableMap, []byte(tableID+"\x01\x00\x04shop\x00\x01t\x00\x02\x03\x03\x00\x00"))
 	kind, body := changes[0].kind(), []byte(tableID+"\x01\x00\x02\xff")
 	if kind == binlog.TypeUpdateRowsV1 {
 		body = append(body, 0xff)
@@ -102,21 +104,21 @@ func changesOf(t *testing.T, script string) (changes []change) {
 	return changes
 }
 
-// A history is random transactions on few rows, of which some are chosen to be undone.
-type history struct {
+// A workload is random transactions on few rows, of which some are chosen to be undone.
+type workload struct {
 	*log
 	table  model
-	steps  []step
+	steps  []logged
 	chosen []string
 }
 
-type step struct {
+type logged struct {
 	change
 	chosen bool
 }
 
-func randomHistory(random *rand.Rand, keyed bool) *history {
-	h := &history{log: newLog(), table: model{}}
+func randomWorkload(random *rand.Rand, keyed bool) *workload {
+	h := &workload{log: newLog(createShop, map[bool]string{true: createKeyed, false: createKeyless}[keyed]), table: model{}}
 	ids := uint32(3) << random.IntN(7)
 	for i := range 14 {
 		chosen := i == 4 || i > 4 && i < 10 && random.IntN(3) > 0
@@ -125,12 +127,12 @@ func randomHistory(random *rand.Rand, keyed bool) *history {
 			for range 1 + random.IntN(4) {
 				c := h.randomChange(random, ids)
 				if len(run) > 0 && run[0].kind() != c.kind() {
-					h.statement(keyed, run...)
+					h.statement(run...)
 					run = nil
 				}
-				run, h.steps = append(run, c), append(h.steps, step{c, chosen})
+				run, h.steps = append(run, c), append(h.steps, logged{c, chosen})
 			}
-			h.statement(keyed, run...)
+			h.statement(run...)
 		})
 		if chosen {
 			h.chosen = append(h.chosen, id)
@@ -139,7 +141,7 @@ func randomHistory(random *rand.Rand, keyed bool) *history {
 	return h
 }
 
-func (h *history) randomChange(random *rand.Rand, ids uint32) change {
+func (h *workload) randomChange(random *rand.Rand, ids uint32) change {
 	id, other, fresh := random.Uint32N(ids), random.Uint32N(ids), uint32(len(h.steps)+1)
 	c := change{row{id, h.table[id]}, row{id, fresh}}
 	switch choice := random.IntN(4); {
@@ -155,7 +157,7 @@ func (h *history) randomChange(random *rand.Rand, ids uint32) change {
 }
 
 // chains says of every two steps whether a chain of shared rows leads from one to the other.
-func (h *history) chains() [][]bool {
+func (h *workload) chains() [][]bool {
 	n := len(h.steps)
 	leads := make([][]bool, n)
 	for i := n - 1; i >= 0; i-- {
@@ -173,7 +175,7 @@ func (h *history) chains() [][]bool {
 }
 
 // wanted returns the inverse changes that a policy calls for, newest first.
-func (h *history) wanted(policy Policy) (undo []change, conflicts bool) {
+func (h *workload) wanted(policy Policy) (undo []change, conflicts bool) {
 	leads := h.chains()
 	for i, s := range slices.Backward(h.steps) {
 		blocked, follows := false, false
@@ -192,7 +194,7 @@ func TestPoliciesUndoWhatTheyPromise(t *testing.T) {
 	outcomes := map[string]int{}
 	for seed := range uint64(120) {
 		keyed := seed%2 == 0
-		h, options := randomHistory(rand.New(rand.NewPCG(seed, 7)), keyed), Options{}
+		h, options := randomWorkload(rand.New(rand.NewPCG(seed, 7)), keyed), Options{}
 		if !keyed {
 			_ = options.Keys.Set("t=1")
 		}
@@ -218,6 +220,6 @@ func TestPoliciesUndoWhatTheyPromise(t *testing.T) {
 	}
 	if outcomes["fail true"] == 0 || outcomes["fail false"] == 0 || outcomes["skip false"] == 0 ||
 		outcomes["overwrite false"] == 0 {
-		t.Errorf("the histories miss a case: %v", outcomes)
+		t.Errorf("the workloads miss a case: %v", outcomes)
 	}
 }

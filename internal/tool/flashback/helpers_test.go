@@ -14,6 +14,7 @@ import (
 
 	"github.com/binlogd/binlogd/binlogstore"
 	"github.com/binlogd/binlogd/internal/point"
+	"github.com/binlogd/binlogd/internal/schema"
 	"github.com/binlogd/binlogd/internal/testutil/binlogtest"
 	"github.com/binlogd/binlogd/protocol/binlog"
 )
@@ -34,8 +35,26 @@ type log struct {
 	transactions uint64
 }
 
-func newLog() *log {
-	return &log{data: bytes.Clone(binlogtest.NewBuilder(binlogtest.Options{Server: binlogtest.MariaDB}).Log().Files[0].Data)}
+// newLog returns a log that begins with some DDL.
+func newLog(statements ...string) *log {
+	l := &log{data: bytes.Clone(binlogtest.NewBuilder(binlogtest.Options{Server: binlogtest.MariaDB}).Log().Files[0].Data)}
+	for _, statement := range statements {
+		l.ddl(statement)
+	}
+	return l
+}
+
+func (l *log) ddl(statement string) string {
+	const standaloneDDL = 0x21
+	id := l.begin(standaloneDDL)
+	l.add(binlog.TypeQuery, binlogtest.Query(statement))
+	return id
+}
+
+func (l *log) begin(flags byte) (gtid string) {
+	l.transactions++
+	l.add(binlog.TypeMariaDBGTID, append(le.AppendUint64(nil, l.transactions), 0, 0, 0, 0, flags, 0, 0, 0, 0, 0, 0))
+	return binlogtest.MariaDBGTID(0, binlogtest.ServerID, l.transactions).String()
 }
 
 func (l *log) add(kind binlog.Type, body []byte) {
@@ -48,11 +67,10 @@ func (l *log) add(kind binlog.Type, body []byte) {
 
 // transaction logs what fill adds as a transaction, and returns its GTID.
 func (l *log) transaction(fill func()) string {
-	l.transactions++
-	l.add(binlog.TypeMariaDBGTID, append(le.AppendUint64(nil, l.transactions), make([]byte, 11)...))
+	id := l.begin(0)
 	fill()
 	l.add(binlog.TypeXID, make([]byte, 8))
-	return binlogtest.MariaDBGTID(0, binlogtest.ServerID, l.transactions).String()
+	return id
 }
 
 func (l *log) dir(t testing.TB) string {
@@ -74,7 +92,7 @@ func flashback(t testing.TB, dir, gtids string, options Options) (script, report
 	if err != nil {
 		return "", "", err
 	}
-	plan, err := Prepare(t.Context(), archive, bounds, options)
+	plan, err := Prepare(t.Context(), archive, schema.NewHistory(archive, schema.Options{}), bounds, options)
 	t.Cleanup(plan.Close)
 	report = strings.Join(plan.Findings(), "\n")
 	if err != nil {
@@ -87,11 +105,11 @@ func flashback(t testing.TB, dir, gtids string, options Options) (script, report
 	return out.String(), report + "\n" + plan.Summary(), nil
 }
 
-var binlogStatement = regexp.MustCompile(`BINLOG '\n([^']*)\n';`)
+var quotedEvents = regexp.MustCompile(`BINLOG '\n([^']*)\n';`)
 
 // statementsOf returns the events of each BINLOG statement after the Format_description's.
 func statementsOf(t testing.TB, script string) (statements [][]binlog.Event) {
-	for _, match := range binlogStatement.FindAllStringSubmatch(script, -1) {
+	for _, match := range quotedEvents.FindAllStringSubmatch(script, -1) {
 		var events []binlog.Event
 		for line := range strings.SplitSeq(match[1], "\n") {
 			e := binlog.Event(must(base64.StdEncoding.DecodeString(line)))

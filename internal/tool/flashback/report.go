@@ -14,6 +14,7 @@ import (
 	"github.com/binlogd/binlogd/internal/decode/rows"
 	"github.com/binlogd/binlogd/internal/point"
 	"github.com/binlogd/binlogd/internal/printable"
+	"github.com/binlogd/binlogd/internal/rowchange"
 	"github.com/binlogd/binlogd/protocol/binlog"
 )
 
@@ -23,8 +24,15 @@ const maxListed, maxOnLine = 100, 5
 // A Report is what an operator should know before applying a script.
 type Report struct {
 	// tables are those that the range changes, in the order of their first change.
-	tables    []*table
+	tables    []*undoTable
 	conflicts conflictList
+	// incomplete are the tables with rows that a cascade may have reached, and that are not known exactly.
+	incomplete []rowchange.Incomplete
+	// impossible says why --where can match no row of a selected table.
+	impossible string
+	// notMerged lists the first of the notMergedCount changes that a merge leaves in place, wholly or partly.
+	notMerged      []string
+	notMergedCount int64
 	// checkedTo is where the search for conflicts ended, and lastCommit the latest commit time before
 	// that.
 	checkedTo  binlog.Position
@@ -34,7 +42,7 @@ type Report struct {
 	// laterStatements counts the later statements that may have changed the same rows.
 	laterStatements     int64
 	firstLaterStatement binlogstore.Transaction
-	// otherStatements is whether other tables were changed in statement format.
+	// otherStatements is whether a statement on other tables may have changed more than those.
 	otherStatements bool
 	// maxStatement is the size of the script's largest statement.
 	maxStatement int
@@ -56,8 +64,7 @@ func plural(n int64, noun string) string {
 // none if reading stopped before that.
 func (r *Report) Findings() (lines []string) {
 	for _, c := range r.conflicts.lines {
-		lines = append(lines, fmt.Sprintf("Conflict: %s, %ss %s of %s: %s",
-			describe(c.transaction.unpack()), c.kind, plural(c.rows, "row"), c.table, abridged(c.examples, c.rows)))
+		lines = append(lines, c.String())
 	}
 	if r.conflicts.unlisted > 0 {
 		lines = append(lines, "Conflict: and "+plural(r.conflicts.unlisted, "more later change"))
@@ -70,7 +77,7 @@ func (r *Report) Findings() (lines []string) {
 
 func (r *Report) checkedRange() string {
 	return fmt.Sprintf("Checked for conflicts up to the archive's end at %s, last commit %s; "+
-		"later changes are not checked",
+		"the script checks for later ones",
 		printable.Line(r.checkedTo.String()), point.FormatTime(r.lastCommit.Local()))
 }
 
@@ -85,6 +92,12 @@ func (p *Plan) Summary() string {
 			t, t.undone[rows.Delete], t.undone[rows.Update], t.undone[rows.Insert], t.skipped)
 	}
 	_ = columns.Flush() // writing to a Builder cannot fail
+	for _, line := range p.notMerged {
+		text.WriteString("Not merged: " + line + "\n")
+	}
+	if more := p.notMergedCount - int64(len(p.notMerged)); more > 0 {
+		text.WriteString("Not merged: and " + plural(more, "more change") + ", which the script lists in comments\n")
+	}
 	for _, warning := range p.warnings() {
 		text.WriteString("Warning: " + warning + "\n")
 	}

@@ -1,12 +1,10 @@
 package flashback
 
 import (
-	"bytes"
-	"strconv"
-	"unicode/utf8"
+	"fmt"
 
 	"github.com/binlogd/binlogd/internal/decode/rows"
-	"github.com/binlogd/binlogd/internal/printable"
+	"github.com/binlogd/binlogd/internal/rowchange"
 )
 
 // A conflictList has one line for each later transaction, table and kind of change.
@@ -17,71 +15,47 @@ type conflictList struct {
 }
 
 type conflict struct {
-	transaction packedTransaction
-	table       *table
+	transaction *rowchange.Transaction
+	table       *undoTable
 	kind        rows.Kind
+	isCascade   bool
 	rows        int64
 	examples    []string
 }
 
-func (l *conflictList) add(r *record, kind rows.Kind, change *rows.Row) {
+func (l *conflictList) add(t *undoTable, c *rowchange.Change) {
 	l.rows++
-	if l.unlisted > 0 {
-		l.unlisted++
-		return
+	var line *conflict
+	if l.unlisted == 0 {
+		line = l.lineFor(conflict{transaction: c.Transaction, table: t, kind: c.Kind, isCascade: c.Cause != nil || c.IsLoggedCascade()})
 	}
-	line := l.lineFor(r, kind)
 	if line == nil {
 		l.unlisted++
 		return
 	}
-	line.rows++
-	if len(line.examples) < maxOnLine {
-		line.examples = append(line.examples, string(r.table.appendRow(nil, change)))
+	if line.rows++; len(line.examples) < maxOnLine {
+		line.examples = append(line.examples, string(t.appendRow(nil, either(c.Before, c.After))))
 	}
 }
 
-func (l *conflictList) lineFor(r *record, kind rows.Kind) *conflict {
-	for i := len(l.lines) - 1; i >= 0 && bytes.Equal(l.lines[i].transaction, r.transaction); i-- {
-		if line := &l.lines[i]; line.table == r.table && line.kind == kind {
+func (l *conflictList) lineFor(next conflict) *conflict {
+	for i := len(l.lines) - 1; i >= 0 && l.lines[i].transaction == next.transaction; i-- {
+		if line := &l.lines[i]; line.table == next.table && line.kind == next.kind && line.isCascade == next.isCascade {
 			return line
 		}
 	}
 	if len(l.lines) == maxListed {
 		return nil
 	}
-	l.lines = append(l.lines, conflict{transaction: bytes.Clone(r.transaction), table: r.table, kind: kind})
+	l.lines = append(l.lines, next)
 	return &l.lines[len(l.lines)-1]
 }
 
-// appendRow appends the identifying columns of a changed row, on one line.
-func (t *table) appendRow(dst []byte, change *rows.Row) []byte {
-	const maxValue = 40
-	image := change.Before.Values
-	if len(image) == 0 {
-		image = change.After.Values
+func (c *conflict) String() string {
+	how := ""
+	if c.isCascade {
+		how = " through a foreign key"
 	}
-	dst = append(dst, '(')
-	for n, i := range t.identity {
-		if n > 0 {
-			dst = append(dst, ", "...)
-		}
-		if n == maxOnLine {
-			return append(dst, "…)"...)
-		}
-		if column := t.Columns[i].Name; column != "" {
-			dst = printable.AppendLine(dst, []byte(column))
-		} else {
-			dst = strconv.AppendInt(append(dst, '@'), int64(i+1), 10)
-		}
-		limit := len(dst) + len("=") + maxValue
-		dst, _ = image[i].AppendText(append(dst, '=')) // a value that cannot be shown is omitted
-		if len(dst) > limit {
-			for !utf8.RuneStart(dst[limit]) {
-				limit--
-			}
-			dst = append(dst[:limit], "…"...)
-		}
-	}
-	return append(dst, ')')
+	return fmt.Sprintf("Conflict: %s, %ss %s of %s%s: %s",
+		describe(c.transaction.Transaction), c.kind, plural(c.rows, "row"), c.table, how, abridged(c.examples, c.rows))
 }

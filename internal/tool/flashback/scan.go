@@ -2,194 +2,178 @@ package flashback
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"hash/maphash"
-	"slices"
 	"strings"
 
 	"github.com/binlogd/binlogd/binlogstore"
 	"github.com/binlogd/binlogd/internal/decode"
-	"github.com/binlogd/binlogd/internal/decode/event"
-	"github.com/binlogd/binlogd/internal/decode/rows"
-	"github.com/binlogd/binlogd/internal/mysql/sqlparse"
-	"github.com/binlogd/binlogd/internal/point"
+	"github.com/binlogd/binlogd/internal/rowchange"
+	"github.com/binlogd/binlogd/internal/rowindex"
+	"github.com/binlogd/binlogd/internal/schema/table"
 	"github.com/binlogd/binlogd/protocol/binlog"
-	"github.com/binlogd/binlogd/protocol/gtid"
 )
 
-// maxCachedMatches limits the cached results of --table, for logs with many short-lived tables.
-const maxCachedMatches = 1 << 14
-
-// A scanner reads the range and all that follows it into a Plan.
+// A scanner makes one pass over the range and all that follows it, into a Plan.
 type scanner struct {
 	*Plan
-	bounds *point.Bounds
-	end    binlog.Position
-	// file is the format of the file being read, and event the event.
-	file  *fileFormat
-	event *decode.Event
+	*search
+	end      binlog.Position
+	cascades *rowchange.Cascades
+	selector selector
 
-	meter        *binlogstore.Meter
-	decoder      rows.Decoder
-	tableMatches map[sqlparse.Table]bool
-	// affected are the tables that the range has changed so far. folded has them by lowercase name,
-	// plus one entry for each of their databases.
-	affected, folded map[sqlparse.Table]*table
-	flavor           gtid.Flavor
+	// related has the tables that the undo changes, and those that foreign keys join to them.
+	related map[*rowchange.Table]*undoTable
+	// relatedNames has each name that they have had.
+	relatedNames map[table.Name]bool
+	last         *undoTable
 
-	// touched holds the rows of the spool up to hashed. It is filled only when a later change needs
-	// it, and unhashed counts the remaining rows.
-	touched      touchedRows
-	hashed       spoolPosition
-	unhashed     int
-	spooledLater bool
+	// claimed has the claims of the spool's changes up to hashed. It is filled only when a later change needs it.
+	claimed hashSet
+	hashed  spoolPosition
+	claims  []claim
 
 	current
-	// prepared are the XA transactions that await their outcome, by XID.
-	prepared map[string]preparedXA
-	scratch  []byte
+	// undecided are the XA transactions with changes to undo, whose outcome may be missing.
+	undecided []*rowchange.Transaction
+	file      *binlogstore.Head
+	ctx       context.Context
 }
 
 // current is the state of the transaction being read.
 type current struct {
-	// selected is whether it belongs to the range.
-	selected bool
-	// first is the spool's number for its first row, if it has any.
-	first      int64
-	changed    []*table
-	savepoints map[string]int64
-	// unmapped is whether it has an unreadable Table_map for an irrelevant table.
-	unmapped bool
-	// afterCascade is whether its last spooled event contains cascaded updates.
-	afterCascade bool
+	tx *rowchange.Transaction
+	// early is whether it comes before the range, and inRange whether it belongs to that.
+	early, inRange bool
+	changed        []*undoTable
+
+	// role is that of the last logged change, and hasCause whether it has that as a logged cascade.
+	role     role
+	hasCause bool
+	// leftOut is the last statement with a change that may be a logged cascade, and is not undone.
+	// undoneIn is the last with one that is undone.
+	leftOut, undoneIn rowchange.Statement
 }
 
-func newScanner(p *Plan, bounds *point.Bounds) *scanner {
+// A role is what a change is to the flashback.
+type role uint8
+
+const (
+	unrelated role = iota
+	selected
+	// conflicting is a later change that depends on the range.
+	conflicting
+)
+
+func newScanner(p *Plan, s *search) *scanner {
 	return &scanner{
-		Plan: p, bounds: bounds, tableMatches: map[sqlparse.Table]bool{}, prepared: map[string]preparedXA{},
-		affected: map[sqlparse.Table]*table{}, folded: map[sqlparse.Table]*table{},
-		touched: touchedRows{rowHasher: rowHasher{seed: maphash.MakeSeed()}},
+		Plan: p, search: s, end: s.archive.State().End, selector: newSelector(p),
+		related: map[*rowchange.Table]*undoTable{}, relatedNames: map[table.Name]bool{},
 	}
 }
 
-func (s *scanner) run(ctx context.Context, archive *binlogstore.Archive) error {
-	s.end = archive.State().End
-	s.meter = archive.NewMeter(ctx, s.OnProgress, "searching", s.bounds.Start, s.end)
-	defer s.meter.Finish()
-	options := decode.Options{Skip: s.canSkip, OnFile: s.enterFile}
-	for e, err := range decode.Events(ctx, archive, s.bounds.Start, options) {
-		if problem, ok := errors.AsType[*binlogstore.Problem](err); ok {
-			return s.explainProblem(problem)
-		} else if err != nil {
+func (s *scanner) run(ctx context.Context) error {
+	s.ctx = ctx
+	from, followed := s.bounds.Start, s.followedTables()
+	if s.fromOrigin {
+		from = s.origin(followed, s.Backup)
+	}
+	s.cascades = rowchange.NewCascades(from)
+	defer s.cascades.Close()
+	if s.cascades.WantsChildren = s.parents.has; len(s.samples) > 0 {
+		s.cascades.WantsRow = s.isSampled
+	}
+	for _, t := range followed {
+		s.follow(t, from)
+	}
+	if s.fromOrigin && s.Backup != nil {
+		if err := s.cascades.Load(ctx, s.reader, *s.Backup); err != nil {
 			return err
 		}
-		s.event = e
-		if e.Begins() {
-			s.begin(e.Transaction())
-			if s.bounds.Past(e.Position) && len(s.tables) == 0 {
-				return nil
-			}
-		}
-		if err := s.read(ctx, e); err != nil {
-			return err
-		}
+	}
+	err := s.reader.Read(ctx, rowchange.Pass{
+		From: from, Skips: s.skipper(ctx), Wants: s.wants, OnChange: s.readChange, OnOpaque: s.readOpaque,
+		OnAnnotation: s.selector.annotator(), OnEvent: s.readEvent, OnEnd: s.endTransaction,
+		OnFile: func(head *binlogstore.Head) { s.file = head },
+	})
+	if err != nil {
+		return err
 	}
 	s.checkedTo = s.end
+	s.countSamples()
 	return s.checkUndecided()
 }
 
-func (s *scanner) enterFile(head *binlogstore.Head) {
-	s.file = &fileFormat{description: slices.Clone(head.Description), format: head.Format}
-	binlog.ClearCreated(s.file.description)
-	s.file.format.Seal(s.file.description)
-}
-
-func (s *scanner) explainProblem(problem *binlogstore.Problem) error {
-	switch {
-	case !s.bounds.Past(problem.Position):
-		return fmt.Errorf("cannot undo an incomplete range: %w; %s", problem, useRestore)
-	case len(s.tables) == 0:
+// skipper returns the test for the spans that have nothing to undo and cannot conflict.
+func (s *scanner) skipper(ctx context.Context) func(*binlogstore.Span) bool {
+	version := binlog.ParseServerVersion(s.archive.State().ServerVersion)
+	selectable, inRange := rowindex.ByConditions(ctx, s.history, version, s.Where, s.selector.matchesTable), false
+	index := &rowindex.Search{Archive: s.archive, QueryFor: func(name table.Name, at binlog.Position) *rowindex.Query {
+		switch {
+		case s.relatedNames[name]:
+			return rowindex.AllRows
+		case inRange:
+			return selectable(name, at)
+		}
 		return nil
-	default:
-		return fmt.Errorf("cannot check for conflicts after the range: %w; %s", problem, useRestore)
-	}
-}
-
-// canSkip reports whether the index shows that a span has nothing to undo and cannot conflict.
-func (s *scanner) canSkip(span *binlogstore.Span) bool {
-	s.meter.Reach(span.Position)
-	if _, latest := span.CommitTimes(); latest.After(s.lastCommit) {
-		s.lastCommit = latest
-	}
-	if span.Position.File == s.end.File && span.End >= s.end.Offset {
-		return false // it may end with a Rotate
-	}
-	// The index does not show an XA PREPARE or an XA ROLLBACK.
-	if span.MayHoldStatements() || len(s.prepared) > 0 || !s.bounds.Past(span.Position) && s.bounds.MaySelect(span) {
-		return false
-	}
-	for database, name := range span.Tables() {
-		if s.affected[sqlparse.Table{Database: database, Name: name}] != nil {
-			return false
+	}}
+	return func(span *binlogstore.Span) bool {
+		if _, latest := span.CommitTimes(); latest.After(s.lastCommit) {
+			s.lastCommit = latest
 		}
+		mayRotate := span.Position.File == s.end.File && span.End >= s.end.Offset
+		inRange = span.EndPosition().Compare(s.bounds.Start) > 0 && !s.bounds.Past(span.Position) && s.bounds.MaySelect(span)
+		return !mayRotate && !s.readsAll && index.Skips(ctx, span)
 	}
-	return true
 }
 
-func (s *scanner) matchesTable(t sqlparse.Table) bool {
-	chosen, known := s.tableMatches[t]
-	if !known {
-		if len(s.tableMatches) > maxCachedMatches {
-			clear(s.tableMatches)
+func (s *scanner) readEvent(tx *rowchange.Transaction, e *decode.Event) error {
+	switch {
+	case e.Begins():
+		s.current = current{
+			tx: tx, early: tx.Position.Compare(s.bounds.Start) < 0, inRange: s.bounds.Contains(tx.Position, tx.GTID), changed: s.changed[:0],
 		}
-		chosen = s.Tables.Match(t.Database, t.Name)
-		s.tableMatches[t] = chosen
-	}
-	return chosen
-}
-
-func (s *scanner) begin(t binlogstore.Transaction) {
-	s.current = current{selected: s.bounds.Contains(t.Position, t.GTID), first: s.spool.rows, changed: s.changed[:0]}
-	if t.Time.After(s.lastCommit) {
-		s.lastCommit = t.Time
-	}
-}
-
-func (s *scanner) transaction() binlogstore.Transaction { return s.event.Transaction() }
-
-// refuse returns the error for a transaction that prevents the flashback. The format says what the
-// transaction does.
-func (s *scanner) refuse(format string, args ...any) error {
-	does := fmt.Sprintf(format, args...)
-	if s.selected {
-		return fmt.Errorf("cannot undo %s: it %s; %s", describe(s.transaction()), does, useRestore)
-	}
-	return fmt.Errorf("cannot undo the range: the later %s, %s; %s",
-		strings.TrimPrefix(describe(s.transaction()), "the "), does, useRestore)
-}
-
-func (s *scanner) read(ctx context.Context, e *decode.Event) error {
-	switch kind := e.Data.Type(); {
-	case kind == binlog.TypeRotate && e.Position.File == s.end.File && e.End == s.end.Offset:
+		if len(s.tables) == 0 && s.bounds.Past(tx.Position) {
+			return rowchange.Stop
+		}
+	case e.Data.Type() == binlog.TypeRotate && e.Position.File == s.end.File && e.End == s.end.Offset:
 		next, err := e.Format.ParseRotate(e.Data)
 		s.nextFile = next.File
 		return err
-	case kind.IsGTID() || kind == binlog.TypeXID || kind == binlog.TypeTransactionPayload || kind.DescribesLog():
-		return nil
-	case kind == binlog.TypeAnnotateRows || kind == binlog.TypeRowsQuery:
-		return nil
-	case kind == binlog.TypeTableMap:
-		return s.readTableMap(e)
-	case rows.KindOf(kind) != 0:
-		return s.readRows(ctx, e)
-	case event.IsQuery(kind):
-		return s.readQuery(e)
-	default:
-		return s.readOther(e)
 	}
+	return nil
 }
 
-func fold(t sqlparse.Table) sqlparse.Table {
-	return sqlparse.Table{Database: strings.ToLower(t.Database), Name: strings.ToLower(t.Name)}
+func (s *scanner) endTransaction(tx *rowchange.Transaction) error {
+	if tx.Time.After(s.lastCommit) {
+		s.lastCommit = tx.Time
+	}
+	for _, t := range s.changed {
+		t.nonTransactional = t.nonTransactional || tx.NonTransactional
+	}
+	if tx.Prepared && len(s.changed) > 0 {
+		s.undecided = append(s.undecided, tx)
+	}
+	return nil
+}
+
+// checkUndecided refuses to undo rows that may never have been committed.
+func (s *scanner) checkUndecided() error {
+	for _, tx := range s.undecided {
+		if tx.Prepared {
+			return fmt.Errorf("cannot undo %s: it prepares an XA transaction whose outcome is not in the archive; "+
+				"commit it or roll it back first", describe(tx.Transaction))
+		}
+	}
+	return nil
+}
+
+// refuse returns the error for a transaction that prevents the flashback. The format says what the
+// transaction does.
+func (s *scanner) refuse(isSelected bool, format string, args ...any) error {
+	does := fmt.Sprintf(format, args...)
+	if isSelected {
+		return fmt.Errorf("cannot undo %s: it %s; %s", describe(s.tx.Transaction), does, useRestore)
+	}
+	return fmt.Errorf("cannot undo the range: the later %s, %s; %s",
+		strings.TrimPrefix(describe(s.tx.Transaction), "the "), does, useRestore)
 }

@@ -1,147 +1,195 @@
 package flashback
 
 import (
-	"context"
-	"errors"
+	"cmp"
 	"fmt"
 	"slices"
 
-	"github.com/binlogd/binlogd/internal/decode"
 	"github.com/binlogd/binlogd/internal/decode/rows"
-	"github.com/binlogd/binlogd/internal/mysql/sqlparse"
+	"github.com/binlogd/binlogd/internal/printable"
+	"github.com/binlogd/binlogd/internal/rowchange"
+	"github.com/binlogd/binlogd/protocol/binlog"
 )
 
-func (s *scanner) readTableMap(e *decode.Event) error {
-	_, err := s.decoder.Map(e.Format, e.Data)
-	if err == nil {
-		return nil
-	}
-	database, name, nameErr := e.Format.ParseTableName(e.Data)
-	key := sqlparse.Table{Database: string(database), Name: string(name)}
-	if nameErr != nil || s.affected[key] != nil || s.selected && s.matchesTable(key) {
-		return s.unreadable(e, err)
-	}
-	s.unmapped = true
-	return nil
+func (s *scanner) wants(_ *rowchange.Transaction, t *rowchange.Table, stage *rowchange.Stage) bool {
+	// Rows of a table that is not yet known to matter may be a logged cascade.
+	return s.related[t] != nil || s.inRange && s.selector.matchesTable(stage.Name) ||
+		!s.early && stage.Version.MySQLAtLeast(9, 6, 0) && len(t.Parents()) > 0
 }
 
-func (s *scanner) unreadable(e *decode.Event, err error) error {
-	return s.refuse("has an event that cannot be read (%v)", e.Errorf("%w", err))
+func (s *scanner) tableOf(c *rowchange.Change) *undoTable {
+	if s.last == nil || s.last.Table != c.Table {
+		s.last = s.related[c.Table]
+	}
+	return s.last
 }
 
-func (s *scanner) readRows(ctx context.Context, e *decode.Event) error {
-	event, err := s.decoder.Open(e.Format, e.Data)
-	switch {
-	case errors.Is(err, rows.ErrUnmapped) && s.unmapped:
-		return nil
-	case err != nil:
-		return s.unreadable(e, err)
-	case event.Empty():
-		return nil
+// readChange takes a logged change.
+func (s *scanner) readChange(c *rowchange.Change) error {
+	if s.role = s.roleOfCause(c); len(s.overwritten) > 0 && s.overwritten[c.Group] {
+		s.role = conflicting
 	}
-	t, err := s.tableOf(e, event.Table)
-	if t == nil || err != nil {
-		return err
-	}
-	count, err := event.Count()
-	if err != nil {
-		return s.unreadable(e, err)
-	}
-	t.mayOmitGenerated = e.Format.Version.MariaDBAtLeast(11, 0, 0)
-	t.learnGenerated(event)
-	if event.Kind != rows.Insert && t.narrowIdentity(event.Before) {
-		s.resetHashes()
-	}
-	if s.selected {
-		if reason := t.incomplete(event); reason != "" {
-			return s.refuse("changes %s with %s", t, reason)
-		}
-		s.pending += int64(count)
-	} else if conflicts, err := s.mayConflict(ctx, t, event); err != nil || !conflicts {
-		return err
-	}
-	if !slices.Contains(s.changed, t) {
-		s.changed = append(s.changed, t)
-	}
-	s.fileFormat = s.file
-	s.unhashed += count
-	s.noteCascade(event)
-	s.spooledLater = s.spooledLater || !s.selected
-	return s.spool.add(s.transaction(), !s.selected, t, e.Data, *event, count)
-}
-
-// tableOf returns nil for a table that the flashback does not affect.
-func (s *scanner) tableOf(e *decode.Event, mapped *rows.Table) (*table, error) {
-	key := sqlparse.Table{Database: mapped.Database, Name: mapped.Name}
-	t := s.affected[key]
-	switch {
-	case t == nil && (!s.selected || !s.matchesTable(key) || isSequence(mapped)):
-		return nil, nil
-	case len(s.tables) > 0 && e.Format.Flavor() != s.flavor:
-		return nil, s.refuse("was logged by %s, but earlier transactions by %s", e.Format.Flavor(), s.flavor)
-	case t == nil:
-		s.flavor = e.Format.Flavor()
-		return s.addTable(key, mapped)
-	case t.lastMap == mapped:
-		return t, nil
-	case !t.sameColumns(mapped):
-		return nil, s.refuse("shows %s with different columns, so the table was altered outside the log", t)
-	}
-	t.lastMap = mapped
-	if t.learnKey(mapped) {
-		s.resetHashes()
-	}
-	return t, nil
-}
-
-func (s *scanner) addTable(key sqlparse.Table, mapped *rows.Table) (*table, error) {
-	t, err := newTable(mapped, len(s.tables), &s.Options)
-	if err != nil {
-		return nil, err
-	}
-	if s.Format == SQL {
-		if err := t.prepareForSQL(s.flavor); err != nil {
-			return nil, fmt.Errorf("cannot write SQL for %s: %w; use --format binlog", describe(s.transaction()), err)
+	if s.role == unrelated && s.inRange && s.selector.matches(c) {
+		isSelected, err := s.selectsTransaction()
+		if err != nil {
+			return err
+		} else if isSelected {
+			s.role = selected
 		}
 	}
-	s.tables, s.affected[key] = append(s.tables, t), t
-	s.folded[fold(key)], s.folded[fold(sqlparse.Table{Database: key.Database})] = t, t
-	return t, nil
+	if s.role != unrelated {
+		if err := s.affect(c); err != nil {
+			return err
+		}
+	}
+	if s.tableOf(c) == nil {
+		s.noteLeftOut(c)
+		return nil
+	}
+	return s.cascades.Apply(c, s.visit)
 }
 
-// mayConflict reports whether a later event touches a row in the spool. It can give a false positive,
-// because rollbacks are not known yet.
-func (s *scanner) mayConflict(ctx context.Context, t *table, event *rows.Event) (bool, error) {
-	if err := s.hashSpool(ctx); err != nil {
+// visit takes a logged change or one of its cascades, which are undone if it is.
+func (s *scanner) visit(c *rowchange.Change) (err error) {
+	t, role := s.tableOf(c), s.role
+	if c.Cause != nil && !s.undoes(role) {
+		role = unrelated
+	}
+	if role == unrelated && !s.early && len(s.tables) > 0 {
+		if role, err = s.roleOfLater(t, c); err != nil {
+			return err
+		}
+	}
+	if c.Cause == nil {
+		s.role = role
+	}
+	undone := s.undoes(role)
+	s.wantChildren(c, undone)
+	if undone {
+		s.includeRelatives(t, c, role)
+		if usable, err := s.prepareUndo(c, role); err != nil || !usable {
+			return err
+		}
+	} else {
+		s.noteLeftOut(c)
+	}
+	if role == unrelated {
+		return nil
+	}
+	return s.keep(t, c, role)
+}
+
+func (s *scanner) undoes(r role) bool {
+	return r == selected || r == conflicting && s.OnConflict == Overwrite
+}
+
+func (s *scanner) keep(t *undoTable, c *rowchange.Change, r role) error {
+	if r == selected {
+		s.selected++
+	} else {
+		s.conflicts.add(t, c)
+	}
+	if s.format.Version != s.file.Format.Version || s.format.Checksum != s.file.Format.Checksum {
+		s.description, s.format = slices.Clone(s.file.Description), s.file.Format
+		binlog.ClearCreated(s.description)
+		s.format.Seal(s.description)
+	}
+	if s.undoes(r) {
+		s.noteUndone(t, c)
+	}
+	if r == conflicting && s.hashed == s.spool.end() { // as it mostly is by now, which saves reading it back
+		s.claim(t, c.Before, c.After, false)
+		defer func() { s.hashed = s.spool.end() }()
+	}
+	return s.spool.add(t, c, r == conflicting)
+}
+
+// roleOfLater finds whether a change that is not selected depends on one that is in the spool.
+func (s *scanner) roleOfLater(t *undoTable, c *rowchange.Change) (role, error) {
+	if s.hashed != s.spool.end() {
+		from := s.hashed
+		s.hashed = s.spool.end()
+		s.claimed.reserve(s.claimed.used + int(s.hashed.records-from.records))
+		err := s.spool.forward(s.ctx, from, func(r *record) error {
+			s.claim(r.table, r.before, r.after, !r.later)
+			return nil
+		})
+		if err != nil {
+			return unrelated, err
+		}
+	}
+	s.claims = t.needs(s.claims[:0], c.Before, c.After)
+	if slices.ContainsFunc(s.claims, func(c claim) bool { return s.claimed.has(c.hash) }) {
+		return conflicting, nil
+	}
+	return unrelated, nil
+}
+
+// claim makes whatever undoing a change would take away a conflict for later changes.
+func (s *scanner) claim(t *undoTable, before, after rowchange.Image, isSelected bool) {
+	s.claims = t.undoNeeds(s.claims[:0], before, after)
+	for _, c := range s.claims {
+		if c.kind == reference && s.claimed.has(c.hash^removedMark) {
+			s.regained.add(c.hash)
+		} else {
+			s.claimed.add(c.hash)
+		}
+	}
+	for _, k := range t.children {
+		if hash, removed := t.gained(k.ParentKey, after, before); removed && isSelected {
+			s.claimed.add(hash ^ referenceMark ^ removedMark)
+		}
+	}
+}
+
+// prepareUndo refuses a change that cannot be undone. It reports false for a cascade that is left out as incomplete.
+func (s *scanner) prepareUndo(c *rowchange.Change, r role) (usable bool, err error) {
+	if err := s.affect(c); err != nil {
 		return false, err
 	}
-	for change, err := range event.Rows() {
-		if err != nil || s.touched.hasAny(s.touched.touchedBy(t, change)) {
-			return true, err
-		}
+	t := s.tableOf(c)
+	for _, child := range c.Incomplete {
+		s.noteIncomplete(child)
 	}
-	return false, nil
+	if c.Cause != nil {
+		lacking := t.lacking(c)
+		if reason := cmp.Or(lacking, c.Inexact); reason != "" {
+			s.noteIncomplete(rowchange.Incomplete{Table: c.Table, Reason: reason})
+		}
+		return lacking == "", nil
+	}
+	switch reason := t.irreversible(c); {
+	case reason == "":
+	case r == selected:
+		return false, s.refuse(true, "changes %s with %s", t, reason)
+	default:
+		return false, fmt.Errorf("cannot overwrite %s: it changes %s with %s; use --on-conflict skip, or %s",
+			describe(c.Transaction.Transaction), t, reason, useRestore)
+	}
+	if column := c.Unconverted(); column != nil {
+		return false, s.refuse(r == selected, "changes %s, and a later ALTER TABLE has made its column %s unable to hold a value exactly as it was",
+			t, printable.Line(column.Name))
+	}
+	return true, nil
 }
 
-func (s *scanner) resetHashes() {
-	s.touched.clear()
-	s.hashed, s.unhashed = spoolPosition{}, int(s.spool.rows)
+func (s *scanner) noteIncomplete(child rowchange.Incomplete) {
+	if !slices.ContainsFunc(s.incomplete, func(other rowchange.Incomplete) bool { return other.Table == child.Table }) {
+		s.incomplete = append(s.incomplete, child)
+	}
 }
 
-func (s *scanner) hashSpool(ctx context.Context) error {
-	if s.unhashed == 0 {
-		return nil
+func (s *scanner) noteUndone(t *undoTable, c *rowchange.Change) {
+	if n := len(s.changed); n == 0 || s.changed[n-1] != t && !slices.Contains(s.changed, t) {
+		s.changed = append(s.changed, t)
 	}
-	s.touched.reserve(s.touched.used + s.unhashed)
-	from := s.hashed
-	s.hashed, s.unhashed = s.spool.end(), 0
-	return s.spool.forward(ctx, from, s.tables, func(r *record, event *rows.Event) error {
-		for change, err := range event.Rows() {
-			if err != nil {
-				return err
-			}
-			s.touched.protect(r.table, s.touched.touchedBy(r.table, change))
+	t.kinds[c.Kind] = true
+	for _, i := range t.unchanged {
+		if c.Kind == rows.Update && !c.Before[i].Same(&c.After[i]) {
+			t.unchanged = slices.DeleteFunc(slices.Clone(t.unchanged), func(other int) bool { return other == i })
 		}
-		return nil
-	})
+	}
+	if !t.key.Unique {
+		t.tally(c)
+	}
 }

@@ -1,128 +1,171 @@
 package flashback
 
 import (
+	"context"
 	"fmt"
+	"slices"
 
-	"github.com/binlogd/binlogd/internal/decode"
-	"github.com/binlogd/binlogd/internal/decode/event"
+	"github.com/binlogd/binlogd/binlogstore"
 	"github.com/binlogd/binlogd/internal/mysql/sqlparse"
 	"github.com/binlogd/binlogd/internal/printable"
-	"github.com/binlogd/binlogd/protocol/gtid"
+	"github.com/binlogd/binlogd/internal/rowchange"
+	"github.com/binlogd/binlogd/internal/schema"
+	"github.com/binlogd/binlogd/internal/schema/table"
 )
 
-func (s *scanner) readQuery(e *decode.Event) error {
-	query, err := event.ParseQuery(e.Format, e.Data)
-	if err != nil {
-		return s.unreadable(e, err)
+// readOpaque refuses what is selected, or may have changed an affected table later.
+func (s *scanner) readOpaque(o *rowchange.Opaque) error {
+	s.cascades.Note(o)
+	switch {
+	case o.Problem != nil:
+		return s.explainProblem(o.Problem)
+	case o.XACommit != "":
+		return s.checkXACommit(o)
+	case s.early:
+		return nil
 	}
-	if controls, err := s.control(e, query.Statement); controls {
+	target, isSelected, err := s.selectedTarget(o)
+	if err != nil {
 		return err
 	}
-	status, err := query.Status()
-	if err != nil {
-		return s.unreadable(e, err)
+	var affected *undoTable
+	if i := slices.IndexFunc(s.tables, func(t *undoTable) bool { return o.Affects(t.Table) }); i >= 0 && !isSelected {
+		affected, target = s.tables[i], s.tables[i].StageAt(o.Position).Name
 	}
-	var isText bool
-	s.scratch, isText = query.AppendText(s.scratch[:0], &status)
-	effect := query.Effect(s.scratch, isText, &status)
-	if changesNothing(effect) {
+	name := printable.Line(sqlparse.FormatTableName(target.Database, target.Name))
+	switch {
+	case !isSelected && affected == nil:
+		s.otherStatements = s.otherStatements || (s.inRange || len(s.tables) > 0) && s.mayWriteOthers(o)
 		return nil
+	case o.Unknown != "":
+		return s.needDefinition(name, o.Unknown)
+	case o.Does != "":
+		return s.refuse(isSelected, "%s", o.Does)
+	case o.Effect.Kind == sqlparse.Unknown:
+		return s.unknownRows(isSelected, "runs a statement that may change any table")
+	case o.Effect.Kind.Has(sqlparse.DML) && !o.Effect.Kind.Has(sqlparse.DDL):
+		return s.unknownRows(isSelected, fmt.Sprintf("runs %s on %s in statement format, so its rows are not in the log", o.Effect.Verb, name))
+	case o.Effect.Kind == sqlparse.Admin && isSelected:
+		return s.refuse(true, "runs %s, which is not a row change (pass --table to ignore it)", o.Effect.Verb)
+	case isSelected || !o.KeepsRows():
+		return s.refuse(isSelected, "runs %s on %s", o.Effect.Verb, name)
 	}
-	// MySQL logs CREATE TABLE IF NOT EXISTS even if the table exists. MariaDB does not.
-	if !s.selected && effect.Kind == sqlparse.DDL && effect.Verb == "CREATE TABLE" &&
-		e.Format.Flavor() == gtid.MySQL && hasIfNotExists(s.scratch) {
-		return nil
-	}
-	return s.checkStatement(effect)
+	return s.checkNameKept(o)
 }
 
-// hasIfNotExists reports whether a CREATE TABLE statement has that clause. It ignores the session's
-// sql_mode, because no quoted text can come before the clause.
-func hasIfNotExists(createTable []byte) bool {
-	lexer := sqlparse.NewLexer(createTable, sqlparse.Session{})
-	return lexer.Next().Is("CREATE") && lexer.Next().Is("TABLE") && lexer.Next().Is("IF")
+// selectedTarget reports whether the filters select something whose rows cannot be read, and for which of its tables.
+func (s *scanner) selectedTarget(o *rowchange.Opaque) (target table.Name, isSelected bool, err error) {
+	if !s.inRange {
+		return target, false, nil
+	}
+	kind, i := o.Effect.Kind, slices.IndexFunc(o.Effect.Tables, s.selector.matchesTable)
+	switch {
+	case kind == sqlparse.Unknown:
+	case kind == sqlparse.Admin && len(s.Tables) > 0, kind != sqlparse.Admin && i < 0, !s.MatchesKind(kind):
+		return target, false, nil
+	case !kind.Has(sqlparse.DML) && (len(s.Where) > 0 || s.Grep != nil && !s.Grep.Match(o.Text)):
+		return target, false, nil
+	case i >= 0:
+		target = o.Effect.Tables[i]
+	}
+	isSelected, err = s.selectsTransaction()
+	return target, isSelected, err
 }
 
-func changesNothing(effect sqlparse.Effect) bool {
-	switch effect.Verb {
-	case "ANALYZE TABLE", "OPTIMIZE TABLE", "FLUSH":
-		return true
-	default:
-		return effect.Kind == sqlparse.Control || effect.Temporary
-	}
-}
-
-func (s *scanner) readOther(e *decode.Event) error {
-	decoded, err := event.Decode(e.Format, e.Data)
-	if err != nil {
-		return s.unreadable(e, err)
-	}
-	lost := ""
-	switch decoded := decoded.(type) {
-	case event.XAPrepare:
-		if !decoded.OnePhase && (s.selected || s.first < s.spool.rows) {
-			s.prepared[decoded.XID.String()] = preparedXA{s.transaction(), s.selected, s.first, s.spool.rows}
+// checkNameKept refuses DDL that gives an affected table's name to another, as an online schema change
+// does. The undo would otherwise change the table that is no longer in use.
+func (s *scanner) checkNameKept(o *rowchange.Opaque) error {
+	for _, t := range s.tables {
+		if !o.Affects(t.Table) {
+			continue
 		}
-	case event.OldLoad:
-		return s.checkStatement(decoded.Effect())
-	case event.Incident:
-		lost = "is an incident (the server could not log a change)"
-	case event.Unknown:
-		if !decoded.Ignorable {
-			lost = "has " + decoded.What()
+		name := t.StageAt(o.Position).Name
+		for _, other := range s.reader.Tables(name) {
+			if last := other.Stages[len(other.Stages)-1]; other != t.Table && other.Dropped.File == "" && last.Name == name {
+				return s.refuse(false, "renames %s, and another table now has that name", printable.Line(sqlparse.FormatTableName(name.Database, name.Name)))
+			}
 		}
-	}
-	if lost != "" && (s.selected || len(s.tables) > 0) {
-		return s.refuse("%s", lost)
 	}
 	return nil
 }
 
-// checkStatement refuses a statement that is in the range, or that may have changed an affected table
-// after it.
-func (s *scanner) checkStatement(effect sqlparse.Effect) error {
-	if effect.Kind == sqlparse.Unknown {
-		if s.selected || len(s.tables) > 0 {
-			return s.unknownRows("runs a statement that may change any table")
-		}
-		return nil
-	}
-	target := s.target(effect)
-	switch {
-	case target == "" && s.selected && len(s.Tables) == 0:
-		return s.refuse("runs %s, which is not a row change (pass --table to ignore it)", effect.Verb)
-	case target == "" || effect.Kind == sqlparse.Admin && (len(s.Tables) > 0 || !s.selected):
-		s.otherStatements = s.otherStatements || effect.Kind.Has(sqlparse.DML) && (s.selected || len(s.tables) > 0)
-		return nil
-	case effect.Kind.Has(sqlparse.DDL | sqlparse.Admin):
-		return s.refuse("runs %s on %s", effect.Verb, target)
-	default:
-		return s.unknownRows(fmt.Sprintf("runs %s on %s in statement format, so its rows are not in the log",
-			effect.Verb, target))
-	}
-}
-
-// target returns the name of the first relevant table that the statement touches, or "".
-func (s *scanner) target(effect sqlparse.Effect) string {
-	for _, t := range effect.Tables {
-		if s.folded[fold(t)] != nil || s.selected && s.matchesTable(t) {
-			return printable.Line(sqlparse.FormatTableName(t.Database, t.Name))
-		}
-	}
-	return ""
+// mayWriteOthers reports whether a statement may have changed more than its own tables.
+func (s *scanner) mayWriteOthers(o *rowchange.Opaque) bool {
+	return o.IsStatement() && o.Effect.Kind.Has(sqlparse.DML) && slices.ContainsFunc(o.Effect.Tables, func(name table.Name) bool {
+		t, _ := s.history.Table(name, o.Position)
+		return !schema.IsSystemDatabase(name.Database) && (t.View || t.Triggers == nil || len(t.Triggers) > 0)
+	})
 }
 
 // unknownRows handles a statement that may have changed any row.
-func (s *scanner) unknownRows(does string) error {
+func (s *scanner) unknownRows(isSelected bool, does string) error {
 	switch {
-	case s.selected:
-		return s.refuse("%s", does)
+	case isSelected:
+		return s.refuse(true, "%s", does)
 	case s.OnConflict != Overwrite:
-		return s.refuse("%s (pass --on-conflict overwrite to ignore it)", does)
+		return s.refuse(false, "%s (pass --on-conflict overwrite to leave it to the script's checks)", does)
 	}
-	s.laterStatements++
-	if s.laterStatements == 1 {
-		s.firstLaterStatement = s.transaction()
+	if s.laterStatements++; s.laterStatements == 1 {
+		s.firstLaterStatement = s.tx.Transaction
+	}
+	return nil
+}
+
+func (s *scanner) explainProblem(problem *binlogstore.Problem) error {
+	switch {
+	case problem.Position.Compare(s.bounds.Start) < 0:
+		return nil
+	case s.bounds.Past(problem.Position) && len(s.tables) == 0:
+		return rowchange.Stop
+	}
+	return s.refuseProblem(problem)
+}
+
+// findLostChanges refuses a gap or an incident from the range's start on. Those make definitions
+// unknown, but giving the definitions would not help.
+func (s *scanner) findLostChanges(ctx context.Context) error {
+	return s.reader.Read(ctx, rowchange.Pass{
+		From:     s.bounds.Start,
+		Skips:    func(span *binlogstore.Span) bool { return !span.MayHoldStatements() },
+		Wants:    func(*rowchange.Transaction, *rowchange.Table, *rowchange.Stage) bool { return false },
+		OnChange: func(*rowchange.Change) error { return nil },
+		OnOpaque: func(o *rowchange.Opaque) error {
+			switch s.tx = o.Transaction; {
+			case o.Problem != nil:
+				return s.refuseProblem(o.Problem)
+			case o.Does != "" && o.Effect.Kind == sqlparse.Unknown:
+				return s.refuse(s.bounds.Contains(o.Position, o.GTID), "%s", o.Does)
+			}
+			return nil
+		},
+	})
+}
+
+func (s *scanner) refuseProblem(problem *binlogstore.Problem) error {
+	if !s.bounds.Past(problem.Position) {
+		return fmt.Errorf("cannot undo an incomplete range: %w; %s", problem, useRestore)
+	}
+	return fmt.Errorf("cannot check for conflicts after the range: %w; %s", problem, useRestore)
+}
+
+func (s *scanner) checkXACommit(o *rowchange.Opaque) error {
+	// A transaction that was prepared before a backup is in neither that nor the log after it.
+	if o.FirstHalf == nil && s.fromOrigin && s.Backup != nil {
+		if !s.readsAll {
+			s.readsAll = true
+			s.reader.Repeat()
+		}
+		for t := range s.related {
+			s.cascades.LoseTrack(t, o)
+		}
+	}
+	if isSelected, _ := s.selectsTransaction(); isSelected && (o.FirstHalf == nil || !s.bounds.Contains(o.FirstHalf.Position, o.FirstHalf.GTID)) {
+		if !s.readsAll { // its first half may be in a span of the range that was skipped
+			s.readsAll = true
+			s.reader.Repeat()
+		}
+		return s.refuse(true, "commits the XA transaction %s, whose changes are logged with its XA PREPARE, "+
+			"outside the range (select both or neither with --gtids)", printable.Line(o.XACommit))
 	}
 	return nil
 }

@@ -1,11 +1,13 @@
 package flashback
 
 import (
+	"bytes"
 	"encoding/base64"
-	"fmt"
 	"slices"
 
 	"github.com/binlogd/binlogd/internal/decode/rows"
+	"github.com/binlogd/binlogd/internal/rowchange"
+	"github.com/binlogd/binlogd/internal/schema/table"
 	"github.com/binlogd/binlogd/protocol/binlog"
 	"github.com/binlogd/binlogd/protocol/gtid"
 )
@@ -14,161 +16,150 @@ import (
 // stays below 1 MiB, unless a single row is larger.
 const statementSize, eventSize = 512 << 10, 128 << 10
 
-// A binlogDialect writes BINLOG statements. Each has the Table_map and row events of one table, and
-// its own STMT_END_F: the logged flag may be on an event that --table excludes.
-type binlogDialect struct {
-	*script
-	// event is the row event being built. It stays open until it is known whether it is the
-	// statement's last. text has the statement's finished events in base64, and size their raw size.
+// A binlogStatement is the BINLOG statement that is being built for one table.
+type binlogStatement struct {
+	// event is the last row event. It stays open until it is known whether it is the statement's
+	// last. text has the finished events in base64, and size their raw size.
 	event, text []byte
 	size        int
-	// table and flags are those of the current statement.
-	table *table
-	flags rows.Flags
-
-	changes [][2][]byte
+	// before and after are the columns in the event's images, or empty.
+	before, after, scratch rows.Bitmap
+	images                 []byte
 }
 
-func (d *binlogDialect) open() {
-	d.put("BINLOG '\n", base64.StdEncoding.EncodeToString(d.description), "\n';\n")
-	if d.format.Flavor() == gtid.MySQL {
+func (s *script) putDescription() {
+	s.put("BINLOG '\n", base64.StdEncoding.EncodeToString(s.description), "\n';\n")
+	if s.format.Flavor() == gtid.MySQL {
 		// The Format_description has made the session wait for a Gtid event.
-		d.put("/*!50605 SET gtid_next = 'AUTOMATIC' */;\n")
-	}
-	d.put(beginScript)
-	d.requireErrors()
-	for _, t := range d.tables {
-		d.requireGenerated(t)
+		s.put("/*!50605 SET gtid_next = 'AUTOMATIC' */;\n")
 	}
 }
 
-// requireGenerated makes the script fail on a wrong --generated, which would let a minimal image pass
-// as a whole row.
-func (d *binlogDialect) requireGenerated(t *table) {
-	// The result is NULL if there are no rows, as when the account cannot see the table.
-	const generated = "(SELECT MIN(ORDINAL_POSITION <> %d OR COALESCE(LENGTH(GENERATION_EXPRESSION), 0) > 0) " +
-		"FROM information_schema.COLUMNS " +
-		"WHERE TABLE_SCHEMA = _utf8mb4 X'%x' AND TABLE_NAME = _utf8mb4 X'%x')"
-	if !t.partial {
-		return
+// needsSQL says why a row event cannot make a step, or returns "".
+func (t *undoTable) needsSQL(s *step) string {
+	d, isAbsent := t.Last.Definition, func(image rowchange.Image) func(int) bool {
+		return func(i int) bool { return image != nil && image[i].State == rows.Absent }
 	}
-	for _, i := range t.declared {
-		d.require(fmt.Sprintf(generated, i+1, t.Database, t.Name),
-			fmt.Sprintf("--generated names column %d but that is not a generated column "+
-				"or the account cannot see the table", i+1))
-	}
-}
-
-// MySQL 8.0.26 renamed the variable, and a statement cannot name one that the server lacks.
-const readSkippedErrors = `SET @binlogd_read = CONCAT('SET @binlogd_skipped = @@', IF(0 /*!80026 + 1 */, 'replica', 'slave'), '_skip_errors');
-PREPARE binlogd_read FROM @binlogd_read;
-EXECUTE binlogd_read;
-`
-
-// requireErrors makes the script fail on applier settings that also affect BINLOG statements, and
-// would let it succeed with rows skipped or overwritten.
-func (d *binlogDialect) requireErrors() {
-	if d.format.Flavor() == gtid.MariaDB {
-		d.require("@@slave_exec_mode = 'STRICT'",
-			"conflicting rows would be overwritten; first SET GLOBAL slave_exec_mode = STRICT")
-	}
-	d.put(readSkippedErrors)
-	d.require("@binlogd_skipped IN ('OFF', '') OR @binlogd_allow_skipped_errors",
-		"slave_skip_errors would hide rows that fail; use --format sql or first SET @binlogd_allow_skipped_errors = 1")
-}
-
-func (d *binlogDialect) close() {
-	// Row events set the session's clock, and the commit would be logged at their time.
-	d.put("SET timestamp = DEFAULT;\n", endScript, reportFailure)
-}
-
-var opposite = [...]rows.Kind{rows.Insert: rows.Delete, rows.Update: rows.Update, rows.Delete: rows.Insert}
-
-func (d *binlogDialect) undo(r *record, event *rows.Event, chosen []bool) error {
-	d.changes = d.changes[:0]
-	row := 0
-	for change, err := range event.Rows() {
-		if err != nil {
-			return err
+	// MariaDB 11 takes an image without generated columns as whole.
+	isPartial := func(image rowchange.Image) bool {
+		if t.Last.Version.MariaDBAtLeast(11, 0, 0) {
+			return slices.ContainsFunc(t.stored, isAbsent(image))
 		}
-		if chosen[row] {
-			d.changes = append(d.changes, [2][]byte{change.After.Raw, change.Before.Raw})
+		return slices.ContainsFunc(t.Last.Columns, isAbsent(image))
+	}
+	switch {
+	case d.HasGeneratedInvisibleKey() && slices.ContainsFunc(d.Indexes, func(x *table.Index) bool { return slices.Contains(x.ColumnNames(), "") }):
+		return "MySQL cannot apply a row event to a table with a generated invisible primary key and a functional index"
+	case s.from == nil && slices.ContainsFunc(t.stored, isAbsent(s.to)):
+		return "the server has to give a later column its default"
+	case len(t.stored) < t.Width && isPartial(s.to):
+		return "the server has to compute its generated columns"
+	case s.from == nil:
+	case len(t.Last.Map.PrimaryKey) == 0 && isPartial(s.from),
+		slices.ContainsFunc(t.Last.Map.PrimaryKey, func(part rows.KeyPart) bool { return s.from[part.Column].State == rows.Absent }):
+		return "a row event would not find the row"
+	}
+	return ""
+}
+
+// addBinlog adds a step to the statement, and to the comments before it. A server may apply the rows
+// of one event in any order if their table has no key, so a repeated row starts another.
+func (w *tableWriter) addBinlog(next *step, repeated bool) {
+	b := &w.binlog
+	b.images = b.images[:0]
+	continues := len(b.event) > 0 && !repeated && (len(w.Last.Map.PrimaryKey) > 0 || len(w.unique) == 0)
+	for _, side := range [...]struct {
+		image rowchange.Image
+		held  *rows.Bitmap
+	}{{next.from, &b.before}, {next.to, &b.after}} {
+		image := side.image[:min(len(side.image), w.Width)]
+		b.images, b.scratch = rows.AppendImage(b.images, image), rows.Held(b.scratch, image)
+		if !bytes.Equal(b.scratch, *side.held) {
+			continues, *side.held = false, append((*side.held)[:0], b.scratch...)
 		}
-		row++
 	}
-	undo := *event
-	undo.Kind, undo.Before, undo.After = opposite[event.Kind], event.After, event.Before
-	// Rows that were unique when they were loaded may not be unique now.
-	undo.Flags &^= rows.StatementEnd | rows.NoUniqueChecks
-	if event.Flags&rows.StatementEnd != 0 || r.table != d.table || undo.Flags != d.flags {
-		d.endStatement()
+	if b.size+len(b.event)+len(b.images) > statementSize {
+		w.endBinlogStatement()
+		continues = false
 	}
-	d.table, d.flags = r.table, undo.Flags
-	room := 0
-	for _, images := range slices.Backward(d.changes) {
-		size := len(images[0]) + len(images[1])
-		if size > room {
-			d.beginRows(r.event, &undo, size)
-			room = eventSize
+	if !continues || len(b.event)+len(b.images) > eventSize {
+		w.beginRows(next)
+	}
+	b.event = append(b.event, b.images...)
+	w.changes = w.appendComment(w.changes, next)
+}
+
+func (w *tableWriter) appendComment(dst []byte, s *step) []byte {
+	const mostShown = 200
+	dst = append(append(append(append(append(dst, "-- "...), verbOf(s)...), ' '), w.title...), ' ')
+	isUpdate := s.from != nil && s.to != nil
+	if isUpdate {
+		dst = append(w.appendRow(dst, s.from), ' ')
+	}
+	start, image := len(dst), either(s.to, s.from)
+	for _, i := range w.stored {
+		if isUpdate && s.from[i].Same(&s.to[i]) {
+			continue
 		}
-		d.event = append(append(d.event, images[0]...), images[1]...)
-		room -= size
+		if len(dst) > start {
+			dst = append(dst, ", "...)
+		}
+		if dst = appendValue(append(append(dst, w.titles[i]...), '='), &image[i], mostShown); isUpdate {
+			dst = append(appendValue(append(dst, " (now "...), &s.from[i], mostShown), ')')
+		}
 	}
-	return nil
+	if s.isCascade {
+		dst = append(dst, " [cascade]"...)
+	}
+	return append(dst, '\n')
 }
 
-// beginRows starts a row event whose first row has this size. It copies the logged header.
-func (d *binlogDialect) beginRows(logged binlog.Event, undo *rows.Event, size int) {
-	if d.size+len(d.event)+size > statementSize {
-		d.endStatement()
+func (w *tableWriter) beginRows(next *step) {
+	b, m := &w.binlog, w.Last.Map
+	// A server takes the event's time for NOW(), and logs the rows under its own id.
+	header := binlog.Header{Timestamp: uint32(next.transaction.unpack().Time.Unix()), ServerID: w.script.description.ServerID()}
+	if len(b.event) == 0 {
+		header.Type = binlog.TypeTableMap
+		b.event = append(header.Append(b.event), m.Body...)
 	}
-	header := logged.Header()
-	if len(d.event) == 0 {
-		// Like the logged Table_map, this one ends where the row event begins.
-		tableMap := header
-		tableMap.Type = binlog.TypeTableMap
-		tableMap.EndPosition -= uint32(logged.Size() + d.format.MinEventSize() - binlog.HeaderSize)
-		d.event = append(tableMap.Append(d.event), d.table.Body...)
+	w.finishEvent()
+	header.Type = [...]binlog.Type{rows.Insert: binlog.TypeDeleteRowsV1, rows.Update: binlog.TypeUpdateRowsV1, rows.Delete: binlog.TypeWriteRowsV1}[next.kind()]
+	if w.script.format.Version.MySQLAtLeast(5, 6, 6) {
+		header.Type += binlog.TypeWriteRows - binlog.TypeWriteRowsV1
 	}
-	d.finishEvent()
-	header.Type = undo.PlainType()
-	d.event = undo.AppendHead(header.Append(d.event))
+	head := binlog.RowsEvent{Type: header.Type, TableRef: binlog.TableRef{TableID: m.ID}, Columns: w.Width, Before: b.before, After: b.after}
+	if !w.script.checksForeignKeys {
+		head.Flags = uint16(rows.NoForeignKeyChecks)
+	}
+	b.event = head.AppendBody(header.Append(b.event))
 }
 
-func (d *binlogDialect) finishEvent() {
-	event := d.format.FinishEvent(d.event, 0)
-	d.text = append(base64.StdEncoding.AppendEncode(d.text, event), '\n')
-	d.event, d.size = event[:0], d.size+len(event)
+func (w *tableWriter) finishEvent() {
+	b := &w.binlog
+	event := w.script.format.FinishEvent(b.event, 0)
+	b.text = append(base64.StdEncoding.AppendEncode(b.text, event), '\n')
+	b.event, b.size = event[:0], b.size+len(event)
 }
 
-func (d *binlogDialect) endStatement() {
-	if len(d.event) == 0 {
-		return
-	}
-	d.format.SetStatementEnd(d.event)
-	d.finishEvent()
-	d.putStatement(d.text)
-	d.put("SET @binlogd_failed = @binlogd_failed + @@error_count;\n")
-	d.text, d.size = d.text[:0], 0
-}
-
-func (d *binlogDialect) putStatement(text []byte) {
+func (w *tableWriter) endBinlogStatement() {
 	const framing = 64
-	if d.format.Flavor() == gtid.MySQL || len(text)+framing < defaultPacket(d.format) {
-		d.maxStatement = max(d.maxStatement, len(text)+framing)
-		d.putQuoted("BINLOG '\n", text)
+	b, s := &w.binlog, w.script
+	if len(b.event) == 0 {
 		return
 	}
-	// MariaDB accepts a BINLOG statement in two fragments.
-	half := len(text) / 2
-	d.maxStatement = max(d.maxStatement, half+framing)
-	d.putQuoted("SET @binlog_fragment_0 = '", text[:half])
-	d.putQuoted("SET @binlog_fragment_1 = '", text[half:])
-	d.put("BINLOG @binlog_fragment_0, @binlog_fragment_1;\n")
-}
-
-func (d *binlogDialect) putQuoted(lead string, text []byte) {
-	d.put(lead)
-	d.putBytes(text)
-	d.put("';\n")
+	s.format.SetStatementEnd(b.event)
+	w.finishEvent()
+	quote := func(lead string, text []byte) {
+		w.changes = append(append(append(w.changes, lead...), text...), "';\n"...)
+		s.maxStatement = max(s.maxStatement, len(text)+framing)
+	}
+	if half := len(b.text) / 2; s.format.Flavor() == gtid.MariaDB && len(b.text)+framing >= defaultPacket(s.format) {
+		quote("SET @binlog_fragment_0 = '", b.text[:half])
+		quote("SET @binlog_fragment_1 = '", b.text[half:])
+		w.changes = append(w.changes, "BINLOG @binlog_fragment_0, @binlog_fragment_1;\n"...)
+	} else {
+		quote("BINLOG '\n", b.text)
+	}
+	w.changes = append(w.changes, "SET @binlogd_failed = @binlogd_failed + @@error_count;\n"...)
+	b.text, b.size = b.text[:0], 0
 }

@@ -2,7 +2,7 @@ package flashback
 
 import "math/bits"
 
-// A hashSet holds hashes in 10 to 20 bytes each, a third of what a map takes.
+// A hashSet holds hashes in 10 to 15 bytes each, half of what a map takes. It ignores their lowest bit.
 type hashSet struct {
 	// A free slot is zero. Hashes are spread evenly over the slots, and are in order except after
 	// collisions.
@@ -22,23 +22,18 @@ func (s *hashSet) slot(hash uint64) *uint64 {
 	return &s.slots[i]
 }
 
-func (s *hashSet) hasAny(hashes []uint64) bool {
-	for _, hash := range hashes {
-		if s.used > 0 && *s.slot(hash | 1) != 0 {
-			return true
-		}
-	}
-	return false
-}
+func (s *hashSet) has(hash uint64) bool { return s.used > 0 && *s.slot(hash | 1) != 0 }
 
-func (s *hashSet) add(hashes []uint64) {
-	s.reserve(s.used + len(hashes))
-	for _, hash := range hashes {
-		if slot := s.slot(hash | 1); *slot == 0 {
-			*slot = hash | 1
-			s.used++
-		}
+// add reports whether the hash is new.
+func (s *hashSet) add(hash uint64) bool {
+	s.reserve(s.used + 1)
+	slot := s.slot(hash | 1)
+	if *slot != 0 {
+		return false
 	}
+	*slot = hash | 1
+	s.used++
+	return true
 }
 
 // reserve makes room for n hashes in all.
@@ -53,21 +48,4 @@ func (s *hashSet) reserve(n int) {
 			*s.slot(hash) = hash
 		}
 	}
-}
-
-func (s *hashSet) clear() {
-	clear(s.slots)
-	s.used = 0
-}
-
-// A bitSet is a set of row numbers.
-type bitSet []uint64
-
-func (s bitSet) has(n int64) bool { return n/64 < int64(len(s)) && s[n/64]&(1<<(n%64)) != 0 }
-
-func (s *bitSet) add(n int64) {
-	for n/64 >= int64(len(*s)) {
-		*s = append(*s, 0)
-	}
-	(*s)[n/64] |= 1 << (n % 64)
 }

@@ -1,129 +1,120 @@
 package flashback
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
-	"errors"
-	"fmt"
-	"io"
-	"os"
 	"slices"
 
-	"github.com/binlogd/binlogd/binlogstore"
 	"github.com/binlogd/binlogd/internal/decode/rows"
 	"github.com/binlogd/binlogd/internal/mysql/codec"
-	"github.com/binlogd/binlogd/protocol/binlog"
+	"github.com/binlogd/binlogd/internal/rowchange"
+	"github.com/binlogd/binlogd/internal/vfs/tempfile"
 )
 
-// blockSize is how much of a spool is in memory at a time, unless one event is larger.
-const blockSize = 1 << 20
+// blockSize is how much of a spool is read at a time, unless one change is larger.
+const blockSize = 256 << 10
 
-// A spool keeps row events, and reads them back in either direction. All but the newest
-// block are in a temporary file. A block is records of
+// A spool keeps changes, and reads them back in either direction. A block of it is records of
 //
-//	transaction:prefixed  later:1 table:varint first row:varint rows:varint  event:prefixed
+//	size:4  transaction:prefixed  flags:1  table:varint  before  after
 //
-// where the transaction is empty if it is that of the record before, and the event is
-// uncompressed and has no checksum.
+// where the transaction is empty if it is that of the record before.
 type spool struct {
-	file *os.File
-	// ends are the offsets at which the file's blocks end.
-	ends   []int64
-	newest []byte
-	// rows counts the rows of all events so far, and transaction is that of the last.
-	rows        int64
-	transaction binlogstore.Transaction
+	file tempfile.File
+	// starts are the offsets at which the blocks after the first begin.
+	starts  []int64
+	records int64
+	tables  map[int]*undoTable
+	// transaction is that of the last record.
+	transaction *rowchange.Transaction
 
 	scratch, block []byte
-	records        []record
-	decoder        rows.Decoder
-	decoderTable   *table
+	// packed has a block's records, each with its transaction.
+	packed        []packedRecord
+	before, after rowchange.Image
 }
 
-// A record is one event of a spool. Its bytes are valid until the next block is read.
-type record struct {
+type packedRecord struct {
 	transaction packedTransaction
-	// later is whether the event is outside the range, but may conflict with it.
+	rest        []byte
+}
+
+// A record is one change. It is valid until the next is read.
+type record struct {
+	transaction   packedTransaction
+	table         *undoTable
+	before, after rowchange.Image
+	// later is whether it is not selected, but conflicts with a change that is.
 	later bool
-	table *table
-	// first is the number of its first row.
-	first int64
-	count int
-	event binlog.Event
+	// isCascade is whether a foreign key has made it, and cascading whether that is so or its table has foreign keys that act.
+	isCascade, cascading bool
+	// unchecked is whether it ran with foreign_key_checks=0.
+	unchecked bool
+	// incomplete is whether it has cascaded to rows that are not in the spool.
+	incomplete bool
 }
 
-// add appends an event of count rows, whose header is that of logged.
-func (s *spool) add(
-	in binlogstore.Transaction, later bool, t *table, logged binlog.Event, event rows.Event, count int,
-) error {
-	if len(s.newest) >= blockSize {
-		if err := s.flush(); err != nil {
-			return spoolError(err)
+func (r *record) kind() rows.Kind {
+	switch {
+	case r.before == nil:
+		return rows.Insert
+	case r.after == nil:
+		return rows.Delete
+	}
+	return rows.Update
+}
+
+func (s *spool) add(t *undoTable, c *rowchange.Change, later bool) error {
+	if s.file.Size()-s.start(len(s.starts)) >= blockSize {
+		s.starts, s.transaction = append(s.starts, s.file.Size()), nil
+	}
+	b := s.scratch[:0]
+	b = append(b, 0, 0, 0, 0, 0)
+	if c.Transaction != s.transaction {
+		s.transaction, b = c.Transaction, codec.AppendPrefixed(b[:4], appendTransaction(nil, c.Transaction.Transaction))
+	}
+	var flags byte
+	for i, set := range [...]bool{later, c.Cause != nil || c.IsLoggedCascade(), !c.ChecksForeignKeys(), len(c.Incomplete) > 0} {
+		if set {
+			flags |= 1 << i
 		}
 	}
-	s.scratch = s.scratch[:0]
-	if len(s.newest) == 0 || in.Position != s.transaction.Position {
-		s.transaction, s.scratch = in, appendTransaction(s.scratch, in)
+	b = rowchange.AppendImage(rowchange.AppendImage(binary.AppendUvarint(append(b, flags), uint64(t.Number)), c.Before), c.After)
+	binary.LittleEndian.PutUint32(b, uint32(len(b)))
+	if s.tables == nil {
+		s.tables = map[int]*undoTable{}
 	}
-	b := append(codec.AppendPrefixed(s.newest, s.scratch), 0)
-	if later {
-		b[len(b)-1] = 1
+	if s.scratch, s.records = b, s.records+1; !t.spooled {
+		s.tables[t.Number], t.spooled = t, true
 	}
-	for _, n := range [...]int64{int64(t.number), s.rows, int64(count)} {
-		b = binary.AppendUvarint(b, uint64(n))
-	}
-	// Extra names the rows' partitions, which the server can compute.
-	event.Table, event.Extra = t.Table, nil
-	header := logged.Header()
-	header.Type = event.PlainType()
-	s.scratch = event.AppendHead(header.Append(s.scratch[:0]))
-	b = binary.AppendUvarint(b, uint64(len(s.scratch)+len(event.Data)))
-	s.newest = binlog.Format{}.FinishEvent(append(append(b, s.scratch...), event.Data...), len(b))
-	s.rows += int64(count)
-	return nil
-}
-
-func (s *spool) flush() (err error) {
-	if s.file == nil {
-		s.file, err = os.CreateTemp("", "binlogd-flashback-")
-		if err != nil {
-			return err
-		}
-		// Once unlinked, the file cannot outlive the process, however that ends.
-		_ = os.Remove(s.file.Name())
-	}
-	if _, err := s.file.Write(s.newest); err != nil {
-		return err
-	}
-	s.ends, s.newest = append(s.ends, s.start(len(s.ends))+int64(len(s.newest))), s.newest[:0]
-	return nil
-}
-
-func spoolError(err error) error {
-	return fmt.Errorf("cannot write the range's rows to a temporary file: %w; "+
-		"set TMPDIR to a directory with enough space", err)
+	_, err := s.file.Write(b)
+	return err
 }
 
 func (s *spool) start(block int) int64 {
-	if block == 0 {
+	switch {
+	case block == 0:
 		return 0
+	case block > len(s.starts):
+		return s.file.Size()
 	}
-	return s.ends[block-1]
+	return s.starts[block-1]
 }
 
 // A spoolPosition is a position between two records.
-type spoolPosition struct{ block, offset int }
+type spoolPosition struct {
+	block           int
+	offset, records int64
+}
 
-func (s *spool) end() spoolPosition { return spoolPosition{len(s.ends), len(s.newest)} }
-
-// A visitor gets a record and its event, which are valid until it returns.
-type visitor func(*record, *rows.Event) error
+func (s *spool) end() spoolPosition { return spoolPosition{len(s.starts), s.file.Size(), s.records} }
 
 // forward visits the records after a position. Unless that is the start of a block, the first records
 // may lack their transaction.
-func (s *spool) forward(ctx context.Context, from spoolPosition, tables []*table, visit visitor) error {
-	for ; from.block <= len(s.ends); from = (spoolPosition{block: from.block + 1}) {
-		if err := errors.Join(ctx.Err(), s.load(from, tables)); err != nil {
+func (s *spool) forward(ctx context.Context, from spoolPosition, visit func(*record) error) error {
+	for block := from.block; block <= len(s.starts); block++ {
+		if err := cmp.Or(ctx.Err(), s.load(max(from.offset, s.start(block)), s.start(block+1))); err != nil {
 			return err
 		}
 		if err := s.visitAll(visit); err != nil {
@@ -134,12 +125,12 @@ func (s *spool) forward(ctx context.Context, from spoolPosition, tables []*table
 }
 
 // backward visits all records, the newest first.
-func (s *spool) backward(ctx context.Context, tables []*table, visit visitor) error {
-	for block := len(s.ends); block >= 0; block-- {
-		if err := errors.Join(ctx.Err(), s.load(spoolPosition{block: block}, tables)); err != nil {
+func (s *spool) backward(ctx context.Context, visit func(*record) error) error {
+	for block := len(s.starts); block >= 0; block-- {
+		if err := cmp.Or(ctx.Err(), s.load(s.start(block), s.start(block+1))); err != nil {
 			return err
 		}
-		slices.Reverse(s.records)
+		slices.Reverse(s.packed)
 		if err := s.visitAll(visit); err != nil {
 			return err
 		}
@@ -147,52 +138,45 @@ func (s *spool) backward(ctx context.Context, tables []*table, visit visitor) er
 	return nil
 }
 
-// load reads the records from a position to the end of its block.
-func (s *spool) load(from spoolPosition, tables []*table) error {
-	data := s.newest[min(from.offset, len(s.newest)):]
-	if from.block < len(s.ends) {
-		start := s.start(from.block) + int64(from.offset)
-		size := int(s.ends[from.block] - start)
-		s.block = slices.Grow(s.block[:0], size)[:size]
-		if _, err := io.ReadFull(io.NewSectionReader(s.file, start, int64(size)), s.block); err != nil {
-			return spoolError(err)
-		}
-		data = s.block
+func (s *spool) load(start, end int64) error {
+	s.block, s.packed = slices.Grow(s.block[:0], int(end-start))[:end-start], s.packed[:0]
+	if _, err := s.file.ReadAt(s.block, start); err != nil {
+		return err
 	}
-	s.records = s.records[:0]
-	r := codec.NewReader(data)
-	var next record
-	for r.Len() > 0 {
-		if transaction := r.Prefixed(); len(transaction) > 0 {
-			next.transaction = transaction
+	var transaction packedTransaction
+	for data := s.block; len(data) > 0; {
+		size := binary.LittleEndian.Uint32(data)
+		r := codec.NewReader(data[4:size])
+		if packed := r.Prefixed(); len(packed) > 0 {
+			transaction = packed
 		}
-		next.later, next.table = r.Uint8() != 0, tables[r.Uvarint()]
-		next.first, next.count, next.event = int64(r.Uvarint()), int(r.Uvarint()), r.Prefixed()
-		s.records = append(s.records, next)
+		s.packed, data = append(s.packed, packedRecord{transaction, r.Rest()}), data[size:]
 	}
-	return r.Err()
+	return nil
 }
 
-func (s *spool) visitAll(visit visitor) error {
-	for i := range s.records {
-		r := &s.records[i]
-		if r.table != s.decoderTable {
-			s.decoderTable = r.table
-			s.decoder.Remember(r.table.Table)
+func (s *spool) visitAll(visit func(*record) error) error {
+	r := &record{}
+	for _, packed := range s.packed {
+		flags := packed.rest[0]
+		number, size := binary.Uvarint(packed.rest[1:])
+		if r.table == nil || r.table.Number != int(number) {
+			r.table = s.tables[int(number)]
+			s.before, s.after = slices.Grow(s.before, len(r.table.Columns)), slices.Grow(s.after, len(r.table.Columns))
 		}
-		event, err := s.decoder.Open(binlog.Format{}, r.event)
-		if err == nil {
-			err = visit(r, event)
-		}
-		if err != nil {
+		r.transaction, r.later, r.isCascade, r.unchecked, r.incomplete = packed.transaction, flags&1 != 0, flags&2 != 0, flags&4 != 0, flags&8 != 0
+		r.cascading = r.isCascade || len(r.table.children) > 0
+		rest := packed.rest[1+size:]
+		r.before, rest = r.table.ReadImage(s.before, rest)
+		r.after, _ = r.table.ReadImage(s.after, rest)
+		if err := visit(r); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s *spool) close() {
-	if s.file != nil {
-		_, _ = s.file.Close(), os.Remove(s.file.Name()) // for systems that cannot unlink an open file
-	}
+func (s *spool) reset() {
+	s.file.Reset()
+	s.starts, s.records, s.tables, s.transaction = nil, 0, nil, nil
 }

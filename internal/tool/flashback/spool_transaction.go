@@ -8,6 +8,7 @@ import (
 	"github.com/binlogd/binlogd/internal/mysql/codec"
 	"github.com/binlogd/binlogd/protocol/binlog"
 	"github.com/binlogd/binlogd/protocol/gtid"
+	"github.com/cespare/xxhash/v2"
 )
 
 // A packedTransaction is an encoded transaction, decoded only for display. It starts with the
@@ -24,6 +25,8 @@ func appendTransaction(dst []byte, t binlogstore.Transaction) []byte {
 	}
 	return append(append(dst, g.UUID[:]...), g.Tag...)
 }
+
+func (p packedTransaction) hash() uint64 { return xxhash.Sum64(p) }
 
 func (p packedTransaction) unpack() (t binlogstore.Transaction) {
 	r, g := codec.NewReader(p), &t.GTID

@@ -3,120 +3,172 @@ package flashback
 import (
 	"fmt"
 	"slices"
-	"strings"
+	"unicode/utf8"
 
 	"github.com/binlogd/binlogd/internal/decode/rows"
-	"github.com/binlogd/binlogd/internal/mysql/sqlparse"
 	"github.com/binlogd/binlogd/internal/printable"
-	"github.com/binlogd/binlogd/protocol/gtid"
+	"github.com/binlogd/binlogd/internal/rowchange"
+	"github.com/binlogd/binlogd/internal/schema/table"
+	"github.com/binlogd/binlogd/protocol/binlog"
 )
 
-// A table is a table whose rows the range changes. Its columns must stay the same up to the end of the
-// archive, so one Table_map describes all of its events.
-type table struct {
-	*rows.Table
-	// number is its index in the Report.
-	number int
-	// key is the primary key's columns, if known, and generated the columns that SQL may not assign.
-	// declared are the generated columns that come from --generated.
-	key, generated, declared []int
-	// identity is the columns that identify a row: the key, or else all that every before image
-	// contains.
-	identity []int
-	// lastMap is the last Table_map that was found to match.
-	lastMap *rows.Table
-	// mayOmitGenerated is whether MariaDB 11 or later logged it, and partial whether an image omitted
-	// columns.
-	mayOmitGenerated, partial bool
+// An undoTable is a table that the undo changes, or that a foreign key joins to one. All its images
+// have the columns that it has at the archive's end.
+type undoTable struct {
+	*rowchange.Table
+	// key identifies a row, and versions is the same for all that system versioning keeps of it.
+	key, versions *rowchange.Key
+	unique        []*rowchange.Key
+	// parents and children are the foreign keys in force.
+	parents, children []*rowchange.ForeignKey
+	// stored are the columns that are not generated, and declared the generated ones that come from --generated.
+	stored, declared []int
+
+	// affected is whether the undo changes it, and upstream whether a change to it is or can cascade to such a table.
+	affected, upstream bool
+	// partial is whether its foreign keys are unknown, and spooled whether the spool has a change of it.
+	partial, spooled bool
+
+	// kinds are those of the changes to undo, and unchanged the columns that none of the updates among them changes.
+	kinds     [rows.Delete + 1]bool
+	unchanged []int
+	// added has, for a table without a key, by how much the undo changes the count of some rows.
+	added  map[uint64]*countedRow
+	counts []countedRow
+	// nonTransactional is whether a transaction changed it without an Xid event.
+	nonTransactional bool
 
 	// What the script does to it.
 	undone  [rows.Delete + 1]int64
 	skipped int64
-	// nonTransactional is whether a transaction changed it without an Xid event.
-	nonTransactional bool
 }
 
-func newTable(mapped *rows.Table, number int, options *Options) (*table, error) {
-	t := &table{Table: mapped, number: number, lastMap: mapped}
-	var err error
-	t.key, err = options.Keys.of(mapped)
-	if err != nil {
-		return nil, fmt.Errorf("--key %w", err)
+func newUndoTable(t *rowchange.Table, since binlog.Position) *undoTable {
+	u := &undoTable{Table: t}
+	if t.Last == nil {
+		return u
 	}
-	t.generated, err = options.Generated.of(mapped)
-	if err != nil {
-		return nil, fmt.Errorf("--generated %w", err)
-	}
-	t.declared = slices.Clone(t.generated)
-	for i := range mapped.Columns {
-		t.identity = append(t.identity, i)
-	}
-	t.learnKey(mapped)
-	if t.key != nil {
-		t.identity = t.key
-	}
-	return t, nil
-}
-
-// String is safe on a terminal.
-func (t *table) String() string { return printable.Line(sqlparse.FormatTableName(t.Database, t.Name)) }
-
-// isSequence recognizes a MariaDB sequence by its column names. Like an AUTO_INCREMENT counter, a
-// sequence is not undone, and its row cannot be deleted.
-func isSequence(t *rows.Table) bool { return t.Columns[0].Name == "next_not_cached_value" }
-
-// prepareForSQL finds the columns that MariaDB logs and hides from statements.
-func (t *table) prepareForSQL(flavor gtid.Flavor) error {
-	if !t.HasNames() {
-		return fmt.Errorf("the log has no column names for %s (binlog_row_metadata is not FULL)", t)
-	}
-	if flavor != gtid.MariaDB {
-		return nil
-	}
-	for i, c := range t.Columns {
-		if strings.HasPrefix(c.Name, "DB_ROW_HASH_") { // behind a UNIQUE key on long values
-			t.generated = append(t.generated, i)
-		} else if c.Name == "row_end" && i > 0 && t.Columns[i-1].Name == "row_start" {
-			return fmt.Errorf("%s has system versioning, whose history SQL cannot change", t)
+	u.setKey(t.RowKey(since))
+	for _, k := range t.UniqueKeys() {
+		isText := func(i int) bool { return t.Columns[i].Logged.IsString() }
+		if !slices.Equal(k.Columns, u.versions.Columns) || slices.ContainsFunc(k.Columns, isText) {
+			u.unique = append(u.unique, k)
 		}
+	}
+	hasEnded := func(k *rowchange.ForeignKey) bool { return !k.IsInForce() }
+	u.parents, u.children = slices.DeleteFunc(slices.Clone(t.Parents()), hasEnded), slices.DeleteFunc(slices.Clone(t.Children()), hasEnded)
+	for i, c := range t.Columns[:t.Width] {
+		if !c.IsComputed() && !table.IsHashColumn(c.Name) {
+			u.stored = append(u.stored, i)
+		}
+	}
+	u.unchanged = u.stored
+	return u
+}
+
+func (t *undoTable) setKey(k *rowchange.Key) { t.key, t.versions = k, t.WithoutRowEnd(k) }
+
+func (t *undoTable) applyOptions(options *Options) error {
+	key, err := options.Keys.of(t.Table)
+	if err != nil {
+		return fmt.Errorf("--key %w", err)
+	}
+	if t.declared, err = options.Generated.of(t.Table); err != nil {
+		return fmt.Errorf("--generated %w", err)
+	}
+	for _, i := range t.declared {
+		if t.Last.Definition.Partial == "" && !t.Columns[i].IsComputed() {
+			return fmt.Errorf("--generated names %s of %s, which is not a generated column", printable.Line(t.Columns[i].Name), t)
+		}
+	}
+	t.stored = slices.DeleteFunc(slices.Clone(t.stored), func(i int) bool { return slices.Contains(t.declared, i) })
+	switch t.unchanged = t.stored; {
+	case t.key.Unique:
+	case key != nil:
+		t.setKey(t.NewKey(key, true))
+	default:
+		t.setKey(t.NewKey(slices.DeleteFunc(slices.Clone(t.key.Columns), func(i int) bool { return !slices.Contains(t.stored, i) }), false))
 	}
 	return nil
 }
 
-// learnKey takes the key from a Table_map, and reports whether identity changed.
-func (t *table) learnKey(mapped *rows.Table) bool {
-	if t.key != nil || len(mapped.PrimaryKey) == 0 {
-		return false
+// irreversible says why a logged change cannot be undone, or returns "" if it can.
+func (t *undoTable) irreversible(c *rowchange.Change) string {
+	if c.Event.Type == binlog.TypePartialUpdateRows {
+		return "partial JSON updates, which log edits instead of values (binlog_row_value_options=PARTIAL_JSON)"
 	}
-	for _, part := range mapped.PrimaryKey {
-		t.key = append(t.key, part.Column)
+	// MariaDB 11.8 leaves generated columns out even of full images.
+	for _, image := range [...][]rows.Value{c.Logged.Before.Values, c.Logged.After.Values} {
+		for n := range image {
+			if image[n].State == rows.Absent && slices.Contains(t.stored, c.Stage.Columns[n]) {
+				return "minimal row images, which lack some columns (binlog_row_image is not FULL)" + t.generatedHint(c)
+			}
+		}
 	}
-	t.identity = t.key
-	return true
+	return ""
 }
 
-// narrowIdentity limits identity to the columns that a before image contains, and reports whether it
-// changed. A server omits columns only if the others identify the row.
-func (t *table) narrowIdentity(held rows.Bitmap) bool {
-	lacks := func(column int) bool { return !held.Has(column) }
-	if !slices.ContainsFunc(t.identity, lacks) {
-		return false
+func (t *undoTable) generatedHint(c *rowchange.Change) string {
+	if c.Stage.Definition.Partial == "" || !c.Stage.Version.MariaDBAtLeast(11, 0, 0) {
+		return ""
 	}
-	t.identity = slices.DeleteFunc(slices.Clone(t.identity), lacks)
-	return true
+	return ", or without generated columns, which --generated can name"
 }
 
-// sameColumns reports whether another Table_map has the same columns, as far as both describe them.
-func (t *table) sameColumns(other *rows.Table) bool {
-	return slices.EqualFunc(t.Columns, other.Columns, func(a, b rows.Column) bool {
-		return a.Type == b.Type && a.Nullable == b.Nullable && a.Scale == b.Scale &&
-			agree(a.Length, b.Length) && agree(a.Name, b.Name) &&
-			agree(a.Sign, b.Sign) && agree(a.Charset, b.Charset) &&
-			(a.Members == nil || b.Members == nil || slices.EqualFunc(a.Members, b.Members, slices.Equal))
-	})
+// lacking says why too little is known of a row that a cascade has reached, or returns "".
+func (t *undoTable) lacking(c *rowchange.Change) string {
+	for _, i := range t.stored {
+		known := c.Before[i].State != rows.Absent
+		if c.Kind == rows.Update && known && c.After[i].State == rows.Absent || c.Kind == rows.Delete && !known && t.Columns[i].Added.Compare(c.Position) < 0 {
+			return "neither a full row image nor the backup shows the value of its column " + printable.Line(t.Columns[i].Name)
+		}
+	}
+	if t.key.Lacks(c.Before) {
+		return "neither a full row image nor the backup shows all that identifies a row"
+	}
+	return ""
 }
 
-func agree[T comparable](a, b T) bool {
-	var unstated T
-	return a == b || a == unstated || b == unstated
+// isVersioned goes by the names of the hidden columns too, which is all that a Table_map shows.
+func (t *undoTable) isVersioned() bool {
+	d := t.Last.Definition
+	return d.Versioned || d.Partial != "" && t.Last.Version.MariaDB && d.Column("row_start") != nil && d.Column("row_end") != nil
+}
+
+// appendRow appends the identifying columns of a row, on one line.
+func (t *undoTable) appendRow(dst []byte, image rowchange.Image) []byte {
+	dst = append(dst, '(')
+	for n, i := range t.versions.Columns {
+		if n > 0 {
+			dst = append(dst, ", "...)
+		}
+		if n == maxOnLine {
+			return append(dst, "…)"...)
+		}
+		dst = appendValue(append(printable.AppendLine(dst, []byte(t.Columns[i].Name)), '='), &image[i], 40)
+	}
+	return append(dst, ')')
+}
+
+// appendValue appends a value for a person, cut off after so many bytes.
+func appendValue(dst []byte, v *rows.Value, most int) []byte {
+	limit := len(dst) + most
+	if v.State == rows.Absent {
+		return append(dst, "DEFAULT"...)
+	}
+	if dst = v.AppendTextOrInvalid(dst); len(dst) > limit {
+		for !utf8.RuneStart(dst[limit]) {
+			limit--
+		}
+		dst = append(dst[:limit], "…"...)
+	}
+	return dst
+}
+
+// either returns the first of two images that is not nil.
+func either(first, second rowchange.Image) rowchange.Image {
+	if first != nil {
+		return first
+	}
+	return second
 }

@@ -1,0 +1,34 @@
+package binlogstore
+
+import (
+	"context"
+
+	"github.com/binlogd/binlogd/binlogstore/internal/fileset"
+	"github.com/binlogd/binlogd/binlogstore/internal/remotefs"
+	"github.com/binlogd/binlogd/protocol/binlog"
+)
+
+// A Remote is a server whose binlogs are read where they are.
+type Remote struct {
+	// Name stands for its directory in paths and messages.
+	Name string
+	// Files has where each binlog ends, as SHOW BINARY LOGS lists them.
+	Files []binlog.Position
+	Fetch Fetcher
+}
+
+// OpenRemote is [Open] for a server. It fetches only the files that are read, and keeps up to 4 GiB of
+// them in TMPDIR. The index stays in memory. Of the options, only Log applies.
+func OpenRemote(ctx context.Context, server Remote, opts Options) (*Archive, error) {
+	fetching, stop := context.WithCancel(ctx)
+	files := remotefs.New(fetching, server.Name, server.Files, server.Fetch)
+	release := func() { stop(); files.Close() }
+	a, err := open(ctx, files, server.Name, Options{StateDir: fileset.NoStateDir, Log: opts.Log})
+	if err != nil {
+		release()
+		return nil, err
+	}
+	stopWork := a.stop
+	a.stop = func() { stopWork(); release() }
+	return a, nil
+}
