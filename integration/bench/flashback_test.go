@@ -28,7 +28,7 @@ func (u undoing) command(b *testing.B) *exec.Cmd {
 
 func (u undoing) mustCount(b *testing.B, inserted, updated, skipped int) {
 	result := harness.Run(b, u.command(b))
-	if want := fmt.Sprintf("bench.t %d %d 0 %d ", inserted, updated, skipped); !strings.Contains(strings.Join(strings.Fields(result.Stderr), " "), want) {
+	if want := fmt.Sprintf("bench.t %d %d 0 %d ", inserted, updated, skipped); !strings.Contains(strings.Join(strings.Fields(result.Stderr), " ")+" ", want) {
 		b.Fatalf("the summary lacks %q:\n%s", want, result.Stderr)
 	}
 }

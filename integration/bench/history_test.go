@@ -15,7 +15,7 @@ import (
 func rowHistory(b *testing.B) []figure {
 	needsLinux(b)
 	mysqld := sysbenchPrimary(b)
-	relay := harness.Relay(b, mysqld.Endpoint)
+	relay := harness.Relay(b, mysqld.Endpoint, "--compress-after", "0")
 	relay.WaitEnd(b, mysqld.End(b))
 	var index os.FileInfo
 	path := filepath.Join(relay.Dir, ".binlogd", "index", sysbenchFile+".rows")

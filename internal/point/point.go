@@ -77,10 +77,11 @@ func parse(text string, now time.Time) (p Point, err error) {
 func (p Point) String() string {
 	switch {
 	case !p.GTID.IsZero():
-		if looksLikeDate.MatchString(p.GTID.String()) {
-			return "0" + p.GTID.String()
+		text := p.GTID.String()
+		if looksLikeDate.MatchString(text) {
+			return "0" + text
 		}
-		return p.GTID.String()
+		return text
 	case p.Own:
 		return binlogstore.OwnPrefix + p.Position.String()
 	case p.Position.File != "":

@@ -61,13 +61,19 @@ func (p Point) Echo(resolved binlogstore.Transaction, zone *time.Location) strin
 // Describe names a transaction by GTID, position and commit time, each of which can be
 // pasted as a point.
 func Describe(t binlogstore.Transaction, zone *time.Location) string {
-	name := "the transaction"
-	if !t.GTID.IsZero() {
-		name = "transaction " + Point{GTID: t.GTID}.String()
+	return string(AppendDescription(nil, t, zone))
+}
+
+// AppendDescription appends what [Describe] returns.
+func AppendDescription(dst []byte, t binlogstore.Transaction, zone *time.Location) []byte {
+	if t.GTID.IsZero() {
+		dst = append(dst, "the transaction"...)
+	} else {
+		dst = append(append(dst, "transaction "...), Point{GTID: t.GTID}.String()...)
 	}
-	return name + " " + positionAndTime(t, zone)
+	return append(append(dst, ' '), positionAndTime(t, zone)...)
 }
 
 func positionAndTime(t binlogstore.Transaction, zone *time.Location) string {
-	return fmt.Sprintf("at %s, committed %s", t.Position, FormatTime(t.Time.In(zone)))
+	return "at " + t.Position.String() + ", committed " + FormatTime(t.Time.In(zone))
 }

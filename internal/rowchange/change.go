@@ -112,19 +112,27 @@ func Differ(a, b Image, columns []int) bool {
 	return false
 }
 
-// AppendImage appends an image, which may be nil, in a form that [Table.ReadImage] reads.
-func AppendImage(dst []byte, image Image) []byte {
+// In a stored image each value begins with a varint: its state if it is Absent or Null, sameValue, or
+// its length plus firstLength.
+const sameValue, firstLength = uint64(rows.Present), uint64(rows.Present) + 1
+
+// AppendImage appends an image, which may be nil, in a form that [Table.ReadImage] reads. Unless
+// base is nil, the values that it has too are left out, and reading needs the same base.
+func AppendImage(dst []byte, image, base Image) []byte {
 	if image == nil {
 		return append(dst, 0)
 	}
 	dst = append(dst, 1)
 	for i := range image {
-		if v := &image[i]; v.State == rows.Present {
-			dst = append(binary.AppendUvarint(dst, uint64(len(v.Raw))+uint64(rows.Present)), v.Raw...)
-		} else if v.State == rows.Null {
+		switch v := &image[i]; {
+		case v.State == rows.Null:
 			dst = append(dst, byte(rows.Null))
-		} else {
+		case v.State != rows.Present:
 			dst = append(dst, byte(rows.Absent))
+		case base != nil && v.Same(&base[i]):
+			dst = append(dst, byte(sameValue))
+		default:
+			dst = append(binary.AppendUvarint(dst, uint64(len(v.Raw))+firstLength), v.Raw...)
 		}
 	}
 	return dst
@@ -132,7 +140,7 @@ func AppendImage(dst []byte, image Image) []byte {
 
 // ReadImage returns the image at the start of data, and what follows it. The image shares the memory
 // of data, and that of buffer, which must have room for the table's columns.
-func (t *Table) ReadImage(buffer Image, data []byte) (_ Image, rest []byte) {
+func (t *Table) ReadImage(buffer, base Image, data []byte) (_ Image, rest []byte) {
 	if data[0] == 0 {
 		return nil, data[1:]
 	}
@@ -144,8 +152,10 @@ func (t *Table) ReadImage(buffer Image, data []byte) (_ Image, rest []byte) {
 		}
 		at += size
 		v := &image[i]
-		if v.Column, v.State, v.Raw = t.Columns[i].Logged, rows.State(min(n, uint64(rows.Present))), nil; v.State == rows.Present {
-			end := at + int(n-uint64(rows.Present))
+		if v.Column, v.State, v.Raw = t.Columns[i].Logged, rows.State(min(n, uint64(rows.Present))), nil; n == sameValue {
+			v.Raw = base[i].Raw
+		} else if n >= firstLength {
+			end := at + int(n-firstLength)
 			v.Raw, at = data[at:end:end], end
 		}
 	}
@@ -163,6 +173,6 @@ func (t *Table) NewImage() Image {
 
 // Clone returns a copy of an image that shares no memory with it.
 func (t *Table) Clone(image Image) Image {
-	clone, _ := t.ReadImage(make(Image, len(image)), AppendImage(nil, image))
+	clone, _ := t.ReadImage(make(Image, len(image)), nil, AppendImage(nil, image, nil))
 	return clone
 }

@@ -26,6 +26,13 @@ type Key struct {
 	buffer      []byte
 }
 
+// Clone returns a Key for another goroutine.
+func (k *Key) Clone() *Key {
+	clone := *k
+	clone.buffer = nil
+	return &clone
+}
+
 // Hash reports false if the image is nil or lacks a column. It also does for a NULL, unless the key is a [Table.RowKey].
 func (k *Key) Hash(image Image) (_ uint64, ok bool) {
 	if image == nil || k.Columns == nil {

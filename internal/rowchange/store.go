@@ -76,7 +76,7 @@ func (s *store) put(t *storedTable, slot uint64, image Image, inexact []byte) er
 		}
 		record = binary.LittleEndian.AppendUint64(record, uint64(previous))
 	}
-	s.record = AppendImage(codec.AppendPrefixed(record, inexact), image)
+	s.record = AppendImage(codec.AppendPrefixed(record, inexact), image, nil)
 	binary.LittleEndian.PutUint32(s.record, uint32(len(s.record)))
 	s.slots[slot] = offset
 	_, err := s.file.Write(s.record)
@@ -127,7 +127,7 @@ func (s *store) read(t *storedTable, offset int64, row *storedRow) error {
 	}
 	r := codec.NewReader(row.data[linksStart+8*len(t.links):])
 	row.inexact = r.Prefixed()
-	row.image, _ = t.ReadImage(slices.Grow(row.image[:0], len(t.Columns)), r.Rest())
+	row.image, _ = t.ReadImage(slices.Grow(row.image[:0], len(t.Columns)), nil, r.Rest())
 	return nil
 }
 

@@ -36,6 +36,8 @@ func (v *Value) appendSQL(dst []byte) (_ []byte, err error) {
 		return dst, fmt.Errorf("%w: it is a partial JSON update", ErrNoLiteral)
 	case v.State == Null || c.Type == TypeNull:
 		return append(dst, "NULL"...), nil
+	case c.isInteger() && v.Raw[len(v.Raw)-1] < 0x80: // the most common value, and the same with either sign
+		return strconv.AppendUint(dst, littleEndian(v.Raw), 10), nil
 	case v.isAmbiguous():
 		return dst, fmt.Errorf("%w: the log does not say whether the column is unsigned", ErrNoLiteral)
 	case c.Type == TypeYear || c.Members != nil && v.needsNumber():
@@ -96,6 +98,9 @@ func (v *Value) appendBitLiteral(dst []byte) []byte {
 
 func (v *Value) appendStringSQL(dst []byte) ([]byte, error) {
 	set, start := v.Column.TextCharset(), len(dst)
+	if data := v.Bytes(); v.isStoredAsIs() && set != nil && !v.Column.IsBinary() && set.ExtendsASCII() && len(data) > 0 && printable.IsPlain(data) {
+		return append(append(append(dst, '\''), data...), '\''), nil
+	}
 	dst, err := v.appendStored(dst)
 	return rewrite(dst, start, func(dst, stored []byte) []byte {
 		switch {

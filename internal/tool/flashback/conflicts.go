@@ -71,10 +71,15 @@ func (p *Plan) conflictError(merged, incomplete int64) error {
 	return fmt.Errorf("%s; pass %s", lost, others)
 }
 
+// undoesAll reports whether a policy undoes every change in the spool as it is.
+func (p *Plan) undoesAll(policy Policy) bool {
+	return policy == Overwrite || p.conflicts.rows == 0 && policy != Merge
+}
+
 // steps visits what a policy does about each change that is to be undone, the last first.
 func (p *Plan) steps(ctx context.Context, policy Policy, visit func(*step) error) error {
 	w := &stepper{Plan: p, merges: policy == Merge, changed: map[uint64]*changedRow{}, shared: map[string]*changedRow{}}
-	undoesAll := policy == Overwrite || p.conflicts.rows == 0 && policy != Merge
+	undoesAll := p.undoesAll(policy)
 	return p.spool.backward(ctx, func(r *record) error {
 		switch w.step = (step{record: r, from: r.after, to: r.before}); {
 		case undoesAll:

@@ -93,6 +93,14 @@ func TestARangeLargerThanMemoryKeepsItsOrder(t *testing.T) {
 	if left := must(os.ReadDir(temporary)); len(left) > 0 {
 		t.Errorf("%v is left", left)
 	}
+	// With nothing to leave out, the script is written in parts.
+	if script, _, err = flashback(t, dir, accident, Options{OnConflict: Overwrite}); err != nil {
+		t.Fatal(err)
+	}
+	isLater := func(c change) bool { return c.after.id%1000 == 0 }
+	if got := changesOf(t, script); len(got) != events*perEvent+240 || !slices.Equal(slices.DeleteFunc(got, isLater), want) {
+		t.Error("the parts of the script are incomplete or out of order")
+	}
 	t.Setenv("TMPDIR", filepath.Join(temporary, "absent"))
 	_, _, err = flashback(t, dir, accident, Options{})
 	if !errors.Is(err, os.ErrNotExist) || !strings.Contains(err.Error(), "TMPDIR") {

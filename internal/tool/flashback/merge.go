@@ -59,14 +59,14 @@ func (w *stepper) currentKey(c *changedRow, logged rowchange.Image) rowchange.Im
 	if c == nil || c.moved == nil {
 		return logged
 	}
-	w.found, _ = w.table.ReadImage(slices.Grow(w.found[:0], len(logged)), c.moved)
+	w.found, _ = w.table.ReadImage(slices.Grow(w.found[:0], len(logged)), nil, c.moved)
 	return w.found
 }
 
 // remember records the mask for the row that was once as before, and whose key is now that of current.
 func (w *stepper) remember(before, current rowchange.Image) {
 	if rowchange.Differ(before, current, w.table.key.Columns) {
-		w.putChanged(before, &changedRow{columns: string(w.mask), moved: rowchange.AppendImage(nil, current)})
+		w.putChanged(before, &changedRow{columns: string(w.mask), moved: rowchange.AppendImage(nil, current, nil)})
 		return
 	}
 	if w.shared[string(w.mask)] == nil {

@@ -2,6 +2,7 @@ package flashback
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"io"
 
@@ -57,7 +58,10 @@ const batchSteps, batchSize = 1024, 512 << 10
 type script struct {
 	*Plan
 	// out keeps its first error for Flush.
-	out     *bufio.Writer
+	out interface {
+		io.Writer
+		io.StringWriter
+	}
 	writers map[*undoTable]*tableWriter
 	// batch has the tables with steps in the current batch, and steps counts those.
 	batch []*tableWriter
@@ -69,6 +73,16 @@ type script struct {
 	// orphanChecks come after all changes.
 	orphanChecks tempfile.File
 	last         *tableWriter
+	// largest is the size of its largest statement.
+	largest int
+}
+
+func (p *Plan) newScript() *script {
+	s := &script{Plan: p, writers: map[*undoTable]*tableWriter{}, seen: map[uint64]bool{}}
+	for _, t := range p.tables {
+		s.writers[t] = newTableWriter(s, t)
+	}
+	return s
 }
 
 func (s *script) put(texts ...string) {
@@ -92,6 +106,9 @@ func quoteMessage(text string) string { return string(appendMessage(nil, []byte(
 
 func appendMessage(dst, text []byte) []byte {
 	dst = append(dst, '\'')
+	if printable.IsPlain(text) && bytes.IndexByte(text, ',') < 0 {
+		return append(append(dst, text...), '\'')
+	}
 	for _, b := range text {
 		switch b {
 		case ',':
@@ -109,8 +126,8 @@ func appendMessage(dst, text []byte) []byte {
 // WriteScript writes the script. It fails only if out or a temporary file fails, or ctx is canceled. The
 // partial script then has no COMMIT.
 func (p *Plan) WriteScript(ctx context.Context, out io.Writer) error {
-	s := &script{Plan: p, out: bufio.NewWriterSize(out, 256<<10), writers: map[*undoTable]*tableWriter{}, seen: map[uint64]bool{}}
-	defer s.orphanChecks.Reset()
+	buffered, s := bufio.NewWriterSize(out, 256<<10), p.newScript()
+	s.out = buffered
 	s.comment("binlogd flashback: undoes " + plural(p.selected, "row change") + " in one transaction. Apply it once, " +
 		"with the mysql or mariadb client.")
 	s.comment(p.checkedRange() + ".")
@@ -121,28 +138,42 @@ func (p *Plan) WriteScript(ctx context.Context, out io.Writer) error {
 	s.requireServer()
 	for _, t := range p.tables {
 		t.undone, t.skipped = [len(t.undone)]int64{}, 0
-		s.writers[t] = newTableWriter(s, t)
 		s.writers[t].requireCounts()
 	}
 	p.notMerged, p.notMergedCount = nil, 0
-	if err := p.steps(ctx, p.OnConflict, s.visit); err != nil {
-		return err
-	}
-	s.flush()
-	for _, t := range p.tables {
-		if err := s.writers[t].flushOrphanChecks(); err != nil {
-			return err
+	var err error
+	if p.undoesAll(p.OnConflict) && len(p.spool.starts) > 0 {
+		err = p.writeParts(ctx, buffered)
+	} else {
+		defer s.orphanChecks.Reset()
+		if err = p.steps(ctx, p.OnConflict, s.visit); err == nil {
+			err = s.finish()
 		}
 	}
-	if s.orphanChecks.Size() > 0 {
-		s.put("\n")
-		s.comment("No row may be left without its parent.")
-	}
-	if _, err := io.Copy(s.out, io.NewSectionReader(&s.orphanChecks, 0, s.orphanChecks.Size())); err != nil {
+	if err != nil {
 		return err
 	}
 	s.put(endScript)
-	return s.out.Flush()
+	return buffered.Flush()
+}
+
+// finish writes what must follow all changes, and adds the script's counts to the Plan.
+func (s *script) finish() error {
+	s.flush()
+	for _, t := range s.tables {
+		if err := s.writers[t].flushOrphanChecks(); err != nil {
+			return err
+		}
+		for kind, n := range s.writers[t].written {
+			t.undone[kind] += n
+		}
+	}
+	if s.maxStatement = max(s.maxStatement, s.largest); s.orphanChecks.Size() > 0 {
+		s.put("\n")
+		s.comment("No row may be left without its parent.")
+	}
+	_, err := io.Copy(s.out, io.NewSectionReader(&s.orphanChecks, 0, s.orphanChecks.Size()))
+	return err
 }
 
 func (s *script) visit(next *step) error {
@@ -156,7 +187,7 @@ func (s *script) visit(next *step) error {
 	if next.isSkipped() {
 		return nil
 	}
-	w.undone[next.kind()]++
+	w.written[next.kind()]++
 	if next.from != nil && next.to != nil && !rowchange.Differ(next.from, next.to, w.stored) {
 		return nil
 	}

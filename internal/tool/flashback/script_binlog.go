@@ -2,8 +2,9 @@ package flashback
 
 import (
 	"bytes"
-	"encoding/base64"
 	"slices"
+
+	"github.com/segmentio/asm/base64"
 
 	"github.com/binlogd/binlogd/internal/decode/rows"
 	"github.com/binlogd/binlogd/internal/rowchange"
@@ -137,7 +138,9 @@ func (w *tableWriter) beginRows(next *step) {
 func (w *tableWriter) finishEvent() {
 	b := &w.binlog
 	event := w.script.format.FinishEvent(b.event, 0)
-	b.text = append(base64.StdEncoding.AppendEncode(b.text, event), '\n')
+	start, size := len(b.text), base64.StdEncoding.EncodedLen(len(event))
+	b.text = append(slices.Grow(b.text, size+1)[:start+size], '\n')
+	base64.StdEncoding.Encode(b.text[start:start+size], event)
 	b.event, b.size = event[:0], b.size+len(event)
 }
 
@@ -151,7 +154,7 @@ func (w *tableWriter) endBinlogStatement() {
 	w.finishEvent()
 	quote := func(lead string, text []byte) {
 		w.changes = append(append(append(w.changes, lead...), text...), "';\n"...)
-		s.maxStatement = max(s.maxStatement, len(text)+framing)
+		s.largest = max(s.largest, len(text)+framing)
 	}
 	if half := len(b.text) / 2; s.format.Flavor() == gtid.MariaDB && len(b.text)+framing >= defaultPacket(s.format) {
 		quote("SET @binlog_fragment_0 = '", b.text[:half])

@@ -21,10 +21,9 @@ const (
 
 // rowChecks lock rows, and stop the script with the key of the first that is not as expected.
 type rowChecks struct {
-	// cases and keys are the parts of the query that is being built, for count rows.
-	cases, keys []byte
-	count       int
-	queries     []byte
+	// queries ends with the start of one for count rows, from open on. keys will select those rows.
+	queries, keys []byte
+	open, count   int
 }
 
 // addChecks checks the rows of a step, unless the batch has left them in a known state. It reports
@@ -66,20 +65,24 @@ func (w *tableWriter) requireCounts() {
 // addCheck stops the script if the count of the rows that equal an image in some columns meets a condition.
 func (w *tableWriter) addCheck(image rowchange.Image, columns []int, failsIf, problem string) {
 	c := &w.checks
-	c.cases = append(c.cases, "\n  WHEN COUNT("...)
-	start := len(c.cases)
-	c.cases = w.appendEquals(c.cases, image, columns)
+	if c.count == 0 {
+		c.open, c.queries = len(c.queries), append(c.queries, "SELECT CASE"...)
+	}
+	c.queries = append(c.queries, "\n  WHEN COUNT("...)
+	start := len(c.queries)
+	c.queries = w.appendEquals(c.queries, image, columns)
 	switch key := w.key.Columns; {
 	case w.hasIntegerKey():
 		c.keys, _ = image[key[0]].AppendSQL(append(c.keys, ','))
 	case w.key.Unique:
 		c.keys = w.appendEquals(append(c.keys, " OR "...), image, key)
 	default:
-		c.keys = append(append(c.keys, " OR "...), c.cases[start:]...)
+		c.keys = append(append(c.keys, " OR "...), c.queries[start:]...)
 	}
+	c.queries = append(append(append(c.queries, " OR NULL)"...), failsIf...), " THEN "...)
 	w.scratch = append(w.appendRow(append(append(w.scratch[:0], w.title...), ' '), image), problem...)
-	c.cases = appendMessage(append(append(append(c.cases, " OR NULL)"...), failsIf...), " THEN "...), w.scratch)
-	if c.count++; c.count == checksPerQuery || len(c.cases) > batchSize/2 {
+	c.queries = appendMessage(c.queries, w.scratch)
+	if c.count++; c.count == checksPerQuery || len(c.queries)-c.open > batchSize/2 {
 		w.endQuery()
 	}
 }
@@ -93,15 +96,15 @@ func (w *tableWriter) endQuery() {
 	if c.count == 0 {
 		return
 	}
-	query := append(append(append(w.scratch[:0], "SELECT CASE"...), c.cases...), "\n  ELSE '' END INTO @binlogd_found FROM "...)
+	query := c.queries
+	query = append(query, "\n  ELSE '' END INTO @binlogd_found FROM "...)
 	if query = append(append(query, w.source...), " WHERE "...); w.hasIntegerKey() {
 		query = append(append(append(append(query, w.names[w.key.Columns[0]]...), " IN ("...), c.keys[len(","):]...), ')')
 	} else {
 		query = append(query, c.keys[len(" OR "):]...)
 	}
-	query = append(query, w.lock...)
-	w.scratch, c.queries = query, append(w.script.appendStatement(c.queries, query, w.hasOddName), stopIfFound...)
-	c.cases, c.keys, c.count = c.cases[:0], c.keys[:0], 0
+	c.queries = append(w.script.endStatement(append(query, w.lock...), c.open, w.hasOddName), stopIfFound...)
+	c.keys, c.count = c.keys[:0], 0
 }
 
 func (w *tableWriter) flushChecks() {

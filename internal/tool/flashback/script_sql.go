@@ -26,11 +26,7 @@ func (p *Plan) checkSQL(ctx context.Context) error {
 	if p.Format != SQL && !slices.ContainsFunc(p.tables, (*undoTable).mayNeedSQL) {
 		return nil
 	}
-	s := &script{Plan: p}
-	writers := map[*undoTable]*tableWriter{}
-	for _, t := range p.tables {
-		writers[t] = newTableWriter(s, t)
-	}
+	writers := p.newScript().writers
 	return p.steps(ctx, p.OnConflict, func(next *step) error {
 		if next.isSkipped() {
 			return nil

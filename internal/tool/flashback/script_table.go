@@ -6,9 +6,11 @@ import (
 	"encoding/hex"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/binlogd/binlogd/internal/decode/rows"
 	"github.com/binlogd/binlogd/internal/mysql/sqlparse"
+	"github.com/binlogd/binlogd/internal/point"
 	"github.com/binlogd/binlogd/internal/printable"
 	"github.com/binlogd/binlogd/internal/rowchange"
 	"github.com/binlogd/binlogd/internal/schema/table"
@@ -18,9 +20,13 @@ import (
 type tableWriter struct {
 	*undoTable
 	script *script
-	// name and names are quoted for SQL, and title and titles are safe in a comment.
-	name, title   string
-	names, titles []string
+	// key is the table's, for this goroutine.
+	key *rowchange.Key
+	// name and names are quoted for SQL, and title is safe in a comment.
+	name, title string
+	names       []string
+	// written counts its steps by the kind of change that they undo.
+	written [rows.Delete + 1]int64
 	// source names the table in a SELECT, and lock ends that.
 	source, lock string
 	// hasOddName is whether a name in its statements has a control character.
@@ -41,9 +47,9 @@ type tableWriter struct {
 }
 
 func newTableWriter(s *script, t *undoTable) *tableWriter {
-	w := &tableWriter{undoTable: t, script: s, name: quoteTable(t.Last.Name), title: t.String(), guarded: map[string]bool{}}
+	w := &tableWriter{undoTable: t, script: s, key: t.key.Clone(), name: quoteTable(t.Last.Name), title: t.String(), guarded: map[string]bool{}}
 	for _, c := range t.Columns {
-		w.names, w.titles = append(w.names, sqlparse.QuoteName(c.Name)), append(w.titles, printable.Line(c.Name))
+		w.names = append(w.names, sqlparse.QuoteName(c.Name))
 	}
 	if w.source, w.lock = w.name, " FOR UPDATE"; t.isVersioned() { // whose old versions cannot be locked for an update
 		w.source, w.lock = w.name+" FOR SYSTEM_TIME ALL", " LOCK IN SHARE MODE"
@@ -57,16 +63,18 @@ func quoteTable(name table.Name) string {
 	return sqlparse.QuoteName(name.Database) + "." + sqlparse.QuoteName(name.Name)
 }
 
-// appendStatement appends one with its delimiter. A terminal would act on the control characters of a
-// name, and the client would change a carriage return, so such a statement is written in hexadecimal.
 func (s *script) appendStatement(dst, statement []byte, hasOddName bool) []byte {
-	start := len(dst)
+	return s.endStatement(append(dst, statement...), len(dst), hasOddName)
+}
+
+// endStatement adds the delimiter to the one in dst from start on. A terminal would act on the control characters of a
+// name, and the client would change a carriage return, so such a statement is written in hexadecimal.
+func (s *script) endStatement(dst []byte, start int, hasOddName bool) []byte {
 	if hasOddName {
-		dst = append(hex.AppendEncode(append(dst, "SET @binlogd_sql = _utf8mb4 X'"...), statement), "';\n"+runSQL...)
-	} else {
-		dst = append(dst, statement...)
+		statement := slices.Clone(dst[start:])
+		dst = append(hex.AppendEncode(append(dst[:start], "SET @binlogd_sql = _utf8mb4 X'"...), statement), "';\n"+runSQL...)
 	}
-	s.maxStatement = max(s.maxStatement, len(dst)-start)
+	s.largest = max(s.largest, len(dst)-start)
 	return append(dst, ";\n"...)
 }
 
@@ -90,7 +98,8 @@ func (w *tableWriter) add(next *step) error {
 	}
 	if !bytes.Equal(next.transaction, w.transaction) {
 		w.transaction = append(w.transaction[:0], next.transaction...)
-		w.changes = append(printable.AppendLine(append(w.changes, "\n-- Undoes "...), []byte(describe(next.transaction.unpack()))), '\n')
+		w.scratch = point.AppendDescription(w.scratch[:0], next.transaction.unpack(), time.Local)
+		w.changes = append(printable.AppendLine(append(w.changes, "\n-- Undoes "...), w.scratch), '\n')
 	}
 	var err error
 	if asSQL {

@@ -22,6 +22,9 @@ type selector struct {
 	plan     *Plan
 	tables   map[table.Name]bool
 	matchers map[*rowchange.Table]*where.Matcher
+	// stage is that of the last change.
+	stage        *rowchange.Stage
+	stageMatches bool
 	// grep is nil without --grep. annotated is whether it has matched the statement of the current rows.
 	grep      *find.Grep
 	annotated bool
@@ -57,7 +60,10 @@ func (s *selector) annotator() func([]byte, *charset.Charset) {
 
 func (s *selector) matches(c *rowchange.Change) bool {
 	p := s.plan
-	if !s.matchesTable(c.Stage.Name) || !p.MatchesKind(c.Kind.Statement()) || c.Stage.Definition.IsSequence() || isSequence(c.Stage.Map) {
+	if s.stage != c.Stage {
+		s.stage, s.stageMatches = c.Stage, s.matchesTable(c.Stage.Name) && !c.Stage.Definition.IsSequence() && !isSequence(c.Stage.Map)
+	}
+	if !s.stageMatches || !p.MatchesKind(c.Kind.Statement()) {
 		return false
 	}
 	if len(p.Where) > 0 {

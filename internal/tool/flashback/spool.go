@@ -29,7 +29,13 @@ type spool struct {
 	// transaction is that of the last record.
 	transaction *rowchange.Transaction
 
-	scratch, block []byte
+	scratch []byte
+	spoolReader
+}
+
+// A spoolReader is the memory with which one goroutine reads a spool.
+type spoolReader struct {
+	block []byte
 	// packed has a block's records, each with its transaction.
 	packed        []packedRecord
 	before, after rowchange.Image
@@ -80,7 +86,7 @@ func (s *spool) add(t *undoTable, c *rowchange.Change, later bool) error {
 			flags |= 1 << i
 		}
 	}
-	b = rowchange.AppendImage(rowchange.AppendImage(binary.AppendUvarint(append(b, flags), uint64(t.Number)), c.Before), c.After)
+	b = rowchange.AppendImage(rowchange.AppendImage(binary.AppendUvarint(append(b, flags), uint64(t.Number)), c.Before, nil), c.After, c.Before)
 	binary.LittleEndian.PutUint32(b, uint32(len(b)))
 	if s.tables == nil {
 		s.tables = map[int]*undoTable{}
@@ -114,10 +120,10 @@ func (s *spool) end() spoolPosition { return spoolPosition{len(s.starts), s.file
 // may lack their transaction.
 func (s *spool) forward(ctx context.Context, from spoolPosition, visit func(*record) error) error {
 	for block := from.block; block <= len(s.starts); block++ {
-		if err := cmp.Or(ctx.Err(), s.load(max(from.offset, s.start(block)), s.start(block+1))); err != nil {
+		if err := cmp.Or(ctx.Err(), s.load(s, max(from.offset, s.start(block)), s.start(block+1))); err != nil {
 			return err
 		}
-		if err := s.visitAll(visit); err != nil {
+		if err := s.visitAll(s, visit); err != nil {
 			return err
 		}
 	}
@@ -127,20 +133,25 @@ func (s *spool) forward(ctx context.Context, from spoolPosition, visit func(*rec
 // backward visits all records, the newest first.
 func (s *spool) backward(ctx context.Context, visit func(*record) error) error {
 	for block := len(s.starts); block >= 0; block-- {
-		if err := cmp.Or(ctx.Err(), s.load(s.start(block), s.start(block+1))); err != nil {
-			return err
-		}
-		slices.Reverse(s.packed)
-		if err := s.visitAll(visit); err != nil {
+		if err := s.readBackward(ctx, s, block, visit); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s *spool) load(start, end int64) error {
+// readBackward visits the records of one block, the newest first.
+func (s *spoolReader) readBackward(ctx context.Context, from *spool, block int, visit func(*record) error) error {
+	if err := cmp.Or(ctx.Err(), s.load(from, from.start(block), from.start(block+1))); err != nil {
+		return err
+	}
+	slices.Reverse(s.packed)
+	return s.visitAll(from, visit)
+}
+
+func (s *spoolReader) load(from *spool, start, end int64) error {
 	s.block, s.packed = slices.Grow(s.block[:0], int(end-start))[:end-start], s.packed[:0]
-	if _, err := s.file.ReadAt(s.block, start); err != nil {
+	if _, err := from.file.ReadAt(s.block, start); err != nil {
 		return err
 	}
 	var transaction packedTransaction
@@ -155,20 +166,20 @@ func (s *spool) load(start, end int64) error {
 	return nil
 }
 
-func (s *spool) visitAll(visit func(*record) error) error {
+func (s *spoolReader) visitAll(from *spool, visit func(*record) error) error {
 	r := &record{}
 	for _, packed := range s.packed {
 		flags := packed.rest[0]
 		number, size := binary.Uvarint(packed.rest[1:])
 		if r.table == nil || r.table.Number != int(number) {
-			r.table = s.tables[int(number)]
+			r.table = from.tables[int(number)]
 			s.before, s.after = slices.Grow(s.before, len(r.table.Columns)), slices.Grow(s.after, len(r.table.Columns))
 		}
 		r.transaction, r.later, r.isCascade, r.unchecked, r.incomplete = packed.transaction, flags&1 != 0, flags&2 != 0, flags&4 != 0, flags&8 != 0
 		r.cascading = r.isCascade || len(r.table.children) > 0
 		rest := packed.rest[1+size:]
-		r.before, rest = r.table.ReadImage(s.before, rest)
-		r.after, _ = r.table.ReadImage(s.after, rest)
+		r.before, rest = r.table.ReadImage(s.before, nil, rest)
+		r.after, _ = r.table.ReadImage(s.after, r.before, rest)
 		if err := visit(r); err != nil {
 			return err
 		}

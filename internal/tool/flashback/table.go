@@ -23,6 +23,8 @@ type undoTable struct {
 	parents, children []*rowchange.ForeignKey
 	// stored are the columns that are not generated, and declared the generated ones that come from --generated.
 	stored, declared []int
+	// titles are the names of the columns, safe in a comment.
+	titles []string
 
 	// affected is whether the undo changes it, and upstream whether a change to it is or can cascade to such a table.
 	affected, upstream bool
@@ -38,7 +40,7 @@ type undoTable struct {
 	// nonTransactional is whether a transaction changed it without an Xid event.
 	nonTransactional bool
 
-	// What the script does to it.
+	// undone counts the changes of each kind that the script undoes, and skipped those that it does not.
 	undone  [rows.Delete + 1]int64
 	skipped int64
 }
@@ -61,6 +63,9 @@ func newUndoTable(t *rowchange.Table, since binlog.Position) *undoTable {
 		if !c.IsComputed() && !table.IsHashColumn(c.Name) {
 			u.stored = append(u.stored, i)
 		}
+	}
+	for _, c := range t.Columns {
+		u.titles = append(u.titles, printable.Line(c.Name))
 	}
 	u.unchanged = u.stored
 	return u
@@ -145,7 +150,7 @@ func (t *undoTable) appendRow(dst []byte, image rowchange.Image) []byte {
 		if n == maxOnLine {
 			return append(dst, "…)"...)
 		}
-		dst = appendValue(append(printable.AppendLine(dst, []byte(t.Columns[i].Name)), '='), &image[i], 40)
+		dst = appendValue(append(append(dst, t.titles[i]...), '='), &image[i], 40)
 	}
 	return append(dst, ')')
 }

@@ -11,7 +11,7 @@ import (
 const bufferSize = 1 << 20
 
 // A File is appended to, and read at any offset. All but its newest bytes are in an unnamed file
-// in TMPDIR. The zero File is empty. It belongs to one goroutine.
+// in TMPDIR. The zero File is empty. Only reads may be concurrent.
 type File struct {
 	file    *os.File
 	flushed int64
