@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -46,6 +47,26 @@ func rowAnswers(t *testing.T, dir string) (answers string) {
 		answers += harness.MustRun(t, harness.BinlogdCommand(t, append(strings.Fields(command), dir)...))
 	}
 	return answers
+}
+
+func TestRowIndexIsBuiltAgainOnceATableIsDefined(t *testing.T) {
+	binlogdOnly(t)
+	harness.Parallel(t)
+	r := undoFixture{T: t, server: harness.Borrow(t, harness.MySQL84)}
+	r.run("by --schema", func(r undoFixture) {
+		r.exec("CREATE TABLE t (id INT PRIMARY KEY, note TEXT)", "INSERT INTO t VALUES (1, ''), (2, '')")
+		r.purge()
+		r.exec(append(slices.Repeat([]string{"UPDATE t SET note = REPEAT(SHA2(RAND(), 512), 60) WHERE id = 1"}, 500), "DELETE FROM t WHERE id = 2", "FLUSH BINARY LOGS")...)
+		state, schema := r.TempDir(), saved(r.T, dumpShop(r.T, r.server, true, "--no-data"))
+		blind := harness.Serve(r, r.server.DataDir, "--state-dir", state)
+		awaitFiles(r.T, filepath.Join(state, "index", "*.openrows"), 1)
+		blind.Stop(r)
+		harness.Serve(r, r.server.DataDir, "--state-dir", state, "--schema", schema)
+		awaitFiles(r.T, filepath.Join(state, "index", "*.rows"), 1)
+		if read := bytesRead(r.T, "history", r.server.DataDir, "--state-dir", state, "--schema", schema, "--table", "t", "--where", "id=2"); read > 2<<20 {
+			r.Errorf("history reads %d bytes of 7 MB", read)
+		}
+	})
 }
 
 func TestRowIndexSkipsBlocksAndChangesNoAnswer(t *testing.T) {

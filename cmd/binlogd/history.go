@@ -30,7 +30,7 @@ func newHistoryCommand() *cobra.Command {
 followed through changes to its key, ALTERs and renames of its table, and the
 cascades of foreign keys. With a stop, the output ends with the row as it then was.`,
 		Example: `  binlogd history /srv/archive --table shop.orders --where id=4711
-  binlogd history mysql://oncall@archive1:3307 --table shop.orders --where id=4711 --stop-before '14:05'`,
+  binlogd history mysql://oncall@archive1:3307 --table shop.orders --where id=4711 --stop-before '2h ago'`,
 		Args: oneDirectory,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(f.filter.Tables) == 0 || len(f.filter.Where) == 0 {

@@ -1,9 +1,9 @@
 package bench
 
 import (
-	"cmp"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -30,13 +30,21 @@ func rowHistory(b *testing.B) []figure {
 	log, err := os.Stat(filepath.Join(mysqld.DataDir, sysbenchFile))
 	harness.Check(b, err)
 
-	var first string
+	// Half of the rows never change, and a few change thousands of times. Those that do have 20 changes or so.
+	id, first := 3000, ""
+	command := func() *exec.Cmd {
+		return harness.BinlogdCommand(b, "history", relay.Dir, "--table", "sbtest1", "--where", fmt.Sprint("id=", id), "--json")
+	}
+	for strings.Count(first, "\n") < 20 {
+		id += 20
+		first = harness.MustRun(b, command())
+	}
 	history := func() float64 {
 		var out strings.Builder
-		cmd := harness.BinlogdCommand(b, "history", relay.Dir, "--table", "sbtest1", "--where", "id=2711", "--json")
+		cmd := command()
 		cmd.Stdout = &out
 		ms, _ := runMeasured(b, cmd)
-		if first = cmp.Or(first, out.String()); first == "" || out.String() != first {
+		if out.String() != first {
 			b.Fatalf("history prints:\n%s\nand at first:\n%s", &out, first)
 		}
 		return ms

@@ -139,6 +139,9 @@ func (b *builder) newTable(logged *rows.Table, d *table.Definition) *indexedTabl
 		}
 	}
 	l := layout{table.Name{Database: logged.Database, Name: logged.Name}, string(signatures)}
+	if d == nil && !schema.IsSystemDatabase(logged.Database) {
+		l.columns = undefined
+	}
 	number, known := b.numbers[l]
 	if !known {
 		number = uint64(len(b.layouts))

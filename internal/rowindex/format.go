@@ -35,9 +35,12 @@ type index struct {
 // A layout is a table with the columns of it that are indexed.
 type layout struct {
 	name table.Name
-	// columns are the results of signature, each in 8 bytes.
+	// columns are the results of signature, each in 8 bytes, or else undefined.
 	columns string
 }
+
+// undefined stands for the columns of a table whose definition was unknown.
+const undefined = "?"
 
 type entry struct {
 	offset   int64
@@ -97,6 +100,20 @@ func (x *index) entryOf(span *binlogstore.Span) *entry {
 		return &x.entries[i]
 	}
 	return nil
+}
+
+// undefinedTables yields each table that was indexed without its definition, with the offset of its first entry.
+func (x *index) undefinedTables(yield func(table.Name, int64) bool) {
+	seen := map[uint64]bool{}
+	for _, e := range x.entries {
+		for numbers := codec.NewReader(e.layouts); numbers.Len() > 0; {
+			if n := numbers.Uvarint(); x.layouts[n].columns == undefined && !seen[n] {
+				if seen[n] = true; !yield(x.layouts[n].name, e.offset) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // signature identifies a column of a table by all that the keys of its values depend on.

@@ -29,6 +29,8 @@ type Indexer struct {
 	// first is the oldest file that may lack an index, and own the first that this process has seen open.
 	first, own string
 	resets     int
+	// history is the last that was used. A new one may define more tables.
+	history *schema.History
 	// open is the index of the newest file up to indexed. seen is where that file ended at the last look.
 	open          *index
 	indexed, seen binlog.Position
@@ -39,10 +41,14 @@ type Indexer struct {
 func (x *Indexer) Run(ctx context.Context) {
 	x.own = x.Archive.State().End.File
 	for retry.Sleep(ctx, lookEvery) == nil {
-		if resets := x.Archive.Resets(); resets != x.resets {
-			x.resets, x.first, x.open, x.indexed = resets, "", nil, binlog.Position{}
+		resets, end := x.Archive.Resets(), x.Archive.State().End
+		history, err := x.History(ctx, end)
+		if err != nil {
+			continue // the schema history reports that
 		}
-		end := x.Archive.State().End
+		if resets != x.resets || history != x.history {
+			x.resets, x.history, x.first, x.open, x.indexed = resets, history, "", nil, binlog.Position{}
+		}
 		for _, file := range x.Archive.FileSummariesFrom(x.first) {
 			var err error
 			switch order := binlog.CompareFileNames(file.Name, end.File); {
@@ -70,7 +76,13 @@ func (x *Indexer) indexClosed(ctx context.Context, summary binlogstore.FileSumma
 	if err != nil || file.Bytes < leastBytes {
 		return err
 	}
-	if err := x.extend(ctx, binlog.Position{File: file.Name, Offset: file.Bytes}, binlogstore.SidecarRows); err != nil {
+	if err := x.extend(ctx, binlog.Position{File: file.Name, Offset: file.Bytes}); err != nil {
+		return err
+	}
+	for range x.open.undefinedTables { // so the index is not final
+		return x.Archive.WriteSidecar(file.Name, binlogstore.SidecarOpenRows, x.open.encode())
+	}
+	if err := x.Archive.WriteSidecar(file.Name, binlogstore.SidecarRows, x.open.encode()); err != nil {
 		return err
 	}
 	x.Archive.RemoveSidecar(file.Name, binlogstore.SidecarOpenRows)
@@ -86,24 +98,34 @@ func (x *Indexer) indexOpen(ctx context.Context, end binlog.Position) error {
 	if grown := end.Offset - done; grown < leastBytes || !idle && grown < done/16 {
 		return nil
 	}
-	return x.extend(ctx, end, binlogstore.SidecarOpenRows)
-}
-
-func (x *Indexer) extend(ctx context.Context, end binlog.Position, kind binlogstore.SidecarKind) error {
-	if x.open == nil || x.indexed.File != end.File {
-		stored, _ := x.Archive.ReadSidecar(ctx, end.File, binlogstore.SidecarOpenRows) // a missing one is empty
-		x.open = decodeIndex(stored)
-	}
-	x.indexed, x.working = end, time.Now()
-	history, err := x.History(ctx, end)
-	if err == nil {
-		err = x.open.extend(ctx, x.Archive, history, end, func() { x.pause(ctx) })
-	}
-	if err != nil {
-		x.open = &index{}
+	if err := x.extend(ctx, end); err != nil {
 		return err
 	}
-	return x.Archive.WriteSidecar(end.File, kind, x.open.encode())
+	return x.Archive.WriteSidecar(end.File, binlogstore.SidecarOpenRows, x.open.encode())
+}
+
+func (x *Indexer) extend(ctx context.Context, end binlog.Position) error {
+	if x.open == nil || x.indexed.File != end.File {
+		x.open = x.resume(ctx, end.File)
+	}
+	x.indexed, x.working = end, time.Now()
+	err := x.open.extend(ctx, x.Archive, x.history, end, func() { x.pause(ctx) })
+	if err != nil {
+		x.open = &index{}
+	}
+	return err
+}
+
+// resume returns what has been indexed of a file, or nothing if that lacks a table which is now defined.
+func (x *Indexer) resume(ctx context.Context, file string) *index {
+	stored, _ := x.Archive.ReadSidecar(ctx, file, binlogstore.SidecarOpenRows) // a missing one is empty
+	begun := decodeIndex(stored)
+	for name, offset := range begun.undefinedTables {
+		if t, _ := x.history.Table(name, binlog.Position{File: file, Offset: offset}); t.Definition != nil {
+			return &index{}
+		}
+	}
+	return begun
 }
 
 func (x *Indexer) pause(ctx context.Context) {

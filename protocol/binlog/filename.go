@@ -20,11 +20,12 @@ type FileName struct {
 // ParseFileName splits a name. One that is not numbered is taken as number 0 of a series of its own.
 func ParseFileName(name string) (_ FileName, numbered bool) {
 	dot := strings.LastIndexByte(name, '.')
-	number, err := strconv.ParseUint(name[dot+1:], 10, 63)
-	if dot < 1 || err != nil {
-		return FileName{Name: name, Base: name}, false
+	if dot > 0 {
+		if number, err := strconv.ParseUint(name[dot+1:], 10, 63); err == nil {
+			return FileName{Name: name, Base: name[:dot], Number: number}, true
+		}
 	}
-	return FileName{Name: name, Base: name[:dot], Number: number}, true
+	return FileName{Name: name, Base: name}, false
 }
 
 // WithNumber returns the name of another file of the series, padded as this one is.

@@ -22,7 +22,7 @@ const (
 	BlockIndex Kind = ".idx"
 	// DDL lists the statements in a file that change table definitions.
 	DDL Kind = ".ddl"
-	// Rows is the row index of a closed file, and OpenRows that of the start of one that was still growing.
+	// Rows is the row index of a closed file, and OpenRows one that is not final, because the file was growing or a table was unknown.
 	Rows     Kind = ".rows"
 	OpenRows Kind = ".openrows"
 	// RecheckRequest is an empty file by which a command tells a running server that it has found damage.

@@ -51,6 +51,8 @@ type documentWriter struct {
 	asSQL bool
 	// verbatim escapes only what MySQL does, and so leaves characters that a terminal acts on.
 	verbatim bool
+	// of57 prints as MySQL 5.7 does, which escapes less and gives a whole double no fraction.
+	of57 bool
 	// typed is whether the document has a value that text would not reproduce: an
 	// SQL value, a double, which MySQL's JSON parser can miss by a bit, or an integer
 	// to which it would give the other sign.
@@ -66,6 +68,12 @@ func appendDocument(dst, document []byte) ([]byte, error) {
 	var w documentWriter
 	dst = w.appendDocument(dst, document)
 	return dst, w.err
+}
+
+// AppendDocumentOf57 is [Value.AppendPlain] for a valid JSON value, as MySQL 5.7 prints it.
+func (v *Value) AppendDocumentOf57(dst []byte) []byte {
+	w := documentWriter{verbatim: true, of57: true}
+	return w.appendDocument(dst, v.Bytes())
 }
 
 func (w *documentWriter) appendDocument(dst, document []byte) []byte {
@@ -200,7 +208,7 @@ func (w *documentWriter) appendDouble(dst []byte, f float64) []byte {
 	}
 	start := len(dst)
 	dst = AppendFloat(dst, f, 64)
-	if !bytes.ContainsAny(dst[start:], ".e") {
+	if !w.of57 && !bytes.ContainsAny(dst[start:], ".e") {
 		dst = append(dst, ".0"...)
 	}
 	return dst
@@ -215,7 +223,7 @@ func (w *documentWriter) appendString(dst, text []byte) []byte {
 	}
 	dst = append(dst, '"')
 	for _, b := range text {
-		if b < ' ' || b == '"' || b == '\\' {
+		if b < ' ' && (b != 0x1f || !w.of57) || b == '"' || b == '\\' {
 			dst = printable.AppendJSONEscape(dst, rune(b))
 		} else {
 			dst = append(dst, b)
@@ -223,6 +231,9 @@ func (w *documentWriter) appendString(dst, text []byte) []byte {
 	}
 	return append(dst, '"')
 }
+
+// MySQL breaks base64 into lines of 76 characters.
+const base64LineBytes = 57
 
 func (w *documentWriter) appendOpaque(dst []byte, t Type, data []byte) []byte {
 	switch {
@@ -236,6 +247,13 @@ func (w *documentWriter) appendOpaque(dst []byte, t Type, data []byte) []byte {
 		return w.appendDateTime(dst, data, TypeDatetime, " AS DATETIME(6))")
 	case !w.asSQL:
 		dst = append(strconv.AppendUint(append(dst, `"base64:type`...), uint64(t), 10), ':')
+		for ; w.verbatim && len(data) > base64LineBytes; data = data[base64LineBytes:] {
+			if dst = base64.StdEncoding.AppendEncode(dst, data[:base64LineBytes]); w.of57 {
+				dst = append(dst, '\n')
+			} else {
+				dst = append(dst, `\n`...)
+			}
+		}
 		return append(base64.StdEncoding.AppendEncode(dst, data), '"')
 	case t != TypeVarchar:
 		w.fail(fmt.Errorf("%w: JSON holds a value of the SQL type %d", ErrNoLiteral, t))

@@ -139,8 +139,9 @@ func (w *tableWriter) finishEvent() {
 	b := &w.binlog
 	event := w.script.format.FinishEvent(b.event, 0)
 	start, size := len(b.text), base64.StdEncoding.EncodedLen(len(event))
-	b.text = append(slices.Grow(b.text, size+1)[:start+size], '\n')
-	base64.StdEncoding.Encode(b.text[start:start+size], event)
+	b.text = slices.Grow(b.text, size)[:start+size]
+	base64.StdEncoding.Encode(b.text[start:], event)
+	b.text = append(b.text, '\n')
 	b.event, b.size = event[:0], b.size+len(event)
 }
 

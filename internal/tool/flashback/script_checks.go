@@ -150,7 +150,11 @@ func appendEqual(dst []byte, column string, v *rows.Value) []byte {
 	if v.State == rows.Null {
 		return append(append(dst, column...), " IS NULL"...)
 	}
-	dst, err := v.AppendSQL(append(append(dst, column...), " = "...))
+	dst = append(append(dst, column...), " = "...)
+	if v.Column.Type == rows.TypeBit { // MySQL 5.7 takes a literal of 64 bits as signed
+		return strconv.AppendUint(dst, v.Unsigned(), 10)
+	}
+	dst, err := v.AppendSQL(dst)
 	if err != nil {
 		return append(dst, "NULL"...)
 	}
@@ -163,7 +167,7 @@ func appendIdentical(dst []byte, column string, v *rows.Value) []byte {
 	case v.State == rows.Null:
 	case c.Type == rows.TypeJSON: // for which = takes 1 and 1.0 as the same, and not every value has a literal
 		text, _ := v.AppendPlain(nil)
-		return appendDigest(dst, jsonAsText(column, text), text)
+		return appendDigest(dst, "CAST("+column+" AS CHAR)", text, v.AppendDocumentOf57(nil))
 	case c.Type == rows.TypeSet:
 		return strconv.AppendUint(append(append(append(dst, "CAST("...), column...), " AS UNSIGNED) = "...), v.Unsigned(), 10)
 	case isBytes && (len(v.Raw) > digestSize || c.Type == rows.TypeCompressedBlob):
@@ -175,19 +179,11 @@ func appendIdentical(dst []byte, column string, v *rows.Value) []byte {
 	return appendEqual(dst, column, v)
 }
 
-// jsonAsText returns an expression for a JSON column that prints the same on every server, if the
-// column has the given text. MySQL breaks long base64 into lines, and 5.7 does not escape U+001F.
-func jsonAsText(column string, text []byte) string {
-	expression := "CAST(" + column + " AS CHAR)"
-	if bytes.Contains(text, []byte(`"base64:type`)) {
-		expression = "REPLACE(" + expression + ", _utf8mb4 X'0a', '')"
+// appendDigest requires that an expression equals one of some texts.
+func appendDigest(dst []byte, expression string, texts ...[]byte) []byte {
+	dst = fmt.Appendf(dst, "SHA2(%s, 256) IN (", expression)
+	for _, text := range slices.CompactFunc(texts, bytes.Equal) {
+		dst = fmt.Appendf(dst, "'%x',", sha256.Sum256(text))
 	}
-	if bytes.Contains(text, []byte(`\u001f`)) {
-		expression = fmt.Sprintf("REPLACE(%s, _utf8mb4 X'1f', _utf8mb4 X'%x')", expression, `\u001f`)
-	}
-	return expression
-}
-
-func appendDigest(dst []byte, expression string, data []byte) []byte {
-	return fmt.Appendf(dst, "SHA2(%s, 256) = '%x'", expression, sha256.Sum256(data))
+	return append(dst[:len(dst)-1], ')')
 }

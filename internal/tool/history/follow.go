@@ -122,15 +122,15 @@ func (p *pass) wantNamedParents(t *followedTable) {
 }
 
 func (p *pass) queryFor(name table.Name, at binlog.Position) *rowindex.Query {
-	for t, followed := range p.tables {
+	for _, t := range p.byName[name] {
 		if s := t.StageAt(at); s != nil && s.Name == name {
 			if p.queries[s] == nil {
-				p.queries[s] = p.newQuery(followed, s)
+				p.queries[s] = p.newQuery(t, s)
 			}
 			return p.queries[s]
 		}
 	}
-	if p.Tables.Match(name.Database, name.Name) {
+	if p.selects(name) {
 		return rowindex.AllRows
 	}
 	return nil

@@ -64,6 +64,8 @@ type search struct {
 	matched map[birth]bool
 	// names has one for each selected table that has been seen.
 	names map[table.Name]bool
+	// selected says of each name that has been tried whether --table matches it.
+	selected map[table.Name]bool
 }
 
 // Print writes the changes in a range to the rows that match. With a stop, it ends with those rows as
@@ -76,7 +78,7 @@ func Print(ctx context.Context, out io.Writer, archive *binlogstore.Archive, his
 	reader.Progress = options.Progress
 	s := &search{
 		Options: options, archive: archive, reader: reader, bounds: bounds, wanted: map[uint64]bool{}, wantedChildren: map[uint64]bool{},
-		probes: map[int][]probe{}, matched: map[birth]bool{}, names: map[table.Name]bool{},
+		probes: map[int][]probe{}, matched: map[birth]bool{}, names: map[table.Name]bool{}, selected: map[table.Name]bool{},
 	}
 	for _, name := range history.Names() {
 		if s.Tables.Match(name.Database, name.Name) {

@@ -12,6 +12,7 @@ import (
 	"github.com/binlogd/binlogd/internal/decode/rows"
 	"github.com/binlogd/binlogd/internal/rowchange"
 	"github.com/binlogd/binlogd/internal/rowindex"
+	"github.com/binlogd/binlogd/internal/schema/table"
 	"github.com/binlogd/binlogd/internal/vfs/tempfile"
 	"github.com/binlogd/binlogd/internal/where"
 	"github.com/binlogd/binlogd/protocol/binlog"
@@ -24,6 +25,8 @@ type pass struct {
 	cascades *rowchange.Cascades
 	from     binlog.Position
 	tables   map[*rowchange.Table]*followedTable
+	// byName has each of those under every name that it has had.
+	byName map[table.Name][]*followedTable
 	// rows are those being followed, by their keys. ended are the matching ones that have been deleted.
 	rows  map[uint64]*row
 	ended []*row
@@ -66,7 +69,7 @@ func newPass(s *search, output *tempfile.File) *pass {
 	return &pass{
 		search: s, printer: printer{options: &s.Options, out: output, names: s.archive.SourceNames()}, from: s.bounds.Start,
 		tables: map[*rowchange.Table]*followedTable{}, rows: map[uint64]*row{}, parents: map[uint64]string{},
-		queries: map[*rowchange.Stage]*rowindex.Query{},
+		byName: map[table.Name][]*followedTable{}, queries: map[*rowchange.Stage]*rowindex.Query{},
 	}
 }
 
@@ -102,6 +105,9 @@ func (p *pass) run(ctx context.Context) error {
 func (p *pass) follow(t *rowchange.Table) *followedTable {
 	if p.tables[t] == nil {
 		p.tables[t] = &followedTable{Table: t}
+		for _, name := range t.Names() {
+			p.byName[name] = append(p.byName[name], p.tables[t])
+		}
 		if p.cascades.Follow(t, p.from); t.Last != nil {
 			p.tables[t].key = t.RowKey(p.from)
 		}
@@ -122,11 +128,21 @@ func (p *pass) selectTable(t *rowchange.Table) {
 }
 
 func (p *pass) wants(_ *rowchange.Transaction, t *rowchange.Table, stage *rowchange.Stage) bool {
-	if p.tables[t] == nil && p.Tables.Match(stage.Name.Database, stage.Name.Name) { // which only its rows show to exist
+	if p.tables[t] == nil && p.selects(stage.Name) { // which only its rows show to exist
 		p.search.names[stage.Name] = true
 		p.reader.Repeat()
 	}
 	return p.tables[t] != nil
+}
+
+// selects is [sqlparse.TablePatterns.Match], which is too slow to ask for each event.
+func (s *search) selects(name table.Name) bool {
+	matches, known := s.selected[name]
+	if !known {
+		matches = s.Tables.Match(name.Database, name.Name)
+		s.selected[name] = matches
+	}
+	return matches
 }
 
 func (p *pass) readEvent(tx *rowchange.Transaction, e *decode.Event) error {

@@ -1,7 +1,6 @@
 package history
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -38,7 +37,9 @@ func (p *pass) readOpaque(o *rowchange.Opaque) error {
 			p.deleteAll(t, o)
 		case t.matcher == nil && (o.Effect.Kind == sqlparse.Insert || o.Effect.Kind.Has(sqlparse.DDL)):
 		case o.Unknown != "" && t.matcher != nil && p.inRange:
-			p.unreadable = cmp.Or(p.unreadable, fmt.Errorf("cannot read the rows of %s at %s without its definition: %s", t, o.Position, schema.WithRemedy(o.Unknown)))
+			if p.unreadable == nil {
+				p.unreadable = fmt.Errorf("cannot read the rows of %s at %s without its definition: %s", t, o.Position, schema.WithRemedy(o.Unknown))
+			}
 		case p.inRange || p.bounds.Stopped:
 			p.note("rows of " + t.String() + " may also have been changed by " + o.String())
 		}
