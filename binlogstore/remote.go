@@ -1,6 +1,7 @@
 package binlogstore
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/binlogd/binlogd/binlogstore/internal/fileset"
@@ -18,7 +19,7 @@ type Remote struct {
 }
 
 // OpenRemote is [Open] for a server. It fetches only the files that are read, and keeps up to 4 GiB of
-// them in TMPDIR. The index stays in memory. Of the options, only Log applies.
+// them in TMPDIR. The index stays in memory. Of the options, only Log and StateDir apply.
 func OpenRemote(ctx context.Context, server Remote, opts Options) (*Archive, error) {
 	fetching, stop := context.WithCancel(ctx)
 	files := remotefs.New(fetching, server.Name, server.Files, server.Fetch)
@@ -28,6 +29,9 @@ func OpenRemote(ctx context.Context, server Remote, opts Options) (*Archive, err
 		release()
 		return nil, err
 	}
+	// The state directory is only for the caller's own files, so most callers can do without one.
+	usual, _ := fileset.StateDirFor("server", server.Name)
+	a.files.StateDir = cmp.Or(opts.StateDir, usual, fileset.NoStateDir)
 	stopWork := a.stop
 	a.stop = func() { stopWork(); release() }
 	return a, nil

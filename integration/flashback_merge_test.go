@@ -71,6 +71,13 @@ func TestFlashbackSelects(t *testing.T) {
 			}
 		})
 		r.run("one connection", undoOneThread)
+		r.run("all but the heartbeat of Amazon RDS", func(r undoFixture) {
+			r.exec(createOrders, fillOrders, "CREATE TABLE mysql.rds_heartbeat2 (id INT PRIMARY KEY, value BIGINT)")
+			defer r.exec("DROP TABLE mysql.rds_heartbeat2")
+			r.undo(r.commit("DELETE FROM orders", "SET binlog_format = STATEMENT",
+				"INSERT INTO mysql.rds_heartbeat2 (id, value) VALUES (1, 1790000000000) ON DUPLICATE KEY UPDATE value = 1790000000000"))
+			r.requireRows(allOrders, "1 a1 c1, 2 a2 c2, 3 a3 c3")
+		})
 	})
 }
 

@@ -15,6 +15,15 @@ func TestReadingCommandsTakeAServer(t *testing.T) {
 	})
 }
 
+func TestRestoreTakesAServer(t *testing.T) {
+	binlogdOnly(t)
+	harness.Parallel(t)
+	r := smallRestoreFixture(t, harness.Borrow(t, harness.MySQL84))
+	r.archive = r.origin.URL()
+	r.restore(t)
+	r.requireRestored(t)
+}
+
 func readServerAsDirectory(r undoFixture) {
 	r.exec(familyOfOrders...)
 	r.exec("INSERT INTO orders VALUES (4711, 2, 'new')", "FLUSH BINARY LOGS", "UPDATE orders SET status = 'paid'", "FLUSH BINARY LOGS", "FLUSH BINARY LOGS")

@@ -108,6 +108,15 @@ func TestRowIndexSkipsBlocksAndChangesNoAnswer(t *testing.T) {
 				t.Errorf("with %s index:\n%s\nwant:\n%s", name, got, want)
 			}
 		}
+
+		harness.MustRun(t, harness.BinlogdCommand(t, "purge", relay.Dir, "--before", "binlog.000002", "--remember-replicas", "0"))
+		relay.Start(t)
+		harness.Eventually(t, func() error {
+			if keys := fmt.Sprint(bucket.Objects(t, "sidecars")); strings.Contains(keys, "binlog.000001") || !strings.Contains(keys, "binlog.000002") {
+				return fmt.Errorf("after a purge the bucket has %s", keys)
+			}
+			return nil
+		})
 	})
 }
 

@@ -185,7 +185,9 @@ func (s *scanner) noteUndone(t *undoTable, c *rowchange.Change) {
 	}
 	t.kinds[c.Kind] = true
 	for _, i := range t.unchanged {
-		if c.Kind == rows.Update && !c.Before[i].Same(&c.After[i]) {
+		if c.Kind != rows.Update {
+			break
+		} else if !c.Before[i].Same(&c.After[i]) {
 			t.unchanged = slices.DeleteFunc(slices.Clone(t.unchanged), func(other int) bool { return other == i })
 		}
 	}

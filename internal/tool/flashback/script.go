@@ -102,12 +102,12 @@ func (s *script) require(condition, message string) {
 }
 
 // quoteMessage returns a literal that needs no escapes and has no comma.
-func quoteMessage(text string) string { return string(appendMessage(nil, []byte(text))) }
+func quoteMessage(text string) string { return "'" + string(appendMessage(nil, []byte(text))) + "'" }
 
+// appendMessage appends a part of such a literal.
 func appendMessage(dst, text []byte) []byte {
-	dst = append(dst, '\'')
 	if printable.IsPlain(text) && bytes.IndexByte(text, ',') < 0 {
-		return append(append(dst, text...), '\'')
+		return append(dst, text...)
 	}
 	for _, b := range text {
 		switch b {
@@ -120,7 +120,7 @@ func appendMessage(dst, text []byte) []byte {
 		}
 		dst = append(dst, b)
 	}
-	return append(dst, '\'')
+	return dst
 }
 
 // WriteScript writes the script. It fails only if out or a temporary file fails, or ctx is canceled. The

@@ -95,7 +95,7 @@ func (w *tableWriter) appendComment(dst []byte, s *step) []byte {
 	dst = append(append(append(append(append(dst, "-- "...), verbOf(s)...), ' '), w.title...), ' ')
 	isUpdate := s.from != nil && s.to != nil
 	if isUpdate {
-		dst = append(w.appendRow(dst, s.from), ' ')
+		dst = append(append(dst, w.rowTitle(s.from)...), ' ')
 	}
 	start, image := len(dst), either(s.to, s.from)
 	for _, i := range w.stored {

@@ -63,6 +63,7 @@ func (w *tableWriter) requireCounts() {
 }
 
 // addCheck stops the script if the count of the rows that equal an image in some columns meets a condition.
+// problem must need no escape in a message.
 func (w *tableWriter) addCheck(image rowchange.Image, columns []int, failsIf, problem string) {
 	c := &w.checks
 	if c.count == 0 {
@@ -79,12 +80,19 @@ func (w *tableWriter) addCheck(image rowchange.Image, columns []int, failsIf, pr
 	default:
 		c.keys = append(append(c.keys, " OR "...), c.queries[start:]...)
 	}
-	c.queries = append(append(append(c.queries, " OR NULL)"...), failsIf...), " THEN "...)
-	w.scratch = append(w.appendRow(append(append(w.scratch[:0], w.title...), ' '), image), problem...)
-	c.queries = appendMessage(c.queries, w.scratch)
+	c.queries = append(append(append(c.queries, " OR NULL)"...), failsIf...), w.thenTitle...)
+	c.queries = append(append(appendMessage(c.queries, w.rowTitle(image)), problem...), '\'')
 	if c.count++; c.count == checksPerQuery || len(c.queries)-c.open > batchSize/2 {
 		w.endQuery()
 	}
+}
+
+// rowTitle returns what appendRow appends. It is kept for the rest of the step, whose comment needs it too.
+func (w *tableWriter) rowTitle(image rowchange.Image) []byte {
+	if w.titled != &image[0] {
+		w.titled, w.lastTitle = &image[0], w.appendRow(w.lastTitle[:0], image)
+	}
+	return w.lastTitle
 }
 
 func (w *tableWriter) hasIntegerKey() bool {

@@ -86,14 +86,17 @@ func (s *script) requireNoOtherChildren() {
 
 // referableColumns returns literals for the indexed columns from which the undo removes values.
 func (t *undoTable) referableColumns() (names []string) {
-	d := t.Last.Definition
-	for i, c := range d.Columns {
-		indexed := d.Partial != "" || slices.ContainsFunc(d.Indexes, func(x *table.Index) bool { return slices.Contains(x.ColumnNames(), c.Name) })
-		if indexed && (t.kinds[rows.Insert] || t.kinds[rows.Update] && !slices.Contains(t.unchanged, i)) {
+	for i, c := range t.Last.Definition.Columns {
+		if t.mayBeIndexed(i) && (t.kinds[rows.Insert] || t.kinds[rows.Update] && !slices.Contains(t.unchanged, i)) {
 			names = append(names, nameLiteral(c.Name))
 		}
 	}
 	return names
+}
+
+func (t *undoTable) mayBeIndexed(column int) bool {
+	d := t.Last.Definition
+	return d.Partial != "" || slices.ContainsFunc(d.Indexes, func(x *table.Index) bool { return slices.Contains(x.ColumnNames(), t.Columns[column].Name) })
 }
 
 // requireNoTriggers makes the script fail if a statement would fire one. MySQL shows them only to an

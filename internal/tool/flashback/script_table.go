@@ -27,6 +27,11 @@ type tableWriter struct {
 	names       []string
 	// written counts its steps by the kind of change that they undo.
 	written [rows.Delete + 1]int64
+	// thenTitle begins the result of a failed check.
+	thenTitle string
+	// lastTitle names the row of the current step whose first value is titled.
+	lastTitle []byte
+	titled    *rows.Value
 	// source names the table in a SELECT, and lock ends that.
 	source, lock string
 	// hasOddName is whether a name in its statements has a control character.
@@ -54,6 +59,7 @@ func newTableWriter(s *script, t *undoTable) *tableWriter {
 	if w.source, w.lock = w.name, " FOR UPDATE"; t.isVersioned() { // whose old versions cannot be locked for an update
 		w.source, w.lock = w.name+" FOR SYSTEM_TIME ALL", " LOCK IN SHARE MODE"
 	}
+	w.thenTitle = " THEN " + strings.TrimSuffix(quoteMessage(w.title+" "), "'")
 	w.hasOddName = !printable.IsGraphic([]byte(w.name + strings.Join(w.names, "")))
 	w.prepareOrphanChecks()
 	return w
@@ -80,6 +86,7 @@ func (s *script) endStatement(dst []byte, start int, hasOddName bool) []byte {
 
 func (w *tableWriter) add(next *step) error {
 	s := w.script
+	w.titled = nil
 	asSQL := s.Format == SQL || w.needsSQL(next) != ""
 	if verb := verbOf(next); asSQL && !w.guarded[verb] {
 		w.guarded[verb] = true

@@ -31,7 +31,7 @@ type undoTable struct {
 	// partial is whether its foreign keys are unknown, and spooled whether the spool has a change of it.
 	partial, spooled bool
 
-	// kinds are those of the changes to undo, and unchanged the columns that none of the updates among them changes.
+	// kinds are those of the changes to undo, and unchanged the indexed columns that none of the updates among them changes.
 	kinds     [rows.Delete + 1]bool
 	unchanged []int
 	// added has, for a table without a key, by how much the undo changes the count of some rows.
@@ -67,7 +67,6 @@ func newUndoTable(t *rowchange.Table, since binlog.Position) *undoTable {
 	for _, c := range t.Columns {
 		u.titles = append(u.titles, printable.Line(c.Name))
 	}
-	u.unchanged = u.stored
 	return u
 }
 
@@ -87,7 +86,8 @@ func (t *undoTable) applyOptions(options *Options) error {
 		}
 	}
 	t.stored = slices.DeleteFunc(slices.Clone(t.stored), func(i int) bool { return slices.Contains(t.declared, i) })
-	switch t.unchanged = t.stored; {
+	t.unchanged = slices.DeleteFunc(slices.Clone(t.stored), func(i int) bool { return !t.mayBeIndexed(i) })
+	switch {
 	case t.key.Unique:
 	case key != nil:
 		t.setKey(t.NewKey(key, true))
