@@ -63,12 +63,20 @@ type Options struct {
 //
 // ctx can call the opening off, and has no effect afterwards.
 func Open(ctx context.Context, path string, opts Options) (*Archive, error) {
-	if opts.StateDir != "" && opts.StateDir != fileset.NoStateDir {
-		if err := pathguard.StateDir(opts.StateDir, path); err != nil {
-			return nil, fmt.Errorf("state directory: %w", err)
-		}
+	if err := checkStateDir(opts.StateDir, path); err != nil {
+		return nil, err
 	}
 	return open(ctx, vfs.OS{}, path, opts)
+}
+
+func checkStateDir(dir, archive string) error {
+	if dir == "" || dir == fileset.NoStateDir {
+		return nil
+	}
+	if err := pathguard.StateDir(dir, archive); err != nil {
+		return fmt.Errorf("state directory: %w", err)
+	}
+	return nil
 }
 
 // An Archive is a sequence of binlog files. It is safe for concurrent use.

@@ -21,6 +21,9 @@ type Remote struct {
 // OpenRemote is [Open] for a server. It fetches only the files that are read, and keeps up to 4 GiB of
 // them in TMPDIR. The index stays in memory. Of the options, only Log and StateDir apply.
 func OpenRemote(ctx context.Context, server Remote, opts Options) (*Archive, error) {
+	if err := checkStateDir(opts.StateDir, server.Name); err != nil {
+		return nil, err
+	}
 	fetching, stop := context.WithCancel(ctx)
 	files := remotefs.New(fetching, server.Name, server.Files, server.Fetch)
 	release := func() { stop(); files.Close() }

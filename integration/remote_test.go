@@ -57,13 +57,15 @@ func readServerAsDirectory(r undoFixture) {
 func readServerWithOldTables(r undoFixture) {
 	r.exec(createOrders, fillOrders)
 	r.purge()
-	r.exec("UPDATE orders SET a = REPEAT('x', 20)", "CREATE TABLE big (b LONGBLOB)", "INSERT INTO big VALUES (REPEAT('b', 8 << 20))",
+	r.exec("UPDATE orders SET a = REPEAT('x', 20)", "CREATE TABLE big (b LONGBLOB) ENGINE=MyISAM",
+		"INSERT INTO big SELECT REPEAT('b', 2 << 20) FROM orders a, orders b, orders c",
 		"FLUSH BINARY LOGS", "FLUSH BINARY LOGS")
 	accident := r.commit("DELETE FROM orders")
 	proxy := harness.NewProxy(r, r.server.Endpoint)
 	r.apply(harness.MustRun(r, harness.BinlogdCommand(r, append([]string{"flashback", proxy.URL()}, accident...)...)))
 	r.requireRows("SELECT COUNT(*) FROM shop.orders", "3")
-	if sent := proxy.Delivered(); sent > 4<<20 {
+	// Reading the start of the first file fills the sockets' buffers.
+	if sent := proxy.Delivered(); sent > 40<<20 {
 		r.Errorf("the server has sent %d bytes, so files before the range were fetched", sent)
 	}
 }
