@@ -33,6 +33,8 @@ func TestFlashbackOfCascades(t *testing.T) {
 		r.runBoth("through any depth", undoCascades)
 		r.run("of one row", undoCascadesOfOneRow)
 		r.run("within one table", undoCascadesInATree)
+		r.run("to rows that the statement deletes too", undoDeleteOfAJoin)
+		r.run("to JSON that is only in a backup", refuseTypedJSONFromBackup)
 		r.run("from a backup", undoCascadesFromBackup)
 		r.run("to rows that came with their parent", undoCascadesOfNewParents)
 		r.runBoth("of a key, to unknown rows", undoKeyChangeWithoutHistory)
@@ -63,6 +65,34 @@ func undoCascadesOfOneRow(r undoFixture) {
 	r.undo(r.commit("DELETE FROM customers"), "--table", "shop.customers", "--where", "name=bob")
 	r.requireRows(allItems, "20 1 4")
 	r.requireRows(allShipments, "1 NULL ship, 2 20 rail")
+}
+
+func undoDeleteOfAJoin(r undoFixture) {
+	r.exec(familyOfOrders...)
+	r.exec("CREATE TABLE notes (o INT, v INT, FOREIGN KEY (o) REFERENCES orders (id) ON DELETE CASCADE)", "INSERT INTO notes VALUES (10, 1), (10, 2), (20, 3)")
+	for _, child := range []string{"notes", "items", "shipments"} {
+		for _, join := range []string{" JOIN ", " LEFT JOIN "} {
+			requireRestored := r.snapshot()
+			r.undo(r.commit("DELETE p, c FROM orders p" + join + child + " c ON c.o = p.id WHERE p.id = 10"))
+			requireRestored()
+		}
+	}
+}
+
+func refuseTypedJSONFromBackup(r undoFixture) {
+	r.onlyOn(harness.MySQLVersions...)
+	if r.logsCascades() {
+		r.Skip("the rows are in the log")
+	}
+	r.exec("CREATE TABLE p (id INT PRIMARY KEY)", "CREATE TABLE c (p INT PRIMARY KEY, j JSON, FOREIGN KEY (p) REFERENCES p (id) ON DELETE CASCADE)",
+		"INSERT INTO p VALUES (1), (2), (3)", "INSERT INTO c VALUES (1, JSON_OBJECT('v', 1.5)), (2, JSON_OBJECT('v', DATE'2026-01-01')), (3, JSON_OBJECT('v', 'a1'))")
+	r.purge()
+	backup := []string{"--backup", saved(r.T, dumpShop(r.T, r.server, true, "--single-transaction"))}
+	for _, id := range []string{"1", "2"} {
+		r.refused(append(r.commit("DELETE FROM p WHERE id = "+id), backup...), "exact values of its column j")
+	}
+	r.undo(r.commit("DELETE FROM p WHERE id = 3"), backup...)
+	r.requireRows("SELECT * FROM shop.c", `3 {"v": "a1"}`)
 }
 
 func undoCascadesInATree(r undoFixture) {

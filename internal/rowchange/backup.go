@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 
 	"github.com/binlogd/binlogd/internal/decode/rows"
@@ -22,6 +23,9 @@ type Backup struct {
 	// At is where in the archive it was taken.
 	At binlog.Position
 }
+
+// mayBeTyped finds what text does not give the SQL type of in JSON: a number, a date, a time or bytes.
+var mayBeTyped = regexp.MustCompile(`(?:^|[\[ ])-?\d|"-?\d+[-:]\d|"base64:type`)
 
 // A loader reads a dump's rows into a [Cascades].
 type loader struct {
@@ -162,7 +166,7 @@ func (l *loader) value(c *table.Column, logged *rows.Column, literal dumpfile.Li
 		return v, string(text) == "0" // a server prints six digits of the nine
 	case table.JSON:
 		printed, err := v.AppendPlain(nil)
-		return v, err == nil && bytes.Equal(printed, text) && !bytes.Contains(text, []byte(`"base64:type`))
+		return v, err == nil && bytes.Equal(printed, text) && !mayBeTyped.Match(text)
 	case table.Double:
 		return v, c.Length == 0
 	}

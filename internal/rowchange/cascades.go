@@ -31,9 +31,10 @@ type Cascades struct {
 	store  store
 	// born has the parents that were created in this pass, and so all of whose children have been seen, with the
 	// child table's losses by then. It has them only while that table has unseen rows.
-	born   map[uint64]int
-	levels []*level
-	found  storedRow
+	born    map[uint64]int
+	reached reachedRows
+	levels  []*level
+	found   storedRow
 }
 
 // A followed table is one whose changes are applied.
@@ -94,6 +95,9 @@ func (c *Cascades) Apply(change *Change, visit func(*Change) error) error {
 	t := c.tables[change.Table]
 	if t == nil {
 		return visit(change)
+	}
+	if len(t.links) > 0 && !c.refresh(t, change) {
+		return nil
 	}
 	if len(t.links) > 0 || c.WantsRow != nil {
 		if err := c.track(t, change); err != nil {

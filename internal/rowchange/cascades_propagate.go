@@ -139,7 +139,7 @@ func (c *Cascades) cascade(t *followed, k *ForeignKey, cause *Change, depth int,
 	change := &l.change
 	*change = Change{
 		Transaction: cause.Transaction, Table: t.Table, Stage: t.StageAt(cause.Position), Kind: rows.Delete,
-		Before: l.row.image, Group: cause.Group, Cause: cause, Incomplete: change.Incomplete[:0],
+		Before: l.row.image, Group: cause.Group, Cause: cause, Incomplete: change.Incomplete[:0], mayBeStale: cause.mayBeStale,
 	}
 	action := k.UnloggedAction(cause)
 	if action == CascadeDelete {
@@ -147,6 +147,7 @@ func (c *Cascades) cascade(t *followed, k *ForeignKey, cause *Change, depth int,
 			column := t.Columns[codec.NewReader(l.row.inexact).Uvarint()]
 			change.Inexact = "the backup does not have the exact values of its column " + printable.Line(column.Name)
 		}
+		c.noteReached(t, change)
 		return c.propagate(change, depth+1, visit)
 	}
 	l.row.dropInexact()
@@ -165,6 +166,7 @@ func (c *Cascades) cascade(t *followed, k *ForeignKey, cause *Change, depth int,
 			l.after[i], _ = l.parser.Convert(&cause.After[from], t.Columns[i].Logged) // Absent on failure
 		}
 	}
+	c.noteReached(t, change)
 	if err := c.put(t, l.after, nil, cause.Position); err != nil {
 		return err
 	}

@@ -58,6 +58,8 @@ type Change struct {
 
 	// isCyclic is whether a cascade from its table can come back to that, and is logged if it does.
 	isCyclic bool
+	// mayBeStale is whether its statement may log a row as it was before a cascade reached it.
+	mayBeStale bool
 }
 
 // An Incomplete says why some rows of a table are not known.

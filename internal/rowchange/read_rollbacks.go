@@ -19,6 +19,8 @@ type current struct {
 	savepoints map[string]int
 	// statement counts those that have ended.
 	statement int
+	// tableMaps counts those of the current statement.
+	tableMaps int
 	// unmapped is whether a Table_map could not be read.
 	unmapped bool
 }

@@ -27,6 +27,7 @@ type mapping struct {
 }
 
 func (p *pass) readTableMap(ctx context.Context, e *decode.Event) error {
+	p.tableMaps++
 	logged, err := p.decoder.Map(ctx, e)
 	if _, failed := errors.AsType[*schema.UnreadableError](err); failed {
 		return err
@@ -107,7 +108,7 @@ func (p *pass) readRows(e *decode.Event) error {
 		err = p.readChanges(e, m, changes)
 	}
 	if changes.Flags&rows.StatementEnd != 0 {
-		p.statement++
+		p.statement, p.tableMaps = p.statement+1, 0
 		p.annotate(nil)
 	}
 	return err
@@ -130,7 +131,7 @@ func (p *pass) readChanges(e *decode.Event, m *mapping, changes *rows.Event) err
 		}
 		*c = Change{
 			Transaction: p.tx, Table: m.table, Stage: m.stage, Kind: changes.Kind, Event: changes, Logged: row,
-			Group: group, Incomplete: c.Incomplete[:0], isCyclic: m.cycleKey != nil,
+			Group: group, Incomplete: c.Incomplete[:0], isCyclic: m.cycleKey != nil, mayBeStale: p.tableMaps > 1 && !e.Format.Version.MariaDB,
 		}
 		if group.row++; inPlace {
 			c.Before, c.After = m.convert(nil, nil, row.Before.Values), m.convert(nil, nil, row.After.Values)

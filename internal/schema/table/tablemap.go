@@ -58,7 +58,8 @@ func (c *Column) differenceFrom(logged *rows.Column, v binlog.ServerVersion) str
 		return "type"
 	case !c.hasSizeOf(logged):
 		return "size"
-	case logged.Nullable == c.NotNull && !IsHashColumn(c.Name):
+	// MariaDB logs every column of an outer join's inner table as nullable.
+	case logged.Nullable == c.NotNull && !IsHashColumn(c.Name) && (!v.MariaDB || !logged.Nullable):
 		return "nullability"
 	case c.Type.IsNumber() && logged.Sign != rows.SignUnknown && (logged.Sign == rows.Unsigned) != c.Unsigned:
 		return "sign"

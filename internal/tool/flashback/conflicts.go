@@ -52,7 +52,7 @@ func (p *Plan) resolveConflicts(ctx context.Context) error {
 	case policy != p.OnConflict:
 		return p.conflictError(undone, incomplete)
 	case undone == 0:
-		return errors.New("nothing to undo: every row of the range was changed again later")
+		return errors.New("nothing to undo: every row of the range was changed again later, or a key that it needs was")
 	}
 	return nil
 }

@@ -122,7 +122,7 @@ func (p *Plan) nothingMatches() error {
 		what += " that match the filters"
 	}
 	return fmt.Errorf("nothing to undo: the range changes no %s; %s", what,
-		cmp.Or(p.impossible, "run `binlogd find` to see what it contains"))
+		cmp.Or(p.impossible, "run `binlogd find` to see what it contains. To undo a cascade, select the change to its parent"))
 }
 
 func (p *Plan) checkComplete() error {
@@ -133,8 +133,12 @@ func (p *Plan) checkComplete() error {
 	for _, child := range p.incomplete {
 		fmt.Fprintf(&lines, "\n  %s: %s", child.Table, child.Reason)
 	}
+	remedy := "Give --backup a dump from before the range"
+	if p.Backup != nil {
+		remedy = "Give --backup another dump if that can help, such as a whole one in UTC and utf8mb4"
+	}
 	return needsHistoryError{fmt.Errorf("cannot undo the range exactly: foreign keys may have deleted or changed rows that cannot be rebuilt, in%s\n"+
-		"Give --backup a dump from before the range, or pass --allow-incomplete to undo the rest without those rows", &lines)}
+		"%s, or pass --allow-incomplete to undo the rest without those rows", &lines, remedy)}
 }
 
 // ErrNeedsHistory matches the refusals that earlier binlogs may remove.
