@@ -17,7 +17,7 @@ type SidecarKind = sidecar.Kind
 const (
 	// SidecarDDL lists the statements in a file that change table definitions.
 	SidecarDDL = sidecar.DDL
-	// SidecarRows is the row index of a closed file, and SidecarOpenRows that of the start of one that was still growing.
+	// SidecarRows is the row index of a closed file, and SidecarOpenRows one that is not final.
 	SidecarRows     = sidecar.Rows
 	SidecarOpenRows = sidecar.OpenRows
 )

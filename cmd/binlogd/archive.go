@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -29,6 +30,8 @@ type source struct {
 	cmd *cobra.Command
 	// dir is a directory, a single file, an s3:// URL or a mysql:// URL.
 	dir string
+	// server is nil unless dir names one.
+	server *schema.Server
 	// supplied may be nil.
 	supplied *schema.Supplied
 	// part, unless nil, is the only range that is needed. A server's earlier binlogs are then not fetched.
@@ -38,7 +41,20 @@ type source struct {
 // readArchive opens an archive for reading, and calls read. The flags of [config.Archive] that cmd
 // does not declare keep their defaults.
 func readArchive(cmd *cobra.Command, dir string, read func(*binlogstore.Archive) error) error {
-	return source{cmd: cmd, dir: dir}.read(read)
+	s := source{cmd: cmd, dir: dir}
+	if err := s.resolveServer(); err != nil {
+		return err
+	}
+	return s.read(read)
+}
+
+func (s *source) resolveServer() error {
+	if !config.IsServerURL(s.dir) {
+		return nil
+	}
+	server, err := config.ReadRemote(s.cmd.Flags(), s.dir)
+	s.server = &server
+	return err
 }
 
 func (s source) read(read func(*binlogstore.Archive) error) error {
@@ -47,17 +63,7 @@ func (s source) read(read func(*binlogstore.Archive) error) error {
 		return err
 	}
 	settings.Options.Log = newQuietLogger(settings.Log, s.cmd.ErrOrStderr())
-	open := func() (*binlogstore.Archive, error) {
-		return binlogstore.Open(s.cmd.Context(), s.dir, settings.Options)
-	}
-	if config.IsServerURL(s.dir) {
-		server, err := config.ReadRemote(s.cmd.Flags(), s.dir)
-		if err != nil {
-			return err
-		}
-		open = func() (*binlogstore.Archive, error) { return s.openServer(server, settings.Options) }
-	}
-	archive, err := open()
+	archive, err := s.open(settings.Options)
 	if err != nil {
 		return failed(err)
 	}
@@ -65,9 +71,12 @@ func (s source) read(read func(*binlogstore.Archive) error) error {
 	return failed(read(archive))
 }
 
-func (s source) openServer(server schema.Server, options binlogstore.Options) (*binlogstore.Archive, error) {
+func (s source) open(options binlogstore.Options) (*binlogstore.Archive, error) {
 	ctx := s.cmd.Context()
-	remote, err := replica.Remote(ctx, server.URL, server.Options.Password)
+	if s.server == nil {
+		return binlogstore.Open(ctx, s.dir, options)
+	}
+	remote, err := replica.Remote(ctx, s.server.URL, s.server.Options.Password)
 	if err != nil {
 		return nil, err
 	}
@@ -93,7 +102,7 @@ func (s source) openServer(server schema.Server, options binlogstore.Options) (*
 func newSource(cmd *cobra.Command, dir string) (source, error) {
 	s := source{cmd: cmd, dir: dir}
 	settings, err := config.ReadSchema(cmd.Flags())
-	if err != nil {
+	if err = cmp.Or(err, s.resolveServer()); err != nil {
 		return s, err
 	}
 	s.supplied, err = settings.Supplied(cmd.Context())
@@ -107,8 +116,8 @@ func (s source) readWithSchema(read func(*binlogstore.Archive, *schema.History) 
 	var own *schema.Supplied
 	if s.supplied != nil {
 		s.part = nil // the definitions may be from an earlier file
-	} else if server, err := config.ReadRemote(s.cmd.Flags(), s.dir); err == nil && config.IsServerURL(s.dir) {
-		own, _ = schema.ReadServer(ctx, server, "") // the account may not see them, and the log may have them all the same
+	} else if s.server != nil {
+		own, _ = schema.ReadServer(ctx, *s.server, "") // the account may not see them, and the log may have them all the same
 	}
 	return s.read(func(archive *binlogstore.Archive) error {
 		options := schema.Options{Supplied: s.supplied, Progress: newProgress(s.cmd).callback()}

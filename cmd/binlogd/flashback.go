@@ -109,7 +109,7 @@ func (f *flashbackFlags) run(cmd *cobra.Command, dir string) error {
 		return f.undo(cmd, archive, history)
 	}
 	// A server's earlier binlogs are fetched only if the range turns out to need them.
-	if config.IsServerURL(dir) && from.supplied == nil && !f.options.AllowIncomplete {
+	if from.server != nil && from.supplied == nil && !f.options.AllowIncomplete {
 		from.part = &f.Range
 		if err := from.readWithSchema(undo); !errors.Is(err, flashback.ErrNeedsHistory) {
 			return err

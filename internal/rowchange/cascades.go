@@ -1,7 +1,6 @@
 package rowchange
 
 import (
-	"bytes"
 	"cmp"
 	"math"
 	"slices"
@@ -170,7 +169,7 @@ func (c *Cascades) takeBefore(t *followed, change *Change) (kept bool, err error
 		case t.Columns[i].IsComputed() || stored.State == rows.Absent:
 		case logged.State == rows.Absent:
 			*logged = *stored
-		case !logged.Same(stored) && (logged.State != stored.State || !bytes.Equal(logged.AppendKey(nil, nil, 0), stored.AppendKey(nil, nil, 0))):
+		case !logged.Equal(stored):
 			c.lose(t, "a row was changed before "+change.Position.String()+" without that being logged")
 		}
 	}

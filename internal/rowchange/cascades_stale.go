@@ -18,10 +18,10 @@ type reachedRows struct {
 
 // noteReached records a cascade, logged or not.
 func (c *Cascades) noteReached(t *followed, change *Change) {
-	key, known := t.key.Hash(change.Before)
-	if !known || !change.mayBeStale {
+	if !change.mayBeStale || t.key.Lacks(change.Before) {
 		return
 	}
+	key, _ := t.key.Hash(change.Before)
 	if c.reached.hashes == nil || c.reached.statement != change.Group.Statement {
 		c.reached = reachedRows{change.Group.Statement, map[uint64]bool{}}
 	}

@@ -115,7 +115,7 @@ func (p *pass) readRows(e *decode.Event) error {
 }
 
 func (p *pass) readChanges(e *decode.Event, m *mapping, changes *rows.Event) error {
-	if m.table != nil && (len(p.tables.stale) > 0 && p.tables.stale[m.table] || p.Wants != nil && !p.Wants(p.tx, m.table, m.stage)) {
+	if m.table != nil && (len(p.tables.stale) > 0 && p.tables.stale[m.table] || p.Wants != nil && !p.Wants(m.table, m.stage)) {
 		return nil
 	}
 	p.lastVisited = p.rowEvents

@@ -1,7 +1,6 @@
 package rowchange
 
 import (
-	"cmp"
 	"context"
 	"errors"
 
@@ -17,12 +16,12 @@ import (
 
 // A Pass says what to read, and gets the results. Only OnChange and OnOpaque must be set.
 type Pass struct {
-	// From and Until lie between transactions. Zero means the archive's start and its end.
-	From, Until binlog.Position
+	// From lies between transactions. The pass goes on to the archive's end.
+	From binlog.Position
 	// Skips is as in [decode.Options].
 	Skips func(*binlogstore.Span) bool
 	// Wants reports whether to decode a row event. stage is the table at that time.
-	Wants func(tx *Transaction, t *Table, stage *Stage) bool
+	Wants func(t *Table, stage *Stage) bool
 
 	OnChange func(*Change) error
 	OnOpaque func(*Opaque) error
@@ -111,14 +110,14 @@ func (r *Reader) Read(ctx context.Context, options Pass) error {
 		Reader: r, Pass: options, decoder: schema.Decoder{History: r.history, ChecksAll: true},
 		mapped: map[*rows.Table]*mapping{}, prepared: map[string]current{},
 	}
-	meter := r.archive.NewMeter(ctx, r.Progress, "searching", p.From, cmp.Or(p.Until, r.archive.State().End))
+	meter := r.archive.NewMeter(ctx, r.Progress, "searching", p.From, r.archive.State().End)
 	defer meter.Finish()
 	skips := func(span *binlogstore.Span) bool {
 		meter.Reach(span.Position)
 		// The index does not show an XA ROLLBACK.
 		return p.Skips != nil && p.Skips(span) && len(p.prepared) == 0
 	}
-	for e, err := range decode.Events(ctx, r.archive, p.From, decode.Options{Until: p.Until, Skip: skips, OnFile: p.OnFile}) {
+	for e, err := range decode.Events(ctx, r.archive, p.From, decode.Options{Skip: skips, OnFile: p.OnFile}) {
 		if problem, ok := errors.AsType[*binlogstore.Problem](err); ok {
 			at := &Transaction{Transaction: binlogstore.Transaction{Position: problem.Position}}
 			err = p.OnOpaque(&Opaque{Transaction: at, Problem: problem})

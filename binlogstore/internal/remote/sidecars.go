@@ -43,8 +43,11 @@ func (u *Uploader) SendSidecars(ctx context.Context) (err error) {
 
 func (u *Uploader) sendSidecarsOf(ctx context.Context, whole *catalog.File) error {
 	for _, kind := range sidecar.Uploaded {
+		if _, sent := whole.Sidecars[string(kind)]; sent {
+			continue
+		}
 		content, err := u.archive.Sidecars.ReadAll(whole.Name, kind)
-		if _, sent := whole.Sidecars[string(kind)]; sent || err != nil {
+		if err != nil { // it has not been built
 			continue
 		}
 		piece := catalog.Piece{Key: catalog.NewSidecarKey(whole.Name, string(kind)), Size: int64(len(content))}

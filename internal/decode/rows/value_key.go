@@ -38,6 +38,11 @@ func (v *Value) Same(other *Value) bool {
 	return v.State == other.State && string(v.Raw) == string(other.Raw)
 }
 
+// Equal is Same, but also true for one value that is stored in two ways, as JSON and compressed text can be.
+func (v *Value) Equal(other *Value) bool {
+	return v.Same(other) || v.State == other.State && string(v.AppendKey(nil, nil, 0)) == string(other.AppendKey(nil, nil, 0))
+}
+
 // AppendStored appends the bytes of a string in its column's character set, or those of a geometry or vector.
 func (v *Value) AppendStored(dst []byte) ([]byte, error) {
 	stored, err := v.appendStored(dst)

@@ -117,9 +117,6 @@ func (v *Value) appendStringSQL(dst []byte) ([]byte, error) {
 
 // isQuotable leaves out the empty string, which MariaDB may read as NULL.
 func isQuotable(text []byte) bool {
-	if len(text) > 0 && printable.IsPlain(text) {
-		return true
-	}
 	return len(text) > 0 && bytes.IndexByte(text, '\\') < 0 && printable.IsGraphic(text)
 }
 

@@ -11,7 +11,7 @@ import (
 	"github.com/binlogd/binlogd/protocol/binlog"
 )
 
-func (s *scanner) wants(_ *rowchange.Transaction, t *rowchange.Table, stage *rowchange.Stage) bool {
+func (s *scanner) wants(t *rowchange.Table, stage *rowchange.Stage) bool {
 	// Rows of a table that is not yet known to matter may be a logged cascade.
 	return s.related[t] != nil || s.inRange && s.selector.matchesTable(stage.Name) ||
 		!s.early && stage.Version.MySQLAtLeast(9, 6, 0) && len(t.Parents()) > 0

@@ -127,7 +127,7 @@ func (s *scanner) findLostChanges(ctx context.Context) error {
 	return s.reader.Read(ctx, rowchange.Pass{
 		From:     s.bounds.Start,
 		Skips:    func(span *binlogstore.Span) bool { return !span.MayHoldStatements() },
-		Wants:    func(*rowchange.Transaction, *rowchange.Table, *rowchange.Stage) bool { return false },
+		Wants:    func(*rowchange.Table, *rowchange.Stage) bool { return false },
 		OnChange: func(*rowchange.Change) error { return nil },
 		OnOpaque: func(o *rowchange.Opaque) error {
 			switch s.tx = o.Transaction; {

@@ -133,8 +133,7 @@ func (w *tableWriter) flushChanges() {
 // showsInSQL reports whether the conditions of a check tell a step's old row from its new one.
 func (w *tableWriter) showsInSQL(s *step) bool {
 	return s.from == nil || s.to == nil || slices.ContainsFunc(w.stored, func(i int) bool {
-		from, to := &s.from[i], &s.to[i]
-		return from.State != rows.Absent && (from.State != to.State || !bytes.Equal(from.AppendKey(nil, nil, 0), to.AppendKey(nil, nil, 0)))
+		return s.from[i].State != rows.Absent && !s.from[i].Equal(&s.to[i])
 	})
 }
 

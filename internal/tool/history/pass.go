@@ -127,7 +127,7 @@ func (p *pass) selectTable(t *rowchange.Table) {
 	p.wantNamedParents(f)
 }
 
-func (p *pass) wants(_ *rowchange.Transaction, t *rowchange.Table, stage *rowchange.Stage) bool {
+func (p *pass) wants(t *rowchange.Table, stage *rowchange.Stage) bool {
 	if p.tables[t] == nil && p.selects(stage.Name) { // which only its rows show to exist
 		p.search.names[stage.Name] = true
 		p.reader.Repeat()
