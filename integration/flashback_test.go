@@ -96,6 +96,7 @@ func TestFlashbackRestores(t *testing.T) {
 		r.runBoth("duplicate rows in a table without a key", undoDuplicateRows)
 		r.runBoth("the types inside JSON", undoJSONTypes)
 		r.runBoth("across later DDL", undoAcrossDDL)
+		r.runBoth("no row that a later CHECK forbids", stopAtLaterCheck)
 		r.run("only with definitions", undoWithSuppliedDefinitions)
 		r.runBoth("partitions", undoAcrossPartitions)
 		r.runBoth("hostile names and values", undoHostileText)
@@ -176,6 +177,17 @@ func undoJSONTypes(r undoFixture) {
 	// The script has to recognize these by the text that the server prints.
 	r.undo(r.commit("INSERT INTO t VALUES (6, JSON_ARRAY(_utf8mb4 X'001e1f7f2f22e280ae5c', _binary X'" + strings.Repeat("ff", 200) + "'))"))
 	r.requireRows(types, want)
+}
+
+func stopAtLaterCheck(r undoFixture) {
+	r.onlyOn(harness.MySQL80, harness.MySQL84, harness.MySQL96, harness.MariaDB, harness.MariaDB118)
+	r.exec("CREATE TABLE t (id INT PRIMARY KEY, v INT)", "INSERT INTO t VALUES (1, 1), (2, 5)")
+	accident := r.commit("DELETE FROM t")
+	r.exec("ALTER TABLE t ADD CONSTRAINT large CHECK (v > 2)")
+	script, _ := r.script(accident)
+	r.requireStop(script, "large")
+	r.undo(accident, "--where", "id=2")
+	r.requireRows("SELECT * FROM shop.t", "2 5")
 }
 
 func undoAcrossDDL(r undoFixture) {

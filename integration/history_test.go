@@ -16,6 +16,7 @@ func TestHistory(t *testing.T) {
 		}
 		r := undoFixture{T: t, server: harness.Borrow(t, v), format: "binlog"}
 		r.run("follows a row through keys, ALTERs and renames", followOneRow)
+		r.run("and find match a column under every name and collation", matchAcrossAlters)
 		r.run("shows cascades", showCascades)
 		r.run("ends with the row at the stop", showRowAtStop)
 		r.run("says what it cannot see", noteUnseenChanges)
@@ -60,6 +61,21 @@ func (r undoFixture) requireHistory(args string, want ...string) (changes []hist
 		r.Fatalf("history %s:\n%s\nwant:\n%s\n%s", args, strings.Join(got, "\n"), strings.Join(want, "\n"), notes)
 	}
 	return changes, notes
+}
+
+func matchAcrossAlters(r undoFixture) {
+	r.exec("CREATE TABLE t (id INT PRIMARY KEY, s VARCHAR(9) COLLATE utf8mb4_general_ci)", "INSERT INTO t VALUES (1, 'Bob'), (2, 'Ann')",
+		"ALTER TABLE t CHANGE s name VARCHAR(9) COLLATE utf8mb4_bin", "INSERT INTO t VALUES (3, 'bob'), (4, 'BOB')")
+	for _, condition := range []string{"s=bob", "name=bob"} {
+		r.requireHistory("--table t --where "+condition, "insert t {id:1,s:Bob}", "insert t {id:3,name:bob}")
+		if found := findTransactions(r.T, r.server.DataDir, "--where", condition); len(found) != 2 {
+			r.Errorf("find --where %s gives %+v", condition, found)
+		}
+		printed := runCommand(r.T, "events", r.server.DataDir, "--rows", "--where", condition).Stdout
+		if r.requireContains(printed, "+ id=1, ", "+ id=3, "); strings.Count(printed, "+ id=") != 2 {
+			r.Errorf("events --where %s prints other rows:\n%s", condition, printed)
+		}
+	}
 }
 
 func followOneRow(r undoFixture) {

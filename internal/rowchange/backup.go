@@ -31,8 +31,8 @@ var mayBeTyped = regexp.MustCompile(`(?:^|[\[ ])-?\d|"-?\d+[-:]\d|"base64:type`)
 type loader struct {
 	*Cascades
 	tables *tables
-	// whole has the followed tables whose data is in the dump, and whether that is all of it.
-	whole map[*followed]bool
+	// lacking has the followed tables whose data is in the dump, and says why that may not be all of it, or is empty.
+	lacking map[*followed]string
 
 	parser        rows.Parser
 	logged, image Image
@@ -46,7 +46,7 @@ func (c *Cascades) Load(ctx context.Context, r *Reader, backup Backup) error {
 		return fmt.Errorf("--backup: %w", err)
 	}
 	defer file.Close()
-	l := loader{Cascades: c, tables: r.tables, whole: map[*followed]bool{}}
+	l := loader{Cascades: c, tables: r.tables, lacking: map[*followed]string{}}
 	session, err := dumpfile.Read(ctx, file, l.read)
 	if err == nil && !session.Finished {
 		err = errors.New("it lacks the lines with which a dump ends, so it may be truncated; give a whole dump, written without --compact")
@@ -55,12 +55,10 @@ func (c *Cascades) Load(ctx context.Context, r *Reader, backup Backup) error {
 		return fmt.Errorf("--backup %s: %w", backup.Path, err)
 	}
 	for _, t := range c.tables {
-		switch whole, found := l.whole[t]; {
+		switch reason, found := l.lacking[t]; {
 		case t.StageAt(backup.At) == nil || t.knownFrom.File != "" || t.losses > 0:
-		case whole:
-			t.unseen = ""
 		case found:
-			t.unseen = "the backup has only some of its rows (--where)"
+			t.unseen = reason
 		default:
 			t.unseen = "the backup does not have its rows"
 		}
@@ -71,9 +69,7 @@ func (c *Cascades) Load(ctx context.Context, r *Reader, backup Backup) error {
 func (l *loader) read(next dumpfile.Statement, session *dumpfile.Session) error {
 	if name, partial, found := session.BeginsData(next); found {
 		t, _ := l.tables.at(name, l.start)
-		if _, noted := l.whole[l.Cascades.tables[t]]; !noted {
-			l.whole[l.Cascades.tables[t]] = !partial
-		}
+		l.noteData(l.Cascades.tables[t], map[bool]string{true: "the backup has only some of its rows (--where)"}[partial])
 	}
 	insert, isInsert := dumpfile.ParseInsert(next.Text, session.CurrentDatabase())
 	if !isInsert {
@@ -84,9 +80,7 @@ func (l *loader) read(next dumpfile.Statement, session *dumpfile.Session) error 
 	if f == nil || s.Map == nil || len(f.links) == 0 && l.WantsRow == nil {
 		return nil
 	}
-	if _, noted := l.whole[f]; !noted {
-		l.whole[f] = true
-	}
+	l.noteData(f, "the backup has no comments (--skip-comments), which alone would show whether it has all rows")
 	columns := insertedColumns(s.Definition, insert.Columns)
 	conversion := newConversion(t, s, s.Map)
 	for row, err := range insert.Rows() {
@@ -107,6 +101,13 @@ func (l *loader) read(next dumpfile.Statement, session *dumpfile.Session) error 
 		}
 	}
 	return nil
+}
+
+// noteData keeps the first thing that the dump says of a table's rows.
+func (l *loader) noteData(t *followed, lacking string) {
+	if _, noted := l.lacking[t]; !noted {
+		l.lacking[t] = lacking
+	}
 }
 
 // insertedColumns returns the index in the definition of each value, or -1.

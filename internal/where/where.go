@@ -25,6 +25,8 @@ type Conditions []condition
 type condition struct {
 	column string
 	values []literal
+	// aliases are the definitions of that column under its other names.
+	aliases []*table.Column
 }
 
 // A literal is a value as it was typed.
@@ -74,6 +76,15 @@ func (c Conditions) String() string {
 		}
 	}
 	return strings.Join(texts, " ")
+}
+
+// WithAliases returns conditions that [Conditions.ForMap] also applies to the columns which of returns for a name.
+func (c Conditions) WithAliases(of func(name string) []*table.Column) Conditions {
+	c = slices.Clone(c)
+	for i := range c {
+		c[i].aliases = of(c[i].column)
+	}
+	return c
 }
 
 // Type names the value in a command's help.
@@ -126,6 +137,10 @@ func (c Conditions) For(find func(name string) *Column) *Matcher {
 func (c Conditions) ForMap(logged *rows.Table, d *table.Definition) *Matcher {
 	return c.For(func(name string) *Column {
 		i := IndexOf(logged, name)
+		if i < 0 && d != nil {
+			aliases := c[slices.IndexFunc(c, func(one condition) bool { return one.column == name })].aliases
+			i = slices.IndexFunc(d.Columns, func(defined *table.Column) bool { return slices.Contains(aliases, defined) })
+		}
 		if i < 0 {
 			return nil
 		}

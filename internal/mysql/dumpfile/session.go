@@ -75,16 +75,12 @@ var (
 	whereComment = regexp.MustCompile(`(?m)^-- WHERE: `)
 )
 
-// BeginsData returns the table whose rows a statement announces, even if there are none.
+// BeginsData returns the table whose rows the comments before a statement announce, even if there are none.
 // partial is whether they were dumped with --where.
 func (s *Session) BeginsData(next Statement) (name sqlparse.Table, partial, found bool) {
-	session := sqlparse.Session{Database: s.CurrentDatabase()}
 	if match := dataComment.FindSubmatch(next.Comments); match != nil {
-		p := sqlparse.NewParser(match[1], session)
+		p := sqlparse.NewParser(match[1], sqlparse.Session{Database: s.CurrentDatabase()})
 		return p.Table(), whereComment.Match(next.Comments), true
-	}
-	if p := sqlparse.NewParser(next.Text, session); p.AcceptPhrase("LOCK", "TABLES") {
-		return p.Table(), false, true
 	}
 	return name, false, false
 }

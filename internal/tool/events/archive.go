@@ -7,6 +7,7 @@ import (
 	"github.com/binlogd/binlogd/binlogstore"
 	"github.com/binlogd/binlogd/internal/decode"
 	"github.com/binlogd/binlogd/internal/point"
+	"github.com/binlogd/binlogd/internal/rowchange"
 	"github.com/binlogd/binlogd/internal/tool/find"
 )
 
@@ -34,7 +35,10 @@ func PrintMatches(
 	p := newPrinter(out, opts)
 	p.names = archive.SourceNames()
 	p.selects = func(t binlogstore.Transaction) bool { return t.Position == p.wanted.Position }
-	p.reader.matchers.Conditions, p.tables = filter.Where, filter.Tables
+	if p.reader.matchers.Conditions, err = rowchange.FollowRenames(ctx, archive, opts.Schema, filter.Where, filter.Tables); err != nil {
+		return false, err
+	}
+	p.tables = filter.Tables
 	p.reader.decoder.ChecksAll = opts.Rows && len(filter.Where) > 0
 	it, err := decode.Archive(ctx, archive, bounds.Start, decode.Options{Skip: func(span *binlogstore.Span) bool {
 		return span.EndPosition().Compare(p.wanted.Position) <= 0

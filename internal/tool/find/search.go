@@ -15,6 +15,7 @@ import (
 	"github.com/binlogd/binlogd/internal/decode"
 	"github.com/binlogd/binlogd/internal/mysql/sqlparse"
 	"github.com/binlogd/binlogd/internal/point"
+	"github.com/binlogd/binlogd/internal/rowchange"
 	"github.com/binlogd/binlogd/internal/rowindex"
 	"github.com/binlogd/binlogd/internal/schema"
 	"github.com/binlogd/binlogd/internal/where"
@@ -63,7 +64,10 @@ type Search struct {
 
 // Archive searches a range of an archive, and reads only the blocks that the index
 // cannot rule out. It stops at a gap or corruption, with a [binlogstore.Problem].
-func (s Search) Archive(ctx context.Context, archive *binlogstore.Archive, bounds *point.Bounds) error {
+func (s Search) Archive(ctx context.Context, archive *binlogstore.Archive, bounds *point.Bounds) (err error) {
+	if s.Where, err = rowchange.FollowRenames(ctx, archive, s.Schema, s.Where, s.Tables); err != nil {
+		return err
+	}
 	meter := archive.NewMeter(ctx, s.Progress, "searching", bounds.Start, bounds.End)
 	defer meter.Finish()
 	scan := newScanner(s.Filter)

@@ -42,6 +42,8 @@ func (s *scanner) affect(c *rowchange.Change) error {
 	if err := t.applyOptions(&s.Options); err != nil {
 		return err
 	}
+	old := checksOf(c.Stage.Definition)
+	t.hasNewChecks = slices.ContainsFunc(checksOf(t.Last.Definition), func(check string) bool { return !slices.Contains(old, check) })
 	t.affected, t.upstream, s.tables = true, true, append(s.tables, t)
 	for _, ancestor := range t.Ancestors() {
 		s.follow(ancestor, c.Position).upstream = true

@@ -51,6 +51,8 @@ func (t *undoTable) needsSQL(s *step) string {
 	switch {
 	case d.HasGeneratedInvisibleKey() && slices.ContainsFunc(d.Indexes, func(x *table.Index) bool { return slices.Contains(x.ColumnNames(), "") }):
 		return "MySQL cannot apply a row event to a table with a generated invisible primary key and a functional index"
+	case t.hasNewChecks && t.Last.Version.MariaDB && s.to != nil:
+		return "MariaDB does not test a row event against a CHECK constraint that was added later"
 	case s.from == nil && slices.ContainsFunc(t.stored, isAbsent(s.to)):
 		return "the server has to give a later column its default"
 	case len(t.stored) < t.Width && isPartial(s.to):

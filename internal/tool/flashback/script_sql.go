@@ -50,7 +50,7 @@ func (p *Plan) checkSQL(ctx context.Context) error {
 }
 
 func (t *undoTable) mayNeedSQL() bool {
-	return len(t.stored) < len(t.Columns) || len(t.Last.Map.PrimaryKey) == 0 || t.Last.Definition.HasGeneratedInvisibleKey() ||
+	return t.hasNewChecks || len(t.stored) < len(t.Columns) || len(t.Last.Map.PrimaryKey) == 0 || t.Last.Definition.HasGeneratedInvisibleKey() ||
 		slices.ContainsFunc(t.Columns, func(c rowchange.Column) bool { return c.Added.File != "" })
 }
 

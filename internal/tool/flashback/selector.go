@@ -11,7 +11,6 @@ import (
 	"github.com/binlogd/binlogd/internal/rowchange"
 	"github.com/binlogd/binlogd/internal/schema/table"
 	"github.com/binlogd/binlogd/internal/tool/find"
-	"github.com/binlogd/binlogd/internal/where"
 )
 
 // maxCachedMatches limits the cached results of --table, for logs with many short-lived tables.
@@ -21,7 +20,7 @@ const maxCachedMatches = 1 << 14
 type selector struct {
 	plan     *Plan
 	tables   map[table.Name]bool
-	matchers map[*rowchange.Table]*where.Matcher
+	matchers map[*rowchange.Table]*rowchange.Matcher
 	// stage is that of the last change.
 	stage        *rowchange.Stage
 	stageMatches bool
@@ -31,7 +30,7 @@ type selector struct {
 }
 
 func newSelector(p *Plan) selector {
-	return selector{plan: p, tables: map[table.Name]bool{}, matchers: map[*rowchange.Table]*where.Matcher{}, grep: find.NewGrep(p.Grep)}
+	return selector{plan: p, tables: map[table.Name]bool{}, matchers: map[*rowchange.Table]*rowchange.Matcher{}, grep: find.NewGrep(p.Grep)}
 }
 
 func (s *selector) matchesTable(name table.Name) bool {
@@ -68,17 +67,17 @@ func (s *selector) matches(c *rowchange.Change) bool {
 	}
 	if len(p.Where) > 0 {
 		// An image that may match is a partial one, for which the flashback is then refused.
-		if matches, possible := s.matcher(c.Table).MatchesChange(c.Before, c.After); !matches && !possible {
+		if matches, possible := s.matcher(c.Table).MatchesChange(c); !matches && !possible {
 			return false
 		}
 	}
 	return s.grep == nil || s.annotated || s.grep.MatchesRow(c.Logged)
 }
 
-func (s *selector) matcher(t *rowchange.Table) *where.Matcher {
+func (s *selector) matcher(t *rowchange.Table) *rowchange.Matcher {
 	m := s.matchers[t]
 	if m == nil {
-		m = s.plan.Where.For(t.Column)
+		m = t.Matcher(s.plan.Where)
 		if s.matchers[t] = m; m.Impossible != "" && len(s.plan.Tables) > 0 {
 			s.plan.impossible = printable.Line(t.String() + " " + m.Impossible)
 		}

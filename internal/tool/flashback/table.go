@@ -28,6 +28,8 @@ type undoTable struct {
 
 	// affected is whether the undo changes it, and upstream whether a change to it is or can cascade to such a table.
 	affected, upstream bool
+	// hasNewChecks is whether it has gained a CHECK constraint that old rows may violate.
+	hasNewChecks bool
 	// partial is whether its foreign keys are unknown, and spooled whether the spool has a change of it.
 	partial, spooled bool
 
@@ -95,6 +97,19 @@ func (t *undoTable) applyOptions(options *Options) error {
 		t.setKey(t.NewKey(slices.DeleteFunc(slices.Clone(t.key.Columns), func(i int) bool { return !slices.Contains(t.stored, i) }), false))
 	}
 	return nil
+}
+
+// checksOf returns the expressions of a table's CHECK constraints.
+func checksOf(d *table.Definition) (expressions []string) {
+	for _, check := range d.Checks {
+		expressions = append(expressions, check.Expression)
+	}
+	for _, c := range d.Columns {
+		if c.Check != "" {
+			expressions = append(expressions, c.Check)
+		}
+	}
+	return expressions
 }
 
 // irreversible says why a logged change cannot be undone, or returns "" if it can.

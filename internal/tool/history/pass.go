@@ -45,7 +45,7 @@ type followedTable struct {
 	*rowchange.Table
 	key *rowchange.Key
 	// matcher is nil unless the table is selected.
-	matcher *where.Matcher
+	matcher *rowchange.Matcher
 }
 
 // A birth is where a row is first seen.
@@ -120,7 +120,7 @@ func (p *pass) selectTable(t *rowchange.Table) {
 	if f.matcher != nil {
 		return
 	}
-	f.matcher = p.Where.For(t.Column)
+	f.matcher = t.Matcher(p.Where)
 	for _, ancestor := range t.Ancestors() {
 		p.follow(ancestor)
 	}
@@ -174,7 +174,7 @@ func (p *pass) visitSelected(t *followedTable, c *rowchange.Change) error {
 	if !t.IsCurrent(c.Before) && !t.IsCurrent(c.After) {
 		return nil // an old version, which system versioning adds or removes
 	}
-	matches, possible := t.matcher.MatchesChange(c.Before, c.After)
+	matches, possible := t.matcher.MatchesChange(c)
 	before, hasBefore := t.key.Hash(c.Before)
 	after, _ := t.key.Hash(c.After)
 	r := p.rows[before]
