@@ -63,6 +63,9 @@ func undoCascades(r undoFixture) {
 func undoCascadesOfOneRow(r undoFixture) {
 	r.exec(familyOfOrders...)
 	r.undo(r.commit("DELETE FROM customers"), "--table", "shop.customers", "--where", "name=bob")
+	if found := runCommand(r.T, "find", r.server.DataDir, "--table", "shop.items", "--type", "delete"); !r.logsCascades() {
+		r.requireContains(found.Stderr, "A change to shop.orders can cascade to shop.items without being logged")
+	}
 	r.requireRows(allItems, "20 1 4")
 	r.requireRows(allShipments, "1 NULL ship, 2 20 rail")
 }

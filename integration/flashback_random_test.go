@@ -245,6 +245,8 @@ func (d *twinDatabases) undoRandomAccident() (outcome string) {
 	accident = append(accident, sources...)
 	result := d.flashback(accident)
 	switch {
+	case result.ExitCode == 0 && depends && slices.Contains(sources, "--schema"):
+		return d.applyOrStop(result.Stdout)
 	case result.ExitCode == 0:
 		d.apply(result.Stdout)
 		d.requireEqual()
@@ -253,6 +255,18 @@ func (d *twinDatabases) undoRandomAccident() (outcome string) {
 		return d.undoWithPolicy(accident, result.Stderr)
 	}
 	return d.requireTrueReason(result.Stderr, sources)
+}
+
+// applyOrStop lets the script's own check find a later cascade through rows that are not in the log.
+func (d *twinDatabases) applyOrStop(script string) (outcome string) {
+	requireUnchanged := d.snapshot()
+	if result := d.tryApply(script); result.ExitCode != 0 {
+		d.requireContains(result.Stderr, "has changed or is missing")
+		requireUnchanged()
+		return "stopped by the script"
+	}
+	d.requireEqual()
+	return "equal"
 }
 
 func (d *twinDatabases) requireEqual() {

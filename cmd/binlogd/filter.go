@@ -6,6 +6,7 @@ import (
 	"io"
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -96,14 +97,16 @@ func (f *filterFlags) noteNoMatch(cmd *cobra.Command, archive *binlogstore.Archi
 	if err != nil {
 		return err
 	}
-	for _, line := range unseen {
-		note += printable.Line(line) + "\n"
+	if len(f.Tables) > 0 {
+		if err := history.Extend(cmd.Context(), archive.State().End); err != nil {
+			return err
+		}
 	}
 	impossible, err := find.ExplainImpossible(cmd.Context(), archive, history, f.Filter)
 	if err != nil {
 		return err
 	}
-	for _, line := range impossible {
+	for _, line := range slices.Concat(unseen, impossible, find.ExplainCascades(archive, history, f.Tables)) {
 		note += printable.Line(line) + "\n"
 	}
 	if f.Kinds.Has(sqlparse.Delete) && !f.Kinds.Has(sqlparse.DDL) {

@@ -9,7 +9,7 @@ import (
 
 // flashbackOfACascade rebuilds a million rows that are not in the log.
 func flashbackOfACascade(b *testing.B) []figure {
-	const parents, children = 100_000, 1_000_000
+	const parents, children = 1_000_000, 1_000_000
 	needsLinux(b)
 	mariadb := harness.Start(b, harness.MariaDB)
 	mariadb.Exec(b, "CREATE DATABASE bench", "USE bench", "CREATE TABLE parent (id INT PRIMARY KEY)",

@@ -236,7 +236,7 @@ func explainRefusal(refusal *protocol.Error, source client.URL) *Fault {
 func missingAccountHint(source client.URL) string {
 	account := sqlparse.QuoteText(source.User) + "@'%'"
 	return "the account may not exist, in which case run on the primary: CREATE USER " + account + " IDENTIFIED BY '<password>'; " +
-		"GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO " + account
+		"GRANT REPLICATION SLAVE, REPLICATION CLIENT, REFERENCES ON *.* TO " + account
 }
 
 func missingGrant(privilege string, refusal *protocol.Error, source client.URL) *Fault {

@@ -144,7 +144,7 @@ func (c *Cascades) put(t *followed, image Image, inexact []byte, at binlog.Posit
 
 // takeBefore removes the row that a change has found, and compares it with what the log says.
 func (c *Cascades) takeBefore(t *followed, change *Change) (kept bool, err error) {
-	if change.Before == nil || len(c.store.slots) == 0 && t.unseen != "" {
+	if change.Before == nil || c.store.slots.Len() == 0 && t.unseen != "" {
 		return false, nil
 	}
 	first, identified := t.firstSlot(change.Before)

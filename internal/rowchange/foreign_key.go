@@ -51,11 +51,6 @@ func (k *ForeignKey) ActionOn(kind rows.Kind) Action {
 	return actionNamed(k.OnUpdate, CascadeUpdate)
 }
 
-// Acts reports whether the key can change its child's rows.
-func (k *ForeignKey) Acts() bool {
-	return k.ActionOn(rows.Delete) != NoAction || k.ActionOn(rows.Update) != NoAction
-}
-
 // IsInForce reports whether the key exists at the archive's end.
 func (k *ForeignKey) IsInForce() bool {
 	return k.Child.Dropped.File == "" && k.Parent.Dropped.File == "" && k.stages[k.Child.Stages[len(k.Child.Stages)-1]]

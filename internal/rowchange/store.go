@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"slices"
 
+	"github.com/binlogd/binlogd/internal/hashmap"
 	"github.com/binlogd/binlogd/internal/mysql/codec"
 	"github.com/binlogd/binlogd/internal/vfs/tempfile"
 )
@@ -17,10 +18,10 @@ import (
 type store struct {
 	file tempfile.File
 	// slots has the offset of each row. Identical rows take consecutive slots, and copies counts those after the first.
-	slots  map[uint64]int64
+	slots  hashmap.Map[int64]
 	copies map[uint64]uint64
 	// children has the offset of the last row that was stored with each value of a foreign key.
-	children map[uint64]int64
+	children hashmap.Map[int64]
 	record   []byte
 }
 
@@ -46,7 +47,7 @@ type storedRow struct {
 }
 
 func newStore() store {
-	return store{slots: map[uint64]int64{}, copies: map[uint64]uint64{}, children: map[uint64]int64{}}
+	return store{copies: map[uint64]uint64{}}
 }
 
 // firstSlot reports false if the image lacks the key.
@@ -56,7 +57,7 @@ func (t *storedTable) firstSlot(image Image) (_ uint64, ok bool) {
 }
 
 func (s *store) count(first uint64) uint64 {
-	if _, found := s.slots[first]; !found {
+	if !s.slots.Has(first) {
 		return 0
 	}
 	return 1 + s.copies[first]
@@ -72,13 +73,13 @@ func (s *store) put(t *storedTable, slot uint64, image Image, inexact []byte) er
 		previous := int64(none)
 		if parent, refers := k.ChildKey.Hash(image); refers {
 			previous = s.lastChild(parent)
-			s.children[parent] = offset
+			s.children.Put(parent, offset)
 		}
 		record = binary.LittleEndian.AppendUint64(record, uint64(previous))
 	}
 	s.record = AppendImage(codec.AppendPrefixed(record, inexact), image, nil)
 	binary.LittleEndian.PutUint32(s.record, uint32(len(s.record)))
-	s.slots[slot] = offset
+	s.slots.Put(slot, offset)
 	_, err := s.file.Write(s.record)
 	return err
 }
@@ -90,7 +91,7 @@ func (s *store) skip() int64 {
 }
 
 func (s *store) lastChild(parent uint64) int64 {
-	if offset, found := s.children[parent]; found {
+	if offset, found := s.children.Get(parent); found {
 		return offset
 	}
 	return none
@@ -108,8 +109,8 @@ func (s *store) remove(first uint64) int64 {
 	default:
 		s.copies[first]--
 	}
-	offset := s.slots[first+n-1]
-	delete(s.slots, first+n-1)
+	offset, _ := s.slots.Get(first + n - 1)
+	s.slots.Delete(first + n - 1)
 	return offset
 }
 
@@ -134,13 +135,13 @@ func (s *store) read(t *storedTable, offset int64, row *storedRow) error {
 // takeChildren visits the rows that refer to a parent, each after removing it.
 func (s *store) takeChildren(t *storedTable, k *ForeignKey, parent uint64, row *storedRow, visit func() error) error {
 	link, next := slices.Index(t.links, k), s.lastChild(parent)
-	delete(s.children, parent)
+	s.children.Delete(parent)
 	for offset := next; offset >= t.emptied; offset = next {
 		if err := s.read(t, offset, row); err != nil {
 			return err
 		}
 		next = int64(binary.LittleEndian.Uint64(row.data[linksStart+8*link:]))
-		if current, found := s.slots[binary.LittleEndian.Uint64(row.data[4:])]; !found || current != offset {
+		if current, found := s.slots.Get(binary.LittleEndian.Uint64(row.data[4:])); !found || current != offset {
 			continue
 		}
 		first, _ := t.firstSlot(row.image) // it was stored with its key

@@ -66,6 +66,12 @@ type ForeignKey struct {
 	OnDelete, OnUpdate     string
 }
 
+// Acts reports whether the key can change its child's rows.
+func (k *ForeignKey) Acts() bool {
+	acts := func(action string) bool { return action == "CASCADE" || action == "SET NULL" }
+	return acts(k.OnDelete) || acts(k.OnUpdate)
+}
+
 // DefaultAction returns the action of a foreign key that names none.
 func DefaultAction(v binlog.ServerVersion) string {
 	if v.MySQLAtLeast(8, 0, 0) {

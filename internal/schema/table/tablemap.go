@@ -58,8 +58,8 @@ func (c *Column) differenceFrom(logged *rows.Column, v binlog.ServerVersion) str
 		return "type"
 	case !c.hasSizeOf(logged):
 		return "size"
-	// MariaDB logs every column of an outer join's inner table as nullable.
-	case logged.Nullable == c.NotNull && !IsHashColumn(c.Name) && (!v.MariaDB || !logged.Nullable):
+	// MariaDB and MySQL 5.7 log every column of an outer join's inner table as nullable.
+	case logged.Nullable == c.NotNull && !IsHashColumn(c.Name) && (v.MySQLAtLeast(8, 0, 0) || !logged.Nullable):
 		return "nullability"
 	case c.Type.IsNumber() && logged.Sign != rows.SignUnknown && (logged.Sign == rows.Unsigned) != c.Unsigned:
 		return "sign"

@@ -113,7 +113,8 @@ func (t *RelatedTable) addFeatures(r *rand.Rand, v Version) {
 	if r.IntN(3) == 0 {
 		kind := oneOf(r, "STORED", "VIRTUAL")
 		t.clauses, t.shown = append(t.clauses, "g BIGINT AS (n * 2) "+kind), append(t.shown, "g")
-		if v != MySQL57 || kind == "STORED" { // where an indexed virtual column can leave the session with a table locked
+		// A cascade to an indexed virtual column can leave a table locked in MySQL 5.7, and crash 8.0.
+		if v != MySQL57 && v != MySQL80 || kind == "STORED" {
 			t.clauses = append(t.clauses, "KEY (g)")
 		}
 	}
@@ -189,7 +190,22 @@ func (s *RandomSchema) Change(r *rand.Rand) string {
 // ChangeMany is Change for many rows.
 func (s *RandomSchema) ChangeMany(r *rand.Rand) string {
 	t := oneOf(r, s.Tables[0], s.table(r))
-	return t.change(r, "k IN ("+listOf(1+r.IntN(5), func(int) string { return t.key(r) })+")")
+	condition := "k IN (" + listOf(1+r.IntN(5), func(int) string { return t.key(r) }) + ")"
+	if len(t.parents) > 0 && r.IntN(3) == 0 {
+		return t.changeWithParent(r, "c."+condition)
+	}
+	return t.change(r, condition)
+}
+
+// changeWithParent returns a multi-table statement, in which a cascade can meet a row that the statement changes too.
+func (t *RelatedTable) changeWithParent(r *rand.Rand, condition string) string {
+	p := oneOf(r, t.parents...)
+	child, parent := t.Name+" c", p.parent.Name+" p"
+	join := oneOf(r, parent+" STRAIGHT_JOIN "+child, child+" STRAIGHT_JOIN "+parent, child+" LEFT JOIN "+parent) + " ON c." + p.column + " = p.k"
+	if r.IntN(2) == 0 {
+		return "DELETE " + oneOf(r, "p, c", "c, p", "p") + " FROM " + join + " WHERE " + condition
+	}
+	return "UPDATE " + join + " SET p." + p.parent.assignments(r)[r.IntN(2)] + ", c." + t.assignments(r)[1] + " WHERE " + condition
 }
 
 func (t *RelatedTable) change(r *rand.Rand, condition string) string {

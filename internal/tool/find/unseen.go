@@ -2,6 +2,7 @@ package find
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -68,6 +69,28 @@ func ExplainImpossible(ctx context.Context, archive *binlogstore.Archive, histor
 		lines = append(lines, sqlparse.FormatTableName(name.Database, name.Name)+" "+reason)
 	}
 	return lines[:min(len(lines), maxLines)], nil
+}
+
+// ExplainCascades names the parents whose changes can cascade to the first few selected tables without being logged.
+func ExplainCascades(archive *binlogstore.Archive, history *schema.History, patterns sqlparse.TablePatterns) (lines []string) {
+	const maxLines = 3
+	state := archive.State()
+	if len(patterns) == 0 || binlog.ParseServerVersion(state.ServerVersion).MySQLAtLeast(9, 6, 0) {
+		return nil
+	}
+	for _, name := range history.Names() {
+		t, _ := history.Table(name, state.End)
+		if t.Definition == nil || !patterns.Match(name.Database, name.Name) {
+			continue
+		}
+		for _, key := range t.Definition.ForeignKeys {
+			if key.Acts() && !patterns.Match(key.Parent.Database, key.Parent.Name) {
+				lines = append(lines, fmt.Sprintf("A change to %s can cascade to %s without being logged; search that table, or run `binlogd history`",
+					sqlparse.FormatTableName(key.Parent.Database, key.Parent.Name), sqlparse.FormatTableName(name.Database, name.Name)))
+			}
+		}
+	}
+	return lines[:min(len(lines), maxLines)]
 }
 
 // seenTables are the tables that have been seen, and the patterns that match none of them.

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/binlogd/binlogd/internal/decode/rows"
+	"github.com/binlogd/binlogd/internal/hashmap"
 	"github.com/binlogd/binlogd/internal/rowchange"
 	"github.com/dustin/go-humanize"
 )
@@ -33,8 +34,8 @@ func (p *Plan) resolveConflicts(ctx context.Context) error {
 		policy = Merge
 	}
 	var undone, incomplete int64
-	for blocked := -1; blocked < p.blocked.used; {
-		blocked, undone, incomplete = p.blocked.used, 0, 0
+	for blocked := -1; blocked < p.blocked.Len(); {
+		blocked, undone, incomplete = p.blocked.Len(), 0, 0
 		err := p.steps(ctx, policy, func(s *step) error {
 			if !s.isSkipped() {
 				undone++
@@ -101,7 +102,7 @@ type stepper struct {
 	*Plan
 	step
 	// kept has their claims.
-	kept   hashSet
+	kept   hashmap.Set
 	claims []claim
 	merger
 	merges  bool
@@ -115,7 +116,7 @@ func (w *stepper) isBlocked() bool {
 }
 
 func (w *stepper) isTaken(c claim) bool {
-	return (w.kept.has(c.hash) || w.blocked.used > 0 && w.blocked.has(c.hash^w.transaction.hash())) && !w.regained.has(c.hash)
+	return (w.kept.Has(c.hash) || w.blocked.Len() > 0 && w.blocked.Has(c.hash^w.transaction.hash())) && !w.regained.Has(c.hash)
 }
 
 // keep leaves a change in place.
@@ -130,7 +131,7 @@ func (w *stepper) keep(before, after rowchange.Image) {
 }
 
 func (w *stepper) addKept(c claim) {
-	if w.kept.add(c.hash); c.kind >= reference && w.cascading && !w.later {
-		w.blocked.add(c.hash ^ w.transaction.hash())
+	if w.kept.Add(c.hash); c.kind >= reference && w.cascading && !w.later {
+		w.blocked.Add(c.hash ^ w.transaction.hash())
 	}
 }

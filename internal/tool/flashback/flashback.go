@@ -25,6 +25,7 @@ import (
 	"time"
 
 	"github.com/binlogd/binlogd/binlogstore"
+	"github.com/binlogd/binlogd/internal/hashmap"
 	"github.com/binlogd/binlogd/internal/point"
 	"github.com/binlogd/binlogd/internal/rowchange"
 	"github.com/binlogd/binlogd/internal/schema"
@@ -84,10 +85,10 @@ type Plan struct {
 	// selected counts the range's changes, with their cascades.
 	selected int64
 	// regained has the claims on parent keys that the range removes and then creates again. The undo leaves those in place.
-	regained hashSet
+	regained hashmap.Set
 	// blocked has the claims of the parents and cascades that are left alone, each with its transaction.
 	// A parent and its children change at one moment, so these count for the whole transaction.
-	blocked hashSet
+	blocked hashmap.Set
 }
 
 // Prepare plans how to undo a range, or says why that is impossible. It returns a Plan even with an

@@ -51,7 +51,7 @@ func (w *stepper) putChanged(image rowchange.Image, c *changedRow) {
 		c.next = other
 	}
 	w.changed[hash] = c
-	w.kept.add(hash)
+	w.kept.Add(hash)
 }
 
 // currentKey returns an image with the key that a row has now.

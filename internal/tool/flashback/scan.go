@@ -7,6 +7,7 @@ import (
 
 	"github.com/binlogd/binlogd/binlogstore"
 	"github.com/binlogd/binlogd/internal/decode"
+	"github.com/binlogd/binlogd/internal/hashmap"
 	"github.com/binlogd/binlogd/internal/rowchange"
 	"github.com/binlogd/binlogd/internal/rowindex"
 	"github.com/binlogd/binlogd/internal/schema/table"
@@ -28,7 +29,7 @@ type scanner struct {
 	last         *undoTable
 
 	// claimed has the claims of the spool's changes up to hashed. It is filled only when a later change needs it.
-	claimed hashSet
+	claimed hashmap.Set
 	hashed  spoolPosition
 	claims  []claim
 
@@ -79,7 +80,7 @@ func (s *scanner) run(ctx context.Context) error {
 	}
 	s.cascades = rowchange.NewCascades(from)
 	defer s.cascades.Close()
-	if s.cascades.WantsChildren = s.parents.has; len(s.samples) > 0 {
+	if s.cascades.WantsChildren = s.parents.Has; len(s.samples) > 0 {
 		s.cascades.WantsRow = s.isSampled
 	}
 	for _, t := range followed {

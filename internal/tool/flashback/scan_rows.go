@@ -109,7 +109,7 @@ func (s *scanner) roleOfLater(t *undoTable, c *rowchange.Change) (role, error) {
 	if s.hashed != s.spool.end() {
 		from := s.hashed
 		s.hashed = s.spool.end()
-		s.claimed.reserve(s.claimed.used + int(s.hashed.records-from.records))
+		s.claimed.Reserve(s.claimed.Len() + int(s.hashed.records-from.records))
 		err := s.spool.forward(s.ctx, from, func(r *record) error {
 			s.claim(r.table, r.before, r.after, !r.later)
 			return nil
@@ -119,7 +119,7 @@ func (s *scanner) roleOfLater(t *undoTable, c *rowchange.Change) (role, error) {
 		}
 	}
 	s.claims = t.needs(s.claims[:0], c.Before, c.After)
-	if slices.ContainsFunc(s.claims, func(c claim) bool { return s.claimed.has(c.hash) }) {
+	if slices.ContainsFunc(s.claims, func(c claim) bool { return s.claimed.Has(c.hash) }) {
 		return conflicting, nil
 	}
 	return unrelated, nil
@@ -129,15 +129,15 @@ func (s *scanner) roleOfLater(t *undoTable, c *rowchange.Change) (role, error) {
 func (s *scanner) claim(t *undoTable, before, after rowchange.Image, isSelected bool) {
 	s.claims = t.undoNeeds(s.claims[:0], before, after)
 	for _, c := range s.claims {
-		if c.kind == reference && s.claimed.has(c.hash^removedMark) {
-			s.regained.add(c.hash)
+		if c.kind == reference && s.claimed.Has(c.hash^removedMark) {
+			s.regained.Add(c.hash)
 		} else {
-			s.claimed.add(c.hash)
+			s.claimed.Add(c.hash)
 		}
 	}
 	for _, k := range t.children {
 		if hash, removed := t.gained(k.ParentKey, after, before); removed && isSelected {
-			s.claimed.add(hash ^ referenceMark ^ removedMark)
+			s.claimed.Add(hash ^ referenceMark ^ removedMark)
 		}
 	}
 }

@@ -113,7 +113,7 @@ func (s *scanner) wantChildren(c *rowchange.Change, undone bool) {
 		if !undone && !mayConflict && (!s.fromOrigin || !passesOn && action != rowchange.CascadeUpdate) {
 			continue
 		}
-		if parent, refers := k.ParentKey.Hash(c.Before); refers && s.parents.add(parent) {
+		if parent, refers := k.ParentKey.Hash(c.Before); refers && s.parents.Add(parent) {
 			s.reader.Repeat()
 		}
 		if undone || mayConflict && passesOn {

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/binlogd/binlogd/binlogstore"
+	"github.com/binlogd/binlogd/internal/hashmap"
 	"github.com/binlogd/binlogd/internal/point"
 	"github.com/binlogd/binlogd/internal/rowchange"
 	"github.com/binlogd/binlogd/internal/schema"
@@ -26,7 +27,7 @@ type search struct {
 	large map[binlog.Position]bool
 
 	// parents are the rows whose children are needed.
-	parents hashSet
+	parents hashmap.Set
 	// fromOrigin is whether rows from before the range are needed.
 	fromOrigin bool
 	// followed has a name of each table whose changes are needed, by its number.
@@ -65,7 +66,7 @@ func (p *Plan) search(ctx context.Context, archive *binlogstore.Archive, history
 	}
 	for again := true; again; again = s.reader.Again() {
 		p.spool.reset()
-		p.Report, p.selected, p.regained = Report{}, 0, hashSet{}
+		p.Report, p.selected, p.regained = Report{}, 0, hashmap.Set{}
 		scan := newScanner(p, s)
 		switch err := scan.run(ctx); {
 		case err == nil, s.reader.Repeats() && ctx.Err() == nil: // a refusal may come from what this pass has since learned better
