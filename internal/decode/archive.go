@@ -25,6 +25,8 @@ type Options struct {
 	// HeadersOnly leaves payloads compressed and yields only the start of a large event,
 	// so that memory use is constant. All bytes are still read and verified.
 	HeadersOnly bool
+	// MaxEvent, unless 0, is the size above which only the start of an event is yielded.
+	MaxEvent int
 	// EventsOnly allows starting at any event, even inside a transaction. An Event's
 	// Step and Transaction are then meaningless.
 	EventsOnly bool
@@ -52,7 +54,7 @@ func Archive(ctx context.Context, archive *binlogstore.Archive, from binlog.Posi
 		return nil, err
 	}
 	it := newIterator()
-	it.eventsOnly, it.headersOnly = opts.EventsOnly, opts.HeadersOnly
+	it.eventsOnly, it.headersOnly, it.maxEvent = opts.EventsOnly, opts.HeadersOnly, opts.MaxEvent
 	r := &spanReader{iterator: it, cursor: cursor, Options: opts}
 	// A cursor pushes its bytes, and decompression has to pull them.
 	next, stop := iter.Pull2(func(yield func([]byte, error) bool) { r.run(ctx, yield) })

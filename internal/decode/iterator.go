@@ -19,6 +19,7 @@ type Iterator struct {
 	// verifying and may be a relay log's.
 	unindexed               bool
 	eventsOnly, headersOnly bool
+	maxEvent                int
 	release                 func()
 
 	scanner          binlog.Scanner
@@ -64,6 +65,9 @@ func (it *Iterator) Next() (*Event, error) {
 	var err error
 	if it.payload.open {
 		err = it.nextFromPayload()
+	} else if it.event.Data = it.in.takeSmall(); it.event.Data != nil {
+		it.event.Position = it.at
+		err = it.describe()
 	} else {
 		if err := it.awaitEvent(); err != nil {
 			return nil, err
@@ -77,7 +81,7 @@ func (it *Iterator) Next() (*Event, error) {
 	return &it.event, nil
 }
 
-// awaitEvent skips what headersOnly has left of the last event, and returns once the
+// awaitEvent skips what is left of the last event, and returns once the
 // first byte of the next is there.
 func (it *Iterator) awaitEvent() error {
 	for it.in.inEvent {
@@ -102,7 +106,7 @@ func (it *Iterator) explain(err error) error {
 // bufferedSize returns how much of an event to read before it is yielded.
 func (it *Iterator) bufferedSize(header binlog.Event) (int, error) {
 	size := header.Size()
-	streamed := it.headersOnly || header.Type() == binlog.TypeTransactionPayload
+	streamed := it.headersOnly || header.Type() == binlog.TypeTransactionPayload || it.maxEvent > 0 && size > it.maxEvent
 	switch {
 	case size < it.format.MinEventSize():
 		return 0, fmt.Errorf("an event has the impossible size %d", size)
@@ -118,6 +122,13 @@ func (it *Iterator) nextFromStream() (err error) {
 	if e.Data, err = it.in.piece(); err != nil {
 		return corrupt(err)
 	}
+	return it.describe()
+}
+
+// describe completes an event of the stream from its Data.
+func (it *Iterator) describe() error {
+	e := &it.event
+	e.Compressed = false
 	it.at.Offset += int64(e.Data.Size())
 	if err := it.scan(); err != nil {
 		return err

@@ -74,6 +74,20 @@ func (s *stream) piece() ([]byte, error) {
 	}
 }
 
+// takeSmall is a quicker piece for nearly every event: one that the chunk has whole, and whose
+// size needs no decision. It returns nil for any other.
+func (s *stream) takeSmall() []byte {
+	if s.inEvent || len(s.chunk) < binlog.HeaderSize {
+		return nil
+	}
+	chunk, size := s.chunk, binlog.Event(s.chunk).Size()
+	if size < binlog.HeaderSize+binlog.ChecksumSize || size > min(len(chunk), binlog.ScanPrefix) {
+		return nil
+	}
+	s.chunk = chunk[size:]
+	return chunk[:size:size]
+}
+
 // Read reads the rest of the last event.
 func (s *stream) Read(p []byte) (int, error) {
 	if !s.inEvent {

@@ -38,6 +38,9 @@ type indexedTable struct {
 	columns    []keyColumn
 }
 
+// maxEvent keeps a relay's memory from growing with its largest row. A block with a larger event is always read.
+const maxEvent = 4 << 20
+
 // extend indexes a file up to a position. It calls pause before each block.
 func (x *index) extend(ctx context.Context, archive *binlogstore.Archive, history *schema.History, end binlog.Position, pause func()) error {
 	b := &builder{
@@ -59,7 +62,7 @@ func (x *index) extend(ctx context.Context, archive *binlogstore.Archive, histor
 		}
 		return b.open == nil
 	}
-	for e, err := range decode.Events(ctx, archive, from, decode.Options{Until: end, Skip: begin}) {
+	for e, err := range decode.Events(ctx, archive, from, decode.Options{Until: end, Skip: begin, MaxEvent: maxEvent}) {
 		if binlogstore.IsProblem(err) {
 			b.open = nil
 			continue
@@ -91,6 +94,8 @@ func (b *builder) finish(end int64) {
 // add reports false for an event that may change rows unseen.
 func (b *builder) add(ctx context.Context, e *decode.Event) (understood bool) {
 	switch kind := e.Data.Type(); {
+	case len(e.Data) < e.Data.Size() && kind != binlog.TypeTransactionPayload:
+		return false
 	case kind == binlog.TypeTableMap:
 		logged, err := b.decoder.Map(ctx, e)
 		if err == nil {
