@@ -62,7 +62,7 @@ linters:
             - github.com/binlogd/binlogd/binlogstore
         readers:
           list-mode: lax
-          files: ["${config-path}/internal/decode/**", "${config-path}/internal/point/**", "${config-path}/internal/replica/**", "${config-path}/internal/retention/**", "${config-path}/internal/rowchange/**", "${config-path}/internal/rowindex/**", "${config-path}/internal/schema/**", "${config-path}/internal/status/**", "${config-path}/internal/where/**", "!$test"]
+          files: ["${config-path}/internal/decode/**", "${config-path}/internal/point/**", "${config-path}/internal/replica/**", "${config-path}/internal/retention/**", "${config-path}/internal/rowchange/**", "${config-path}/internal/rowindex/**", "${config-path}/internal/schema/**", "${config-path}/internal/status/**", "${config-path}/internal/transform/**", "${config-path}/internal/where/**", "!$test"]
           deny:
             - {pkg: github.com/binlogd/binlogd/server, desc: it is above this package}
             - {pkg: github.com/binlogd/binlogd/internal/tool, desc: it is above this package}

@@ -11,7 +11,7 @@ import (
 func (r policyFixture) awaitRefused(t *testing.T, account string) {
 	t.Helper()
 	awaitStatus(t, r.Binlogd, func(s statusJSON) bool {
-		return s.Verdict == "degraded" && strings.Contains(s.Cause, `account "`+account+`" is refused`)
+		return s.Verdict == "degraded" && strings.Contains(strings.Join(s.Causes, "\n"), `account "`+account+`" is refused`)
 	})
 }
 
@@ -31,14 +31,14 @@ func TestAPurgedPointRefusesOnlyItsAccount(t *testing.T) {
 	if got := ask(t, fixture.as("live"), harness.DumpRequest{}); got.refusal != nil || got.transactions() != 1 {
 		t.Errorf("the account without a policy gets %d transactions and %v", got.transactions(), got.refusal)
 	}
-	ask(t, fixture.as("skips"), harness.DumpRequest{}).requireRefusal(t, "replay policy", "binlog.000001")
+	ask(t, fixture.as("skips"), harness.DumpRequest{}).requireRefusal(t, "its policy", "binlog.000001")
 	for _, statement := range []string{"SHOW BINLOG EVENTS", "SHOW BINARY LOGS", "SHOW BINARY LOG STATUS"} {
 		if _, err := fixture.as("stops").TryQuery(statement); err == nil || !strings.Contains(err.Error(), "binlog.000001") {
 			t.Errorf("%s for a refused account: %v", statement, err)
 		}
 	}
 	replica.Replicate(t, fixture.as("stops"), harness.AutoPosition)
-	requireMentions(t, replica.WaitRefused(t), "1236", "replay policy", "binlog.000001")
+	requireMentions(t, replica.WaitRefused(t), "1236", "its policy", "binlog.000001")
 
 	// A reload admits the accounts that it corrects, even if it breaks another.
 	open := fixture.as("live").Dump(t, harness.DumpRequest{From: origin.End(t), ServerID: 7})
@@ -48,7 +48,7 @@ func TestAPurgedPointRefusesOnlyItsAccount(t *testing.T) {
 	})
 	fixture.awaitRefused(t, "live")
 	origin.Exec(t, insertRow(3))
-	if events, err := open.All(); len(events) > 0 || err == nil || !strings.Contains(err.Error(), "replay policy") {
+	if events, err := open.All(); len(events) > 0 || err == nil || !strings.Contains(err.Error(), "its policy") {
 		t.Errorf("the open stream of a refused account gets %d events and %v", len(events), err)
 	}
 	if got := ask(t, fixture.as("stops"), harness.DumpRequest{}); got.refusal != nil || got.transactions() != 1 {

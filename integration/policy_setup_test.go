@@ -61,7 +61,7 @@ func (r policyFixture) tryReload(t *testing.T, accounts policies) (logged string
 	r.Signal(t, syscall.SIGHUP)
 	harness.Eventually(t, func() error {
 		logged = r.Stderr()[before:]
-		if !strings.Contains(logged, "reloaded") {
+		if !strings.Contains(strings.ReplaceAll(logged, "reloaded with SIGHUP", ""), "reloaded") {
 			return errors.New("binlogd has not reloaded")
 		}
 		return nil

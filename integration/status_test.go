@@ -20,6 +20,7 @@ import (
 // A statusJSON holds the fields of /status.json that these tests read.
 type statusJSON struct {
 	Verdict, Cause string
+	Causes         []string
 	Archive        struct {
 		End             string
 		RecoverableFrom string `json:"recoverable_from"`

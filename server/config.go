@@ -91,6 +91,8 @@ type Account struct {
 	CDC bool
 	// Replay sets where the account's streams stop, what they skip, and their delay and speed.
 	Replay Replay
+	// Transform filters, renames and masks them.
+	Transform Transform
 }
 
 // A Replay is a replay policy. It acts on whole transactions. The zero value
@@ -109,7 +111,12 @@ type Replay struct {
 	// Skip lists transactions that are sent empty, so that a replica records their
 	// GTIDs and applies nothing. An item is a FILE:POS, a MySQL GTID set, or MariaDB
 	// GTIDs with commas between them. An XA transaction needs both its halves listed.
-	Skip []string
+	// Later row events are repaired so that they do not bring back what was skipped. One that
+	// depends on a skipped transaction refuses the account, unless Merge lets it through as logged.
+	Skip  []string
+	Merge bool
+	// Applied is like Skip, for transactions whose effects the readers already have. It needs no repairs.
+	Applied []string
 
 	// Delay holds each transaction until that long after its commit time.
 	Delay time.Duration

@@ -30,7 +30,7 @@ type runningDump struct {
 // client that holds a lock is about to start a dump of its own there.
 func (s *session) definitions(ctx context.Context, end binlog.Position, locked bool) (_ *query.View, err error) {
 	v := &definitionView{account: s.client.user}
-	v.At, v.Table = end, v.table
+	v.At, v.Current, v.Transform = end, v.table, s.transform()
 	for _, client := range s.server.clients.all() {
 		if locked || client.user != s.client.user || client.dump == nil || !client.dump.mayAsk {
 			continue
@@ -49,6 +49,15 @@ func (s *session) definitions(ctx context.Context, end binlog.Position, locked b
 }
 
 func (v *definitionView) table(name table.Name, why query.Question) (_ schema.Table, exists bool, _ error) {
+	source, seen := v.Source(name, v.At)
+	if known, _ := v.History.Table(source, v.At); !seen || !v.Transform.Sees(known.Name) {
+		return schema.Table{Name: name}, false, nil
+	}
+	t, exists, err := v.sourceTable(source, why)
+	return v.Sent(t), exists, err
+}
+
+func (v *definitionView) sourceTable(name table.Name, why query.Question) (_ schema.Table, exists bool, _ error) {
 	current, exists := v.History.Table(name, v.At)
 	name = current.Name
 	var candidates []schema.Table

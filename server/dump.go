@@ -77,13 +77,12 @@ func (s *session) newSender(request protocol.Dump) (*dump.Sender, error) {
 	}
 	return dump.NewSender(
 		dump.Source{
-			Archive: s.server.archive, ServerID: me.id, GTIDMode: me.gtidMode,
+			Archive: s.server.archive, Schema: s.server.schema, ServerID: me.id, GTIDMode: me.gtidMode,
 			AllowSameServerID: s.server.allowSameServerID,
 		},
 		dump.Request{
 			Dump:          request,
 			IsServer:      s.isReplica && s.client.registered != nil,
-			Registered:    s.client.registered != nil,
 			IsBinlogd:     s.client.program == "binlogd",
 			Policy:        s.server.policies.of(s.client.user),
 			CDC:           cdc,

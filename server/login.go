@@ -79,7 +79,7 @@ func (s *session) finishLogin(method auth.Method, proof []byte) {
 	s.sql = query.NewSession(s.server.queryServer(), query.Client{
 		ID: s.client.id, User: s.client.user, Program: s.client.program,
 		Host: s.client.address.Addr().String(), Log: s.log,
-		TLS: s.wire.TLS(), Compressed: s.client.compression != "", ApplyStop: s.applyStop, Definitions: s.definitions,
+		TLS: s.wire.TLS(), Compressed: s.client.compression != "", ApplyStop: s.applyStop, Definitions: s.definitions, Transform: s.transform,
 	})
 	s.client.activity, s.client.login, s.client.tlsState = s.sql.Activity, s.attempt.Login(method), s.wire.TLS()
 	s.server.clients.put(s.client)

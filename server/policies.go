@@ -11,6 +11,7 @@ import (
 
 	"github.com/binlogd/binlogd/internal/retry"
 	"github.com/binlogd/binlogd/internal/status"
+	"github.com/binlogd/binlogd/internal/transform"
 	"github.com/binlogd/binlogd/server/internal/replay"
 )
 
@@ -41,16 +42,23 @@ func (p *policies) of(account string) *replay.Slot {
 }
 
 func rulesOf(account Account) replay.Rules {
-	rules := replay.Rules(account.Replay)
-	rules.Skip = slices.Concat(rules.Skip) // a copy, and nil if empty
-	return rules
+	r, t := account.Replay, transform.Rules(account.Transform)
+	// Each list is a copy, and nil if empty.
+	for _, list := range []*[]string{&r.Skip, &r.Applied, &t.Include, &t.Exclude, &t.RenameDB, &t.Mask} {
+		*list = slices.Concat(*list)
+	}
+	t.MaskKey = slices.Concat(t.MaskKey)
+	return replay.Rules{
+		StopBefore: r.StopBefore, StopAfter: r.StopAfter, Skip: r.Skip, Applied: r.Applied, Merge: r.Merge,
+		Delay: r.Delay, Speed: r.Speed, Transform: t,
+	}
 }
 
-// postponePolicies makes the accounts that have points wait for the next reload, and
+// postponePolicies makes the accounts that have points or a transform wait for the next reload, and
 // returns the others.
 func (s *Server) postponePolicies(accounts []Account) (others []Account) {
 	for _, account := range accounts {
-		if rules := rulesOf(account); rules.HasPoints() {
+		if rules := rulesOf(account); rules.NeedsArchive() {
 			s.policies.of(account.Name).Store(&replay.Policy{Rules: rules, Pending: true})
 		} else {
 			others = append(others, account)
@@ -67,7 +75,7 @@ func (s *Server) resolvePolicies(ctx context.Context, accounts []Account) (map[s
 		if reflect.DeepEqual(rules, old.Rules) && !old.Pending && old.Check(s.archive) == nil {
 			continue
 		}
-		policy, err := old.Resolve(ctx, s.archive, rules, now)
+		policy, err := old.Resolve(ctx, s.archive, s.schema, rules, now)
 		_, invalid := errors.AsType[replay.RulesError](err)
 		switch {
 		case err == nil:
@@ -85,12 +93,15 @@ func (s *Server) setPolicy(account string, policy *replay.Policy) {
 	defer s.policies.of(account).Store(policy)
 	log := s.log.WithField("user", account)
 	if policy.Refusal != nil {
-		log.WithField("reason", policy.Refusal.Error()).Error("account refused: its replay policy cannot be applied")
+		log.WithField("reason", policy.Refusal.Error()).Error("account refused: its policy cannot be applied")
 		return
 	}
 	log.WithField("policy", s.describeReplay(policy).String()).Info("replay policy set")
 	for _, line := range policy.Explanations {
 		log.Info(line)
+	}
+	for _, line := range policy.Warnings {
+		log.Warn(line)
 	}
 }
 
@@ -113,7 +124,7 @@ func (s *Server) retryAccount(account string) {
 	if old.Refusal == nil || old.IsStale(s.archive) {
 		return
 	}
-	policy, err := old.Resolve(s.ctx, s.archive, old.Rules, time.Now())
+	policy, err := old.Resolve(s.ctx, s.archive, s.schema, old.Rules, time.Now())
 	if err != nil {
 		if s.ctx.Err() != nil || replay.IsTemporary(err) == replay.IsTemporary(old.Refusal) {
 			return

@@ -28,6 +28,8 @@ func (s *Server) describeReplay(policy *replay.Policy) *status.Replay {
 	r := &status.Replay{
 		Skipped: policy.Skips.Count, DelaySeconds: policy.Rules.Delay.Seconds(), Speed: policy.Rules.Speed,
 	}
+	t := policy.Rules.Transform
+	r.Include, r.Exclude, r.RenameDB, r.Masks, r.FullRowMetadata = t.Include, t.Exclude, t.RenameDB, len(t.Mask), t.FullRowMetadata
 	if policy.Stop != nil {
 		r.Stop = policy.Stop.String()
 	}

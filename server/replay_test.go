@@ -74,7 +74,7 @@ func TestAStopCanMoveAfterASkipIsPurged(t *testing.T) {
 	log := binlogtest.Generate(binlogtest.Options{Files: 3})
 	all, dir := log.Transactions, log.Dir(t)
 	skip := []string{all[3].GTID.String()}
-	f := start(t, dir, replaying(Replay{Skip: skip, StopAfter: startOf(all[14])}))
+	f := start(t, dir, replaying(Replay{Skip: skip, Merge: true, StopAfter: startOf(all[14])}))
 	harness.Check(t, os.Remove(filepath.Join(dir, all[3].File)))
 	harness.Eventually(t, func() error {
 		if f.archive.Overview().Start.File == all[3].File {
@@ -82,7 +82,7 @@ func TestAStopCanMoveAfterASkipIsPurged(t *testing.T) {
 		}
 		return nil
 	})
-	harness.Check(t, f.Reload(replaying(Replay{Skip: skip, StopAfter: startOf(all[24])})))
+	harness.Check(t, f.Reload(replaying(Replay{Skip: skip, Merge: true, StopAfter: startOf(all[24])})))
 	f.wantSent(t, 15)
 }
 
@@ -98,7 +98,7 @@ func TestAResetInvalidatesThePointsUntilAReload(t *testing.T) {
 	}
 	old, fresh := history(1000, 8), history(100, 12)
 	dir, cfg := old.Dir(t), replaying(Replay{
-		Skip: []string{old.Transactions[1].GTID.String()}, StopAfter: old.Transactions[2].GTID.String(),
+		Skip: []string{old.Transactions[1].GTID.String()}, Merge: true, StopAfter: old.Transactions[2].GTID.String(),
 	})
 	f := start(t, dir, cfg)
 	f.wantSent(t, 3)
@@ -116,7 +116,7 @@ func TestAResetInvalidatesThePointsUntilAReload(t *testing.T) {
 func TestASkipThatComesTooLateIsLogged(t *testing.T) {
 	log := binlogtest.Generate(binlogtest.Options{Files: 1})
 	all := log.Transactions
-	policy := Replay{StopBefore: startOf(all[5]), Skip: []string{startOf(all[1])}}
+	policy := Replay{StopBefore: startOf(all[5]), Skip: []string{startOf(all[1])}, Merge: true}
 	f := start(t, log.Dir(t), replaying(policy))
 	f.as("test", harness.Password).Dump(t, harness.DumpRequest{ServerID: 7})
 	f.waitLog(t, "stop point reached", startOf(all[5]))

@@ -32,8 +32,8 @@ type source struct {
 	dir string
 	// server is nil unless dir names one.
 	server *schema.Server
-	// supplied may be nil.
-	supplied *schema.Supplied
+	// supplied has the definitions of --schema, and own those of the server. Either may be nil.
+	supplied, own *schema.Supplied
 	// part, unless nil, is the only range that is needed. A server's earlier binlogs are then not fetched.
 	part *point.Range
 }
@@ -105,26 +105,29 @@ func newSource(cmd *cobra.Command, dir string) (source, error) {
 	if err = cmp.Or(err, s.resolveServer()); err != nil {
 		return s, err
 	}
-	s.supplied, err = settings.Supplied(cmd.Context())
+	if s.supplied, err = settings.Supplied(cmd.Context()); err == nil && s.supplied == nil && s.server != nil {
+		s.own, _ = schema.ReadServer(cmd.Context(), *s.server, "") // the account may not see them, and the log may have them all the same
+	}
 	return s, failed(err)
+}
+
+// definitions returns those of --schema, or else those of the server that is read if they fit its archive, or nil.
+func (s source) definitions(archive *binlogstore.Archive) *schema.Supplied {
+	if s.own != nil && s.own.Check(s.cmd.Context(), archive) == nil {
+		return s.own
+	}
+	return s.supplied
 }
 
 // readWithSchema calls read with the definitions of --schema, or else with those of a server that is
 // read. The history has read nothing yet, unless that was needed to see whether --schema fits the archive.
 func (s source) readWithSchema(read func(*binlogstore.Archive, *schema.History) error) error {
 	ctx := s.cmd.Context()
-	var own *schema.Supplied
 	if s.supplied != nil {
 		s.part = nil // the definitions may be from an earlier file
-	} else if s.server != nil {
-		own, _ = schema.ReadServer(ctx, *s.server, "") // the account may not see them, and the log may have them all the same
 	}
 	return s.read(func(archive *binlogstore.Archive) error {
-		options := schema.Options{Supplied: s.supplied, Progress: newProgress(s.cmd).callback()}
-		if own != nil && own.Check(ctx, archive) == nil {
-			options.Supplied = own
-		}
-		history := schema.NewHistory(archive, options)
+		history := schema.NewHistory(archive, schema.Options{Supplied: s.definitions(archive), Progress: newProgress(s.cmd).callback()})
 		if s.supplied != nil {
 			if err := history.Extend(ctx, binlog.Position{}); err != nil {
 				return err

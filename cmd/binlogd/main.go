@@ -57,7 +57,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	if err == nil {
 		return exitDone
 	}
-	if cmd.Name() == "flashback" && isClosedPipe(err) {
+	if (cmd.Name() == "flashback" || cmd.Name() == "filter-dump") && isClosedPipe(err) {
 		return exitBrokenPipe // an incomplete script is not a success
 	}
 	if errors.Is(err, context.Canceled) {
@@ -82,7 +82,7 @@ func connectOutputs(root *cobra.Command, stdout, stderr io.Writer, logs *logqueu
 	root.SetErr(ignoringClosedPipe(stderr))
 	for _, cmd := range root.Commands() {
 		switch cmd.Name() {
-		case "events", "find", "history", "flashback", "restore":
+		case "events", "find", "history", "flashback", "restore", "filter-dump":
 			cmd.SetOut(stdout) // these stop when their reader exits
 		case "serve":
 			cmd.SetErr(logs)
@@ -101,7 +101,7 @@ func newRootCommand() *cobra.Command {
 	root.AddCommand(
 		newServeCommand(), newStatusCommand(), newLsCommand(), newVerifyCommand(), newImportCommand(),
 		newPurgeCommand(), newEventsCommand(), newFindCommand(), newHistoryCommand(), newSchemaCommand(),
-		newFlashbackCommand(), newRestoreCommand(), newVersionCommand(),
+		newFlashbackCommand(), newRestoreCommand(), newFilterDumpCommand(), newVersionCommand(),
 	)
 	for _, cmd := range root.Commands() {
 		config.RefuseBlanks(cmd)

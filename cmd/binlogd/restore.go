@@ -22,9 +22,10 @@ import (
 type restoreFlags struct {
 	rangeFlags
 	// targets are parsed late, because a flag's errors quote its value, password and all.
-	targets config.ListValue
-	options restore.Options
-	asJSON  bool
+	targets    config.ListValue
+	options    restore.Options
+	onConflict string
+	asJSON     bool
 	// ambiguousTime is the error for a local time that a daylight saving change skipped or repeated.
 	ambiguousTime error
 }
@@ -47,7 +48,12 @@ After an interrupt or an error, run the same command again to continue.`,
 			if err := f.complete(cmd); err != nil {
 				return err
 			}
-			return readArchive(cmd, args[0], func(archive *binlogstore.Archive) error {
+			s, err := newSource(cmd, args[0])
+			if err != nil {
+				return err
+			}
+			return s.read(func(archive *binlogstore.Archive) error {
+				f.options.Schema = s.definitions(archive)
 				f.options.LaterFiles = verify.ListedAfter(args[0], archive.State().End.File)
 				return f.restore(cmd, archive)
 			})
@@ -59,12 +65,14 @@ After an interrupt or an error, run the same command again to continue.`,
 		"the server to restore, as a `URL`: mysql://USER@HOST:PORT[?tls=MODE&ca=FILE&cert=FILE&key=FILE]")
 	flags.Var(config.ParsedValue(&f.options.Skip, "gtids", f.addSkip), "skip",
 		"skip these GTIDs, or the transaction at FILE:POS; may be repeated")
+	config.BindOnConflict(flags, &f.onConflict)
 	flags.Var(config.ListenValue(&f.options.Advertise), "advertise",
 		"HOST:PORT at which the target reaches this machine (default: where it listens)")
 	flags.Var(config.ListenValue(&f.options.Listen), "listen",
 		"HOST:PORT to serve the range on (default: --advertise, or a free port on the interface that reaches the target)")
 	flags.BoolVar(&f.options.DryRun, "dry-run", false, "print the plan and its checks, and change nothing")
 	config.BindJSON(flags, &f.asJSON)
+	new(config.Schema).Bind(flags)
 	new(restoreSettings).bind(flags)
 	return cmd
 }
@@ -111,7 +119,7 @@ func (f *restoreFlags) complete(cmd *cobra.Command) (err error) {
 		return err
 	}
 	f.options.Range, f.options.Log = f.Range, settings.archive.Log.NewLogger(cmd.ErrOrStderr())
-	f.options.ListTables = f.asJSON
+	f.options.ListTables, f.options.Merge = f.asJSON, f.onConflict == "merge"
 	f.options.Password, err = settings.password.Read(cmd.Flags())
 	return err
 }

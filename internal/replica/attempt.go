@@ -110,7 +110,7 @@ func (a *attempt) follow() error {
 	switch {
 	case end.File == "":
 		return a.start()
-	case rewritten || !a.server.is(origin):
+	case rewritten || !a.server.is(origin) || a.server.transformed:
 		return a.join()
 	case a.skipping:
 		return a.skip(a.readFileStart, a.fetchFile)
@@ -231,7 +231,9 @@ func (a *attempt) request(request protocol.Dump, why purpose, declarations ...st
 		request.Flags |= protocol.DumpAnnotateRows
 	}
 	stream, err := a.conn.Dump(request)
-	return newDumpReader(stream, request.Position), err
+	feed := newDumpReader(stream, request.Position)
+	feed.transformed = a.server.transformed
+	return feed, err
 }
 
 // declarations tell the source, under old names and new, what this replica understands.
@@ -243,6 +245,9 @@ func (a *attempt) declarations(why purpose) []string {
 	}
 	if a.server.isMariaDB() {
 		all = append(all, "@mariadb_slave_capability = 4")
+	}
+	if a.server.transformed {
+		all = append(all, "@binlogd_transformed = 1")
 	}
 	if id, err := uuid.Parse(a.config.ServerUUID); err == nil && why != forReading {
 		all = append(all, fmt.Sprintf("@slave_uuid = '%s', @replica_uuid = '%s'", id, id))

@@ -29,6 +29,8 @@ type dumpReader struct {
 	format      binlog.Format
 	// byGTID lets the dump begin in mid-file, where MariaDB's GTID index (11.4 and later) puts it.
 	byGTID bool
+	// transformed is whether transactions have other sizes than in the source's files.
+	transformed bool
 	// owed is the end of the last event for which the source awaits an
 	// acknowledgement, and zero if it awaits none.
 	owed binlog.Position
@@ -108,6 +110,9 @@ func (f *dumpReader) examine(part client.Part) (piece, error) {
 	case f.showsPerconaEncryption(e):
 		return piece{}, faultf(Unsupported, "follow a server without it, such as a replica of this one",
 			"the source's %s is encrypted by Percona Server 5.7's encrypt_binlog, and cannot be copied with its positions", f.at.File)
+	case f.transformed && e.EndPosition() != 0:
+		f.at.Offset = max(int64(e.EndPosition())-int64(e.Size()), binlog.FirstOffset)
+		return f.count(part), nil
 	case e.EndPosition() != 0 && e.EndPosition() != uint32(f.at.Offset+int64(e.Size())):
 		return piece{}, f.invalid(fmt.Errorf("a %s event says that it ends at %d: %w", t, e.EndPosition(), errMisplaced))
 	default:

@@ -18,7 +18,7 @@ func (a *attempt) join() error {
 	if a.server.is(a.writer.Source()) {
 		rewriting := a.writer.Checkpoint().File != ""
 		switch {
-		case a.skipping && rewriting:
+		case a.skipping && (rewriting || a.server.transformed):
 			return a.skip(a.readSeededFileStart, a.rewriteFile)
 		case a.skipping:
 			return a.skip(a.readFileStart, a.fetchFile)
@@ -30,7 +30,7 @@ func (a *attempt) join() error {
 	}
 	if continues, err := a.continuesImport(importedEndOf(a.writer)); err != nil {
 		return err
-	} else if continues {
+	} else if continues && !a.server.transformed {
 		return a.continueCopying()
 	}
 	anchor, err := a.writer.Anchor(a.ctx)
@@ -69,6 +69,9 @@ func (a *attempt) findEntry(anchor binlog.Position) (file string, err error) {
 	if err != nil {
 		return "", err
 	}
+	if a.server.transformed {
+		return a.locate(refusal)
+	}
 	if same, err := a.holdsSameFiles(anchor); same || err != nil {
 		return "", err
 	}
@@ -98,7 +101,7 @@ func (a *attempt) rewriteFile(file string) error {
 	if err := a.record(); err != nil {
 		return err
 	}
-	rewriter, err := a.writer.NewRewriter(a.ctx)
+	rewriter, err := a.newRewriter()
 	if err != nil {
 		return archiveFault(err, a.writer.End().File)
 	}
@@ -107,6 +110,12 @@ func (a *attempt) rewriteFile(file string) error {
 		return err
 	}
 	return a.receive(feed, rewriter)
+}
+
+func (a *attempt) newRewriter() (*binlogstore.Rewriter, error) {
+	rewriter, err := a.writer.NewRewriter(a.ctx)
+	rewriter.Transformed = a.server.transformed
+	return rewriter, err
 }
 
 // resumeRewriting is resume in the source's own coordinates.
@@ -129,7 +138,7 @@ func (a *attempt) rejoinCheckpoint(why purpose) (*dumpReader, *binlogstore.Rewri
 	if from.File == "" || from.Offset != int64(uint32(from.Offset)) {
 		return nil, nil, errNoCheckpoint
 	}
-	rewriter, err := a.writer.NewRewriter(a.ctx)
+	rewriter, err := a.newRewriter()
 	if err == nil {
 		err = rewriter.Begin(from, binlogstore.BeginOptions{})
 	}

@@ -86,6 +86,9 @@ func (a *attempt) lookAt(name string) (_ *dumpReader, err error) {
 	if a.server, err = describe(a.conn, a.url); err != nil {
 		return nil, err
 	}
+	if a.server.transformed {
+		return nil, protocol.Errorf(protocol.CodeFatal, "this account's stream is transformed, so it has no copy of %s; use an account without a transform", name)
+	}
 	feed, err := a.dump(binlog.Position{File: name, Offset: binlog.FirstOffset}, forReading)
 	if err != nil {
 		return nil, err

@@ -30,6 +30,8 @@ type server struct {
 	// binlogEngine is MariaDB's binlog_storage_engine, and empty for binlogs in plain files.
 	binlogEngine string
 	logging      logging
+	// transformed is whether it is a binlogd that filters, renames or masks this account's stream.
+	transformed bool
 }
 
 // Unlike SHOW BINARY LOGS, this is answered even while commits wait for an
@@ -38,7 +40,7 @@ const variablesQuery = "SHOW GLOBAL VARIABLES WHERE Variable_name IN (" +
 	"'server_id', 'server_uuid', 'log_bin', 'gtid_mode', 'read_only', " +
 	"'hostname', 'port', 'log_slave_updates', 'log_replica_updates', " +
 	"'binlog_format', 'binlog_row_image', 'binlog_row_metadata', 'binlog_storage_engine', 'binlog_do_db', 'binlog_ignore_db', " +
-	"'rpl_semi_sync_master_enabled', 'rpl_semi_sync_source_enabled')"
+	"'binlogd_transformed', 'rpl_semi_sync_master_enabled', 'rpl_semi_sync_source_enabled')"
 
 const statusQuery = "SHOW GLOBAL STATUS WHERE Variable_name IN ('Com_reset', 'Slaves_running', 'wsrep_connected', " +
 	"'Com_slave_start', 'Com_replica_start', 'Com_start_slave', 'Com_start_all_slaves')"
@@ -73,7 +75,7 @@ func describe(conn *client.Conn, url client.URL) (server, error) {
 	s.logsReplicated = cmp.Or(values["log_replica_updates"], values["log_slave_updates"]) == "ON"
 	s.hostPort = values["hostname"] + ":" + values["port"]
 	s.hasSemiSync, s.waitsForAcks = semiSync != "" && !s.isBinlogd(), semiSync == "ON"
-	s.binlogEngine = values["binlog_storage_engine"]
+	s.binlogEngine, s.transformed = values["binlog_storage_engine"], values["binlogd_transformed"] == "ON"
 	if ignored, shown := values["binlog_ignore_db"]; shown { // from MariaDB 11.2 on
 		s.logging.filters, s.logging.filtersAsked = describeFilters(values["binlog_do_db"], ignored), true
 	}

@@ -19,11 +19,11 @@ func (a *attempt) start() error {
 	if err != nil {
 		return err
 	}
-	feed, err := a.dump(binlog.Position{File: file, Offset: binlog.FirstOffset}, forFetching)
-	if err != nil {
-		return err
+	if a.server.transformed {
+		err = a.rewriteFile(file)
+	} else {
+		err = a.fetchFile(file)
 	}
-	err = a.receive(feed, verbatim{a.writer})
 	if refusal, ok := asRefusal(err, protocol.CodeFatal); ok && file == a.config.From {
 		oldest, err := a.readFileStart("")
 		if err != nil {

@@ -81,7 +81,7 @@ func (l *loader) read(next dumpfile.Statement, session *dumpfile.Session) error 
 		return nil
 	}
 	l.noteData(f, "the backup has no comments (--skip-comments), which alone would show whether it has all rows")
-	columns := insertedColumns(s.Definition, insert.Columns)
+	columns := s.Definition.InsertedColumns(insert.Columns)
 	conversion := newConversion(t, s, s.Map)
 	for row, err := range insert.Rows() {
 		if err == nil && (len(row) != len(columns) || slices.Contains(columns, -1)) {
@@ -110,19 +110,6 @@ func (l *loader) noteData(t *followed, lacking string) {
 	}
 }
 
-// insertedColumns returns the index in the definition of each value, or -1.
-func insertedColumns(d *table.Definition, names []string) (columns []int) {
-	for _, name := range names {
-		columns = append(columns, d.ColumnIndex(name))
-	}
-	for i, c := range d.Columns {
-		if names == nil && !c.Invisible {
-			columns = append(columns, i)
-		}
-	}
-	return columns
-}
-
 // parse leaves a value Absent if it is generated, or cannot be read.
 func (l *loader) parse(s *Stage, columns []int, row []dumpfile.Literal, session *dumpfile.Session) {
 	l.parser.Reset()
@@ -147,21 +134,14 @@ func (l *loader) parse(s *Stage, columns []int, row []dumpfile.Literal, session 
 
 // value reports false if other values would have been dumped as the same text.
 func (l *loader) value(c *table.Column, logged *rows.Column, literal dumpfile.Literal, set *charset.Charset) (v rows.Value, exact bool) {
-	isBytes := !c.Type.HasCharset() && (c.Type.Class == table.String || c.Type.Class == table.LargeString) ||
-		c.Type.Class == table.Geometry || c.Type == table.Bit || c.Type == table.Vector
-	// With --default-character-set=binary, text is in each column's own character set.
-	if isBytes || logged.IsString() && c.Type.HasCharset() && (literal.Kind == dumpfile.Bytes || set == charset.Binary) {
-		v, _ = l.parser.FromBytes(logged, literal.Data)
+	v, err := c.ParseLiteral(&l.parser, logged, literal, set)
+	if err != nil || c.TakesBytes(literal, set) {
 		return v, true
 	}
 	if set == charset.Binary {
 		set = logged.Charset
 	}
-	text, isText := set.Decode(literal.Data, 0)
-	if !isText && set != nil && !charset.IsASCII(text) || c.Type.HasCharset() && logged.Charset == nil && !charset.IsASCII(text) {
-		return rows.Value{Column: logged}, true
-	}
-	v, _ = c.Parse(&l.parser, logged, text)
+	text, _ := set.Decode(literal.Data, 0)
 	switch c.Type {
 	case table.Single:
 		return v, string(text) == "0" // a server prints six digits of the nine

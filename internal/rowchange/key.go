@@ -7,6 +7,7 @@ import (
 
 	"github.com/binlogd/binlogd/internal/decode/rows"
 	"github.com/binlogd/binlogd/internal/mysql/charset"
+	"github.com/binlogd/binlogd/internal/schema/table"
 	"github.com/binlogd/binlogd/protocol/binlog"
 	"github.com/cespare/xxhash/v2"
 )
@@ -64,6 +65,26 @@ func (k *Key) Lacks(image Image) bool {
 // NewKey returns one that compares the bytes of some columns.
 func (t *Table) NewKey(columns []int, unique bool) *Key {
 	return &Key{Columns: columns, Unique: unique, space: string(binary.AppendUvarint(nil, uint64(t.Number)))}
+}
+
+// KeyOf returns a key for images as they are logged under a definition. It compares as an index on some
+// of the columns does or, if parts is nil, the bytes of all that are stored. It has no columns if a part is an expression.
+func KeyOf(d *table.Definition, parts []table.IndexPart, space string) *Key {
+	k := &Key{space: space, Unique: parts != nil}
+	for _, part := range parts {
+		i := d.ColumnIndex(part.Column)
+		if i < 0 {
+			return &Key{}
+		}
+		comparison, _ := d.Columns[i].Comparison() // or else bytes are compared
+		k.Columns, k.comparisons, k.prefixes = append(k.Columns, i), append(k.comparisons, comparison), append(k.prefixes, part.Prefix)
+	}
+	for i, c := range d.Columns {
+		if parts == nil && !c.IsComputed() {
+			k.Columns = append(k.Columns, i)
+		}
+	}
+	return k
 }
 
 // RowKey returns what identifies a row at any time from a position on: the columns of each primary

@@ -17,6 +17,8 @@ type statement struct {
 	ddl.Statement
 	session    *ddl.Session
 	connection connection
+	// selects is whether a CREATE TABLE stands for CREATE TABLE … SELECT, whose rows follow.
+	selects bool
 }
 
 type connection struct{ serverID, thread uint32 }
@@ -30,7 +32,8 @@ type temporaryTable struct {
 var errIncident = errors.New("the server could not log a change")
 
 // parseEvent returns what an event does to definitions, which has no Statement if that is nothing.
-func parseEvent(f binlog.Format, e binlog.Event) statement {
+// continued is whether more of its transaction follows it.
+func parseEvent(f binlog.Format, e binlog.Event, continued bool) statement {
 	s := statement{session: &ddl.Session{Version: f.Version}}
 	if e.Type() == binlog.TypeIncident {
 		s.Statement = &ddl.Unreadable{Cause: errIncident}
@@ -58,7 +61,7 @@ func parseEvent(f binlog.Format, e binlog.Event) statement {
 	case !isText && !s.session.ClientIsUTF8():
 		s.Statement = ddl.Refuse(text, s.session, errors.New("it is not valid in its character set"))
 	default:
-		s.Statement = ddl.Parse(text, s.session)
+		s.Statement, s.selects = ddl.Parse(text, s.session), continued || looksSelected(text, f.Version)
 	}
 	return s
 }
@@ -92,6 +95,7 @@ func (c *catalog) apply(s statement, at binlog.Position) {
 	switch parsed := s.Statement.(type) {
 	case *ddl.CreateTable:
 		c.createTable(parsed, s)
+		c.noteCopy(parsed.Name, parsed.Like, s.selects && parsed.Like == table.Name{})
 	case *ddl.AlterTable:
 		c.alterTable(parsed)
 	case *ddl.Rename:
@@ -117,7 +121,9 @@ func (c *catalog) apply(s statement, at binlog.Position) {
 	case *ddl.DropDatabase:
 		c.dropDatabase(parsed.Name)
 	case *ddl.Unreadable:
-		c.invalidateTables(parsed)
+		if c.invalidateTables(parsed); errors.Is(parsed.Cause, ddl.ErrSelect) && len(parsed.Tables) > 0 {
+			c.noteCopy(parsed.Tables[0], table.Name{}, true)
+		}
 	}
 }
 

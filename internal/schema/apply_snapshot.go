@@ -121,6 +121,9 @@ func (c *catalog) applyTable(s *snapshot, listed *snapshotTable) {
 	default:
 		c.applyDefinition(e, d, listed.Triggers)
 	}
+	if v := e.current(); v.presence != Absent && s.Kind == ofHistory {
+		e.identify(v).stored = listed.Ancestry
+	}
 	if s.Kind != ofMismatch {
 		c.unknownAt = unknownAt // another snapshot would say the same
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/binlogd/binlogd/internal/decode"
 	"github.com/binlogd/binlogd/internal/decode/rows"
+	"github.com/binlogd/binlogd/internal/schema/ddl"
 	"github.com/binlogd/binlogd/protocol/binlog"
 )
 
@@ -112,13 +113,24 @@ func (d *Decoder) lookUp(t *rows.Table, old *mappedTable, e *decode.Event) *mapp
 // Mapped returns what is known of the table of the last Table_map. It needs ChecksAll.
 func (d *Decoder) Mapped() Table { return d.last.Table }
 
+// Revision returns a comparable value that stands for the result of [Decoder.Mapped]. It changes
+// whenever that may have, or anything else that the History knows.
+func (d *Decoder) Revision() any { return d.last }
+
 // Note must be given every event of a log that is in no archive, so that the History learns its DDL.
 func (d *Decoder) Note(e *decode.Event) {
 	if d.History == nil || d.History.archive != nil || !mayDefine(e.Format, e.Data) {
 		return
 	}
-	if s := parseEvent(e.Format, e.Data); s.Statement != nil {
+	if s := parseEvent(e.Format, e.Data, !e.Ends()); s.Statement != nil {
 		d.History.update(func(c *catalog) { c.apply(s, e.Position) })
+	}
+}
+
+// Apply takes a statement of a script, for a History without an archive. It holds after the position.
+func (h *History) Apply(text []byte, session *ddl.Session, at binlog.Position) {
+	if parsed := ddl.Parse(text, session); parsed != nil {
+		h.update(func(c *catalog) { c.apply(statement{Statement: parsed, session: session}, at) })
 	}
 }
 

@@ -74,6 +74,11 @@ func (h *History) DescribeSupplied() string {
 	return "The definitions in " + h.options.Supplied.name + " hold at " + h.suppliedAt.String()
 }
 
+// IsDumped reports whether a supplied dump has a database. It may still lack some of its tables.
+func (h *History) IsDumped(database string) bool {
+	return h.options.Supplied != nil && h.options.Supplied.databases[database]
+}
+
 func (h *History) noteFailure(err error) { h.failure.CompareAndSwap(nil, &err) }
 
 // A Table is what is known of a table or a view at one position.

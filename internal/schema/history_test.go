@@ -205,7 +205,7 @@ func FuzzSidecar(f *testing.F) {
 		content = binary.LittleEndian.AppendUint32(content, crc32.ChecksumIEEE(content))
 		format, events, valid := decodeSidecar(content, sidecarKey(binlogstore.FileInfo{}))
 		for _, e := range events {
-			if valid && parseEvent(format, e.data).session == nil {
+			if valid && parseEvent(format, e.data, e.continued).session == nil {
 				t.Fatal("a statement has no session")
 			}
 		}

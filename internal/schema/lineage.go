@@ -14,6 +14,12 @@ type identity struct {
 	entries []*entry
 	// renamedColumns has, by the position of an ALTER TABLE, what [Stage] has.
 	renamedColumns map[binlog.Position]map[string]string
+	// The table was made at copiedAt, if that is set: like another, or by a statement that selects its rows.
+	copiedAt binlog.Position
+	like     []table.Name
+	selects  bool
+	// stored is what the files that have been purged showed.
+	stored Ancestry
 }
 
 // identify returns the identity of one of e's versions.

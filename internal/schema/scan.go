@@ -182,8 +182,8 @@ func (s *scanner) gap(at binlog.Position, reason string) {
 	})
 }
 
-func (s *scanner) take(f binlog.Format, e binlog.Event, at binlog.Position) (isDDL bool) {
-	parsed := parseEvent(f, e)
+func (s *scanner) take(f binlog.Format, e binlog.Event, at binlog.Position, continued bool) (isDDL bool) {
+	parsed := parseEvent(f, e, continued)
 	if parsed.Statement == nil {
 		return false
 	}
@@ -263,7 +263,7 @@ func (s *scanner) readEvents(ctx context.Context, end binlog.Position) error {
 		} else if err != nil {
 			return err
 		}
-		if mayDefine(e.Format, e.Data) && s.take(e.Format, e.Data, e.Position) {
+		if mayDefine(e.Format, e.Data) && s.take(e.Format, e.Data, e.Position, !e.Ends()) {
 			s.found.add(e)
 		}
 		if e.Ends() {

@@ -128,7 +128,7 @@ func (s Server) readLog(ctx context.Context, from mark, to *catalog) error {
 		if !mayDefine(e.Format, e.Data) {
 			continue
 		}
-		if parsed := parseEvent(e.Format, e.Data); parsed.Statement != nil {
+		if parsed := parseEvent(e.Format, e.Data, !e.Ends()); parsed.Statement != nil {
 			to.apply(parsed, e.Position)
 		}
 	}

@@ -16,15 +16,18 @@ import (
 // A sidecar holds the DDL events of one closed file, so that the file need not be read again.
 // Every length and offset is a varint. The methods that add to it do nothing if it is nil.
 //
-//	key  Format_description  (offset  in a payload:1  event)…  CRC-32:4
+//	key  Format_description  (offset  flags:1  event)…  CRC-32:4
 type sidecar struct {
 	description []byte
 	events      bytes.Buffer
 }
 
+// The flags say that an event is in a compressed payload, and that more of its transaction follows it.
+const flagInPayload, flagContinued = 1, 2
+
 // sidecarKey begins with the version of the format, and identifies the file.
 func sidecarKey(file binlogstore.FileInfo) string {
-	return fmt.Sprint("1 ", file.Bytes, file.Transactions, file.Earliest.UnixMicro(), file.Latest.UnixMicro(), file.GTIDs)
+	return fmt.Sprint("2 ", file.Bytes, file.Transactions, file.Earliest.UnixMicro(), file.Latest.UnixMicro(), file.GTIDs)
 }
 
 func (s *sidecar) setDescription(description binlog.Event) {
@@ -39,7 +42,10 @@ func (s *sidecar) add(e *decode.Event) {
 	}
 	record := append(binary.AppendUvarint(s.events.AvailableBuffer(), uint64(e.Position.Offset)), 0)
 	if e.Compressed {
-		record[len(record)-1] = 1
+		record[len(record)-1] |= flagInPayload
+	}
+	if !e.Ends() {
+		record[len(record)-1] |= flagContinued
 	}
 	s.events.Write(codec.AppendPrefixed(record, []byte(e.Data)))
 }
@@ -51,9 +57,9 @@ func (s *sidecar) encode(file binlogstore.FileInfo) []byte {
 
 // A sidecarEvent shares the memory of its sidecar.
 type sidecarEvent struct {
-	offset    int64
-	inPayload bool
-	data      binlog.Event
+	offset               int64
+	inPayload, continued bool
+	data                 binlog.Event
 }
 
 // decodeSidecar reports false for one that is invalid, or belongs to another file.
@@ -72,7 +78,8 @@ func decodeSidecar(content []byte, key string) (format binlog.Format, events []s
 	}
 	format, err := binlog.ParseFormat(description)
 	for r.Len() > 0 {
-		e := sidecarEvent{offset: int64(r.Uvarint()), inPayload: r.Uint8() != 0, data: r.Prefixed()}
+		offset, flags := int64(r.Uvarint()), r.Uint8()
+		e := sidecarEvent{offset: offset, inPayload: flags&flagInPayload != 0, continued: flags&flagContinued != 0, data: r.Prefixed()}
 		if !isEvent(e.data) {
 			return format, nil, false
 		}
@@ -91,7 +98,7 @@ func (s *scanner) readSidecar(ctx context.Context, file binlogstore.FileInfo) bo
 	for _, e := range events {
 		f := format
 		f.Checksum = f.Checksum && !e.inPayload
-		s.take(f, e.data, binlog.Position{File: file.Name, Offset: e.offset})
+		s.take(f, e.data, binlog.Position{File: file.Name, Offset: e.offset}, e.continued)
 	}
 	s.parsed.drain()
 	return true

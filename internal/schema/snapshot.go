@@ -72,6 +72,8 @@ type snapshotTable struct {
 	LocalDefaults []string `json:"local_defaults,omitempty"`
 	// Triggers is left out if they are unknown.
 	Triggers *[]table.Trigger `json:"triggers,omitempty"`
+	// Ancestry is only in the snapshot of a purge.
+	Ancestry Ancestry `json:"ancestry,omitzero"`
 
 	// definition, unless nil, is SQL parsed.
 	definition *table.Definition

@@ -113,7 +113,7 @@ func (c *catalog) snapshotAt(at mark) *snapshot {
 		if v.presence != Present {
 			continue
 		}
-		t := snapshotTable{Database: e.name.Database, Name: e.name.Name, View: v.view, Triggers: v.triggers}
+		t := snapshotTable{Database: e.name.Database, Name: e.name.Name, View: v.view, Triggers: v.triggers, Ancestry: c.ancestry(e, v, at.Position)}
 		// Of two alternative definitions the older is kept, so that the later snapshot contradicts it again.
 		if v.definition != nil && (v.uncertainty == nil || v.uncertainty.alternative != nil) {
 			t.setDefinition(v.definition, c.serverVersion)

@@ -29,6 +29,8 @@ type Supplied struct {
 
 	origin     dumpfile.Origin
 	statements []dumpStatement
+	// databases are those that the dump selects.
+	databases map[string]bool
 
 	server *Server
 	taken  serverSnapshot
@@ -69,6 +71,7 @@ func readDump(ctx context.Context, flag, path, at string) (*Supplied, error) {
 
 func (s *Supplied) read(ctx context.Context, file io.Reader) error {
 	size := 0
+	s.databases = map[string]bool{}
 	last, err := dumpfile.Read(ctx, file, func(next dumpfile.Statement, session *dumpfile.Session) error {
 		switch {
 		case session.Compatible:
@@ -79,6 +82,7 @@ func (s *Supplied) read(ctx context.Context, file io.Reader) error {
 			return errors.New("the statement has no end; the file may be truncated")
 		}
 		s.statements = append(s.statements, dumpStatement{string(next.Text), session.CurrentDatabase(), next.Line})
+		s.databases[session.CurrentDatabase()] = true
 		if size += len(next.Text); size > maxDumpDDL {
 			return errors.New("it has more than 1 GiB of definitions")
 		}

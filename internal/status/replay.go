@@ -3,6 +3,7 @@ package status
 import (
 	"cmp"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/binlogd/binlogd/protocol/binlog"
@@ -25,6 +26,13 @@ type Replay struct {
 	Skipped      int     `json:"skipped_transactions,omitempty"`
 	DelaySeconds float64 `json:"delay_seconds,omitempty"`
 	Speed        float64 `json:"speed,omitempty"`
+
+	// The rest is its transform. Masks counts the rules.
+	Include         []string `json:"include,omitempty"`
+	Exclude         []string `json:"exclude,omitempty"`
+	RenameDB        []string `json:"rename_db,omitempty"`
+	Masks           int      `json:"masks,omitempty"`
+	FullRowMetadata bool     `json:"full_row_metadata,omitempty"`
 }
 
 // String describes the policy on one line. r may be nil.
@@ -33,14 +41,17 @@ func (r *Replay) String() string {
 	case r == nil:
 		return "none"
 	case r.Pending:
-		return "waits while its stop and skips are looked up"
+		return "waits while its policy is checked against the archive"
 	case r.Refused != "":
 		return "refused: " + r.Refused
 	}
 	return joinNonEmpty("; ", r.describeStop(),
 		onlyIf(r.Skipped > 0, "skips "+count(r.Skipped, "transaction")),
 		onlyIf(r.DelaySeconds > 0, "delayed by "+time.Duration(r.DelaySeconds*float64(time.Second)).String()),
-		onlyIf(r.Speed > 0, fmt.Sprintf("at %g× the original speed", r.Speed)))
+		onlyIf(r.Speed > 0, fmt.Sprintf("at %g× the original speed", r.Speed)),
+		onlyIf(r.Include != nil, "includes "+strings.Join(r.Include, ", ")), onlyIf(r.Exclude != nil, "excludes "+strings.Join(r.Exclude, ", ")),
+		onlyIf(r.RenameDB != nil, "renames "+strings.Join(r.RenameDB, ", ")), onlyIf(r.Masks > 0, count(r.Masks, "mask")),
+		onlyIf(r.FullRowMetadata, "adds full row metadata"))
 }
 
 func (r *Replay) describeStop() string {

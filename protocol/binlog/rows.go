@@ -112,10 +112,13 @@ func (v *RowsEvent) AppendBody(dst []byte) []byte {
 
 // SetStatementEnd sets RowsStatementEnd in a row event that is being built, for a
 // writer that learns only afterward which event is the last. It leaves a checksum stale.
-func (f Format) SetStatementEnd(e Event) {
+func (f Format) SetStatementEnd(e Event) { f.SetRowsFlags(e, RowsStatementEnd) }
+
+// SetRowsFlags is [Format.SetStatementEnd] for any of the first eight flags.
+func (f Format) SetRowsFlags(e Event, flags uint8) {
 	flagsOffset := HeaderSize + 6
 	if f.hasShortTableID(e.Type()) {
 		flagsOffset = HeaderSize + 4
 	}
-	e[flagsOffset] |= RowsStatementEnd
+	e[flagsOffset] |= flags
 }

@@ -22,6 +22,11 @@ type TableRef struct {
 
 // ParseTableRef reads no more than the start of a Table_map or row event.
 func (f Format) ParseTableRef(e Event) (ref TableRef, err error) {
+	// Readers do this for every event, so the usual layout is read in one step.
+	if len(e) >= HeaderSize+8+ChecksumSize && e.Size() >= len(e) && !f.hasShortTableID(e.Type()) {
+		both := le.Uint64(e[HeaderSize:])
+		return TableRef{TableID: both << 16 >> 16, Flags: uint16(both >> 48)}, nil
+	}
 	r := codec.NewReader(f.Body(e))
 	ref.read(r, f.hasShortTableID(e.Type()))
 	return ref, bodyError(e, r)

@@ -28,10 +28,17 @@ type Checkpoint struct {
 	Start  binlog.Position `json:"start"`
 	// Hash is the CRC-32C of the transaction as the source has it.
 	Hash uint32 `json:"hash"`
+	// GTID identifies it instead, if it was or is now Transformed.
+	GTID        string `json:"gtid,omitempty"`
+	Transformed bool   `json:"transformed,omitempty"`
 	// Archive is where the archive ended then.
 	Archive binlog.Position `json:"archive"`
 	// Level is gtidDeduper's, and stands in for the file's head, which is not sent again.
 	Level gtid.Set `json:"level,omitzero"`
+}
+
+func (c Checkpoint) isRepeatedBy(again Checkpoint) bool {
+	return c.Hash == again.Hash || (c.Transformed || again.Transformed) && c.GTID == again.GTID
 }
 
 // CheckpointOf returns where, in the files of source, a Rewriter can continue, or the zero Position.

@@ -24,6 +24,10 @@ import (
 // crash needs no recovery beyond the Writer's. After any error, drop the Rewriter
 // and call the Writer's Rewind.
 type Rewriter struct {
+	// Transformed, which is set before Begin, is whether the source has changed the transactions. Each
+	// then ends where its last event says, and may come in another form after a reconnect.
+	Transformed bool
+
 	w       *appender.Appender
 	files   *fileset.Set
 	archive Archive
@@ -46,9 +50,11 @@ type Rewriter struct {
 	keep  bool
 	began binlog.Position
 	hash  uint32
-	out   []byte
-	outAt int64
-	large binlog.Restamper
+	// stated is the end position in the header of its latest event.
+	stated uint32
+	out    []byte
+	outAt  int64
+	large  binlog.Restamper
 
 	// expected is the transaction that must come first, and last the latest whole.
 	expected, last Checkpoint
@@ -169,6 +175,7 @@ func (r *Rewriter) beginEvent(piece binlog.Piece) error {
 			return err
 		}
 	}
+	r.stated = e.EndPosition()
 	r.large.Begin(r.scanner.Format(), e.Size(), r.outAt)
 	return r.continueEvent(piece)
 }
@@ -216,12 +223,15 @@ func (r *Rewriter) beginTransaction(opening binlog.Event) (err error) {
 }
 
 func (r *Rewriter) endTransaction() error {
+	if r.Transformed && r.began.File != "" {
+		r.at.Offset = r.began.Offset + int64(r.stated-uint32(r.began.Offset))
+	}
 	r.whole = r.at
 	if r.began.File == "" {
 		return nil // it was a large event outside any transaction
 	}
 	r.last, r.began = Checkpoint{Source: r.source, Start: r.began, Hash: r.hash}, binlog.Position{}
-	if r.expected.Start.File != "" && r.expected.Hash != r.hash {
+	if r.last.GTID, r.last.Transformed = r.scanner.GTID().String(), r.Transformed; r.expected.Start.File != "" && !r.expected.isRepeatedBy(r.last) {
 		r.last = Checkpoint{}
 		return r.checkExpectedCame()
 	}

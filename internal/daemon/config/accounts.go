@@ -12,7 +12,8 @@ import (
 // AccountKeys are the keys of an account in the configuration file.
 var AccountKeys = []string{
 	"name", "password", "password-file", "hashes", "networks", "admin", "max-rate", "cdc",
-	"stop-before", "stop-after", "skip", "delay", "speed",
+	"stop-before", "stop-after", "skip", "on-conflict", "delay", "speed",
+	"include", "exclude", "rename-db", "mask", "mask-key-file", "row-metadata",
 }
 
 // A fileAccount is an account from the configuration file.
@@ -20,6 +21,9 @@ type fileAccount struct {
 	server.Account
 	// unterminated is whether the password is from a file that may be truncated.
 	unterminated bool
+	// transform and onConflict are still to be combined with the settings for all accounts.
+	transform  transformSettings
+	onConflict string
 }
 
 func (f *configFile) decodeAccounts(list *yaml.Node) ([]fileAccount, error) {
@@ -40,6 +44,7 @@ func (f *configFile) decodeAccount(entry *yaml.Node) (account fileAccount, err e
 	secrets := 0
 	var replay replaySettings
 	flags := newFlagSet(replay.bind)
+	account.transform.bind(flags)
 	flags.BoolVar(&account.Admin, "admin", false, "")
 	flags.BoolVar(&account.CDC, "cdc", false, "")
 	flags.Var(rateValue(&account.MaxRate), "max-rate", "")
@@ -71,6 +76,7 @@ func (f *configFile) decodeAccount(entry *yaml.Node) (account fileAccount, err e
 		return account, fmt.Errorf(
 			"line %d: an account needs a name and exactly one of password, password-file and hashes", entry.Line)
 	}
+	account.onConflict = replay.onConflict
 	if account.Replay, err = replay.policy(func(string) bool { return true }); err != nil {
 		return account, fmt.Errorf("line %d: account %q: %w", entry.Line, account.Name, err)
 	}
@@ -93,6 +99,9 @@ func (f *configFile) passwordFrom(key string, value *yaml.Node) (password string
 	path, err := scalar(key, value)
 	if err != nil {
 		return "", false, err
+	}
+	if f.withoutSecrets {
+		return "", false, nil
 	}
 	return readPasswordFile(f.resolvePath(path))
 }

@@ -18,6 +18,8 @@ type configFile struct {
 	settings map[string]setting // by flag name
 	accounts []fileAccount
 	outline  *Outline // nil without a file
+	// withoutSecrets leaves the accounts' password files unread.
+	withoutSecrets bool
 }
 
 type setting struct {
@@ -34,8 +36,8 @@ func (f configFile) values() map[string]any {
 }
 
 // readConfigFile reads a file whose keys are "accounts" and the names of flags.
-func readConfigFile(path string, flags *pflag.FlagSet) (configFile, error) {
-	file := configFile{path: path, settings: map[string]setting{}}
+func readConfigFile(path string, flags *pflag.FlagSet, withoutSecrets bool) (configFile, error) {
+	file := configFile{path: path, settings: map[string]setting{}, withoutSecrets: withoutSecrets}
 	if path == "" {
 		return file, nil
 	}

@@ -44,6 +44,8 @@ func (k OutlineKey) String() string {
 var (
 	// replayKeys limit what a replica is sent, and are often removed together.
 	replayKeys = []string{"stop-before", "stop-after", "skip", "delay"}
+	// hidingKeys keep values from a replica. What it has been sent cannot be taken back, so not even the last may go unnoticed.
+	hidingKeys = []string{"include", "exclude", "mask"}
 	// protectiveKeys are the other keys without which binlogd allows more access or keeps less data.
 	protectiveKeys = []string{
 		"accounts", "networks", "max-rate", "password-file", "require-tls", "tls-ca", "tls-cert",
@@ -88,7 +90,7 @@ func (o *Outline) truncationSign(before *Outline) string {
 		return ""
 	case !o.Terminated && before.Terminated:
 		return fmt.Sprintf("it ends without a line break, and has lost %s", lost[protective])
-	case o.isPrefixOf(before) && lines < len(before.LineLengths) && o.countSettings(lost) > 1:
+	case o.isPrefixOf(before) && lines < len(before.LineLengths) && (o.countSettings(lost) > 1 || slices.Contains(hidingKeys, lost[protective].Name)):
 		return fmt.Sprintf("all after line %d is gone, including %s", lines, lost[protective])
 	}
 	return ""
@@ -118,7 +120,7 @@ func (o *Outline) hasAccount(name string) bool {
 // isProtective reports whether losing a key loosens a restriction. A removed account needs no restrictions.
 func (o *Outline) isProtective(lost OutlineKey) bool {
 	return o.hasAccount(lost.Account) &&
-		(slices.Contains(replayKeys, lost.Name) || lost.Item == 0 && slices.Contains(protectiveKeys, lost.Name))
+		(slices.Contains(slices.Concat(replayKeys, hidingKeys), lost.Name) || lost.Item == 0 && slices.Contains(protectiveKeys, lost.Name))
 }
 
 // countSettings counts the lost settings. A list, a replay policy, a key with its dependent keys, and a whole

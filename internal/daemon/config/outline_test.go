@@ -61,6 +61,17 @@ func TestAFileCutOffAtAnyByteIsRefusedUnlessAnEditLooksTheSame(t *testing.T) {
 	}
 }
 
+func TestAFileThatHasLostItsLastMaskIsRefused(t *testing.T) {
+	const start = "accounts:\n- name: test\n  password: a\n"
+	const whole = start + "  mask:\n  - shop.users.name=null\n  - shop.users.phone=null\n"
+	for size := len(start); size < len(whole)-1; size++ {
+		if checkChange(t, whole, whole[:size]) == nil {
+			t.Errorf("accepted %q", whole[:size])
+		}
+	}
+	binlogtest.Check(t, checkChange(t, whole, start+"...\n"))
+}
+
 func TestOrdinaryEditsAreNotTruncation(t *testing.T) {
 	without := func(text string) string { return strings.Replace(guardedConfig, text, "", 1) }
 	upTo := func(text string) string {

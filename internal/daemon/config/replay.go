@@ -21,6 +21,7 @@ var commandStart = time.Now()
 type replaySettings struct {
 	stopBefore, stopAfter *stopPoint
 	skip                  ListValue
+	onConflict            string
 	delay                 time.Duration
 	speed                 float64
 }
@@ -32,8 +33,15 @@ func (r *replaySettings) bind(flags *pflag.FlagSet) {
 		"send nothing after this GTID, FILE:POS or time")
 	flags.Var(&r.skip, "skip",
 		"replace these `GTIDs`, or the one at FILE:POS, with empty transactions; may be repeated")
+	BindOnConflict(flags, &r.onConflict)
 	flags.Var(delayValue(&r.delay), "delay", "send each transaction this long after its commit, such as 1h or 2d")
 	flags.Var(speedValue(&r.speed), "speed", "replay at this multiple of the original speed, such as 1 or 2.5")
+}
+
+// BindOnConflict declares --on-conflict for skips.
+func BindOnConflict(flags *pflag.FlagSet, policy *string) {
+	flags.Var(ChoiceValue(policy, "fail", "merge"), "on-conflict",
+		"if a later transaction depends on a skipped one: fail, or merge to apply it as logged (default fail)")
 }
 
 // A stopPoint is a GTID, position or absolute time as text. It is relative if it was typed as "2h ago".

@@ -45,21 +45,28 @@ func (s *Secret) Read(commandLine *pflag.FlagSet) (password string, err error) {
 // readPasswordFile reads a file that holds one password, with any line endings and byte order mark. It also
 // reports whether the file ends right after the password, as it would if it were truncated.
 func readPasswordFile(path string) (password string, unterminated bool, err error) {
+	return readSecretFile(path, "password")
+}
+
+// readSecretFile is readPasswordFile for any kind of secret.
+func readSecretFile(path, kind string) (password string, unterminated bool, err error) {
 	data, err := readSmallFile(path)
 	if err == nil {
 		data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	}
 	if err != nil {
-		return "", false, fmt.Errorf("reading a password: %w", err)
+		return "", false, fmt.Errorf("reading a %s: %w", kind, err)
 	}
 	lines := strings.FieldsFunc(string(data), func(r rune) bool { return r == '\r' || r == '\n' })
 	lines = slices.DeleteFunc(lines, func(line string) bool { return strings.TrimSpace(line) == "" })
 	password = strings.Join(lines, "\n")
 	switch {
 	case password == "":
-		return "", false, fmt.Errorf("%s is empty: it must hold a password", path)
+		return "", false, fmt.Errorf("%s is empty: it must hold a %s", path, kind)
 	case strings.ContainsAny(password, "\n\x00"):
-		return "", false, fmt.Errorf("%s is not one line of text: it must hold the password and nothing else", path)
+		return "", false, fmt.Errorf("%s is not one line of text: it must hold the %s and nothing else", path, kind)
+	case password != strings.TrimSpace(password) && kind != "password":
+		return strings.TrimSpace(password), false, nil
 	case password != strings.TrimSpace(password):
 		return "", false, fmt.Errorf("%s has white space around the password: "+
 			"remove it or, if it is part of the password, use a quoted password in the configuration file", path)

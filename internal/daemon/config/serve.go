@@ -2,8 +2,10 @@ package config
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -47,20 +49,36 @@ type serveSettings struct {
 	httpPassword Secret
 	source       sourceSettings
 	replay       replaySettings
+	transform    transformSettings
 	cdc          bool
+}
+
+// readLayers sets flags from the command line, the environment and the file of --config.
+func readLayers(flags, commandLine *pflag.FlagSet, withoutSecrets bool) (file configFile, err error) {
+	if err := checkVariable("config"); err != nil && !commandLine.Changed("config") {
+		return file, err
+	}
+	path := cmp.Or(commandLine.Lookup("config").Value.String(), os.Getenv(variableFor("config")))
+	if file, err = readConfigFile(path, flags, withoutSecrets); err != nil {
+		return file, err
+	}
+	return file, applyLayers(flags, commandLine, file)
+}
+
+// addAccount combines an account's own settings with those for all.
+func (s *serveSettings) addAccount(account fileAccount) (err error) {
+	account.CDC, account.Replay.Merge = account.CDC || s.cdc, cmp.Or(account.onConflict, s.replay.onConflict) == "merge"
+	if account.Transform, err = account.transform.under(s.transform); err != nil {
+		return fmt.Errorf("account %q: %w", account.Name, err)
+	}
+	s.Server.Accounts, s.unterminated[accountOwner(account.Name)] = append(s.Server.Accounts, account.Account), account.unterminated
+	return nil
 }
 
 func (s *serveSettings) read(commandLine *pflag.FlagSet) error {
 	flags := newFlagSet(s.bind)
-	if err := checkVariable("config"); err != nil && !commandLine.Changed("config") {
-		return err
-	}
-	path := cmp.Or(commandLine.Lookup("config").Value.String(), os.Getenv(variableFor("config")))
-	file, err := readConfigFile(path, flags)
+	file, err := readLayers(flags, commandLine, false)
 	if err != nil {
-		return err
-	}
-	if err := applyLayers(flags, commandLine, file); err != nil {
 		return err
 	}
 	s.Archive, s.Log = s.archive.Options, s.archive.Log
@@ -78,15 +96,12 @@ func (s *serveSettings) read(commandLine *pflag.FlagSet) error {
 	s.unterminated = map[string]bool{httpOwner: s.httpPassword.unterminated, sourceOwner: s.source.password.unterminated}
 	// The accounts in the file replace the default one, unless its user or password is set too.
 	if len(file.accounts) == 0 || flags.Changed("user") || password != "" {
-		s.Server.Accounts = []server.Account{{Name: s.user, Password: password}}
-		s.unterminated[accountOwner(s.user)] = s.password.unterminated
+		file.accounts = slices.Insert(file.accounts, 0, fileAccount{Account: server.Account{Name: s.user, Password: password}, unterminated: s.password.unterminated})
 	}
 	for _, account := range file.accounts {
-		s.Server.Accounts = append(s.Server.Accounts, account.Account)
-		s.unterminated[accountOwner(account.Name)] = account.unterminated
-	}
-	for i := range s.Server.Accounts {
-		s.Server.Accounts[i].CDC = s.Server.Accounts[i].CDC || s.cdc
+		if err := s.addAccount(account); err != nil {
+			return err
+		}
 	}
 	if !commandLine.Changed("schema") && os.Getenv(variableFor("schema")) == "" && s.Schema.isFile() {
 		s.Schema.from = file.resolvePath(s.Schema.from)
@@ -106,6 +121,7 @@ func (s *serveSettings) bind(flags *pflag.FlagSet) {
 	s.bindHTTP(flags)
 	s.source.bind(flags)
 	s.replay.bind(flags)
+	s.transform.bind(flags)
 	flags.BoolVar(&s.cdc, "cdc", false,
 		"hold DDL back until clients such as canal and zongji have asked for the columns of the rows before it")
 	s.Schema.Bind(flags)

@@ -59,6 +59,16 @@ func uca1400Names(n int) (characterSet, collation string) {
 	return uca1400Charsets[set], uca1400Charsets[set] + "_uca1400_" + uca1400Languages[language] + switches
 }
 
+// CollationNumber returns the number of a collation that is named as the server of a log spells it, or 0.
+func CollationNumber(name string, f binlog.Format) Collation {
+	for c := Collation(1); int(c) < firstUCA1400+len(uca1400Charsets)<<8; c++ {
+		if _, known := c.Names(f); known == name {
+			return c
+		}
+	}
+	return 0
+}
+
 // Name returns the collation's name, or its number if it is not known.
 func (c Collation) Name(f binlog.Format) string {
 	if _, name := c.Names(f); name != "" {

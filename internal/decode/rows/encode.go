@@ -84,8 +84,18 @@ func (p *Parser) FromBytes(c *Column, data []byte) (Value, error) {
 	return p.finish(c, start, c.prefix > 0 && size <= most)
 }
 
+// FromInteger returns the value that has the low bytes of n.
+func (p *Parser) FromInteger(c *Column, n uint64) Value {
+	start := len(p.buffer)
+	p.buffer = codec.AppendUint(p.buffer, n, c.size)
+	return Value{Column: c, State: Present, Raw: slices.Clip(p.buffer[start:])}
+}
+
 // trimPadding cuts off what servers leave out when they log a CHAR or BINARY.
 func (c *Column) trimPadding(data []byte) []byte {
+	if n := len(data); n == 0 || data[n-1] > ' ' { // no padding ends so, in any byte order
+		return data
+	}
 	padding := []byte(strings.ReplaceAll(c.Charset.Comma(), ",", " "))
 	if c.IsBinary() {
 		padding = []byte{0}

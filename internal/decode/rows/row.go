@@ -140,8 +140,10 @@ func (s *splitter) row(before, after []Value) (rawBefore, rawAfter []byte) {
 	return rawBefore, start[:len(start)-len(s.rest)]
 }
 
+// partialJSON is the option of an image that holds diffs.
+const partialJSON = 1
+
 func (s *splitter) diffs() (diffs Bitmap) {
-	const partialJSON = 1
 	r := codec.NewReader(s.rest)
 	switch options := r.Lenenc(); options {
 	case 0:

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 
 	"github.com/binlogd/binlogd/internal/mysql/charset"
+	"github.com/binlogd/binlogd/protocol/binlog"
 )
 
 // AppendKey appends bytes that are the same for two values only if they are equal, even in columns
@@ -60,6 +61,28 @@ func Held(dst Bitmap, image []Value) Bitmap {
 	return dst
 }
 
+// AppendRow appends a row as an event of e's type has it.
+func (e *Event) AppendRow(dst []byte, row *Row) []byte {
+	if dst = AppendImage(dst, row.Before.Values); e.Type != binlog.TypePartialUpdateRows {
+		return AppendImage(dst, row.After.Values)
+	}
+	options, n := len(dst), 0
+	dst = append(dst, make([]byte, 1+bitmapSize(e.Table.jsonColumns))...)
+	for i := range row.After.Values {
+		if v := &row.After.Values[i]; v.State == Diff {
+			dst[options] = partialJSON
+			dst[options+1+n>>3] |= 1 << (n & 7)
+			n++
+		} else if v.Column.Type == TypeJSON {
+			n++
+		}
+	}
+	if dst[options] == 0 {
+		dst = dst[:options+1]
+	}
+	return AppendImage(dst, row.After.Values)
+}
+
 // AppendImage appends an image as a row event has it.
 func AppendImage(dst []byte, image []Value) []byte {
 	held := 0
@@ -73,7 +96,7 @@ func AppendImage(dst []byte, image []Value) []byte {
 		dst = append(dst, 0xff) // as servers leave the unused bits
 	}
 	for i := range image {
-		if v := &image[i]; v.State == Present {
+		if v := &image[i]; v.State >= Present {
 			dst[nulls+n>>3] &^= 1 << (n & 7)
 			dst, n = append(dst, v.Raw...), n+1
 		} else if v.State == Null {

@@ -3,7 +3,7 @@
 package charset
 
 import (
-	"slices"
+	"encoding/binary"
 	"unicode/utf8"
 )
 
@@ -57,7 +57,14 @@ func (c *Charset) Decode(buffer []byte, start int) (_ []byte, isText bool) {
 
 // IsASCII reports whether no byte of text has its high bit set.
 func IsASCII(text []byte) bool {
-	return !slices.ContainsFunc(text, func(b byte) bool { return b >= utf8.RuneSelf })
+	var all uint64
+	for ; len(text) >= 8; text = text[8:] {
+		all |= binary.LittleEndian.Uint64(text)
+	}
+	for _, b := range text {
+		all |= uint64(b)
+	}
+	return all&0x8080808080808080 == 0
 }
 
 func undecodable(dst, _ []byte) ([]byte, bool) { return dst, false }

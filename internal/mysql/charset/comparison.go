@@ -6,6 +6,7 @@ import (
 	_ "embed"
 	"encoding/binary"
 	"io"
+	"slices"
 	"sort"
 	"strings"
 	"sync"
@@ -33,7 +34,11 @@ type Comparison struct {
 type equivalence struct {
 	of     map[rune]string
 	ranges []equalRange
+	// ascii has the key of each ASCII character if that is one byte, and notOneByte for all other bytes.
+	ascii [256]byte
 }
+
+const notOneByte = 0xff
 
 type equalRange struct {
 	first, last rune
@@ -68,6 +73,13 @@ func parseEquivalence(lines string) *equivalence {
 			e.of[rune(hexNumber(first))] = string(key)
 		}
 	}
+	for c := range e.ascii {
+		if key := e.appendKey(nil, rune(c)); len(key) == 1 && c < utf8.RuneSelf {
+			e.ascii[c] = key[0]
+		} else {
+			e.ascii[c] = notOneByte
+		}
+	}
 	return e
 }
 
@@ -93,6 +105,11 @@ func (c *Charset) Comparison(collation string) (_ *Comparison, known bool) {
 	return comparison, true
 }
 
+// SameAs reports whether two comparisons give each text the same key. Either may be nil.
+func (c *Comparison) SameAs(other *Comparison) bool {
+	return c == other || c != nil && other != nil && c.padded == other.padded && c.equal == other.equal
+}
+
 // AppendKey appends bytes that are the same for two strings only if the collation takes them as
 // equal. Unless prefix is 0, only that many characters count.
 func (c *Comparison) AppendKey(dst, stored []byte, prefix int) []byte {
@@ -103,6 +120,11 @@ func (c *Comparison) AppendKey(dst, stored []byte, prefix int) []byte {
 		return append(dst, stored[:min(prefix, len(stored))]...)
 	}
 	start := len(dst)
+	if c.equal != nil && c.set.ExtendsASCII() && prefix >= len(stored) {
+		if dst = slices.Grow(dst, len(stored)); c.equal.keyASCII(dst[start:start+len(stored)], stored) {
+			return dst[:start+len(c.trimPadding(dst[start:start+len(stored)]))]
+		}
+	}
 	dst, isText := c.set.Decode(append(dst, stored...), start)
 	if !isText {
 		return dst
@@ -112,12 +134,26 @@ func (c *Comparison) AppendKey(dst, stored []byte, prefix int) []byte {
 		r, size := utf8.DecodeRune(text)
 		dst, text = c.equal.appendKey(dst, r), text[size:]
 	}
-	key := dst[end:]
+	return append(dst[:start], c.trimPadding(dst[end:])...)
+}
+
+func (c *Comparison) trimPadding(key []byte) []byte {
 	// A space is one byte, which can also be the end of a longer number.
 	for n := len(key); c.padded && n > 0 && key[n-1] == ' ' && (n == 1 || key[n-2] < utf8.RuneSelf); n-- {
 		key = key[:n-1]
 	}
-	return append(dst[:start], key...)
+	return key
+}
+
+// keyASCII is a quick way to the key of ASCII text, which is as long as the text. It reports false for other text.
+func (e *equivalence) keyASCII(key, text []byte) bool {
+	var all byte
+	key = key[:len(text)]
+	for i, c := range text {
+		key[i] = e.ascii[c]
+		all |= key[i]
+	}
+	return all < utf8.RuneSelf
 }
 
 func (e *equivalence) appendKey(dst []byte, r rune) []byte {

@@ -73,7 +73,7 @@ func (s *Insert) Rows() iter.Seq2[[]Literal, error] {
 			p.Expect("(")
 			for row = row[:0]; ok && (len(row) == 0 || p.Accept(",")); {
 				row = append(row, Literal{})
-				row[len(row)-1], ok = literal(p)
+				row[len(row)-1], _, ok = ParseLiteral(p)
 			}
 			if p.Expect(")"); !ok || p.Failed() {
 				yield(nil, errNotLiterals)
@@ -89,34 +89,34 @@ func (s *Insert) Rows() iter.Seq2[[]Literal, error] {
 	}
 }
 
-func literal(p *sqlparse.Parser) (_ Literal, ok bool) {
+// ParseLiteral reads one, and returns the offset after it. It reports false if something else comes next.
+func ParseLiteral(p *sqlparse.Parser) (_ Literal, end int, ok bool) {
 	first, kind := p.Token, Text
 	if p.Accept("NULL") {
-		return Literal{}, true
+		return Literal{}, first.End(), true
 	} else if p.Accept("_binary") {
 		first, kind = p.Token, Bytes
 	}
 	p.Advance()
-	switch {
+	switch second := p.Token; {
 	case first.Kind == sqlparse.String:
-		return Literal{kind, []byte(p.Unquote(first))}, true
+		return Literal{kind, []byte(p.Unquote(first))}, first.End(), true
 	case first.Kind == sqlparse.Word && bytes.HasPrefix(first.Text, []byte("0x")):
 		data, err := hex.AppendDecode(nil, first.Text[2:])
-		return Literal{Bytes, data}, err == nil
-	case first.Is("x", "b") && p.Token.Kind == sqlparse.String:
-		digits := p.Unquote(p.Token)
+		return Literal{Bytes, data}, first.End(), err == nil
+	case first.Is("x") && second.Kind == sqlparse.String:
 		p.Advance()
-		if first.Is("x") {
-			data, err := hex.DecodeString(digits)
-			return Literal{Bytes, data}, err == nil
-		}
-		n, err := strconv.ParseUint("0"+digits, 2, 64)
-		return Literal{Bytes, binary.BigEndian.AppendUint64(nil, n)}, err == nil
+		data, err := hex.DecodeString(p.Unquote(second))
+		return Literal{Bytes, data}, second.End(), err == nil
+	case first.Is("b") && second.Kind == sqlparse.String:
+		p.Advance()
+		n, err := strconv.ParseUint("0"+p.Unquote(second), 2, 64)
+		return Literal{Bytes, binary.BigEndian.AppendUint64(nil, n)}, second.End(), err == nil
 	}
 	// The lexer cuts a number at its signs and its point.
-	number := slices.Clip(first.Text)
-	for ; !p.Token.Is(",", ")") && p.Token.Kind != sqlparse.EOF; p.Advance() {
-		number = append(number, p.Token.Text...)
+	number, end := slices.Clip(first.Text), first.End()
+	for ; p.Token.Offset == end && !p.Token.Is(",", ")") && p.Token.Kind != sqlparse.EOF; p.Advance() {
+		number, end = append(number, p.Token.Text...), p.Token.End()
 	}
-	return Literal{Number, number}, len(number) > 0 && len(bytes.Trim(number, "0123456789+-.eE")) == 0
+	return Literal{Number, number}, end, bytes.ContainsAny(number, "0123456789") && len(bytes.Trim(number, "0123456789+-.eE")) == 0
 }

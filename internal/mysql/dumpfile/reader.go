@@ -31,6 +31,8 @@ type Statement struct {
 	Comments []byte
 	// Text lacks the delimiter. It is empty for the comments at the end of the file.
 	Text []byte
+	// Raw is what follows Comments in the file: Text with its delimiter, or a DELIMITER command.
+	Raw []byte
 	// Line is where Text begins, counted from 1.
 	Line int
 	// Unfinished is whether the file ends before its delimiter.
@@ -77,7 +79,7 @@ func (r *Reader) Next() (Statement, error) {
 		default:
 			end, next = len(r.rest), len(r.rest)
 		}
-		s := Statement{Comments: r.rest[:start], Text: r.rest[start:end], Unfinished: start < end && end == next}
+		s := Statement{Comments: r.rest[:start], Text: r.rest[start:end], Raw: r.rest[start:next], Unfinished: start < end && end == next}
 		s.Line = r.lines + 1 + bytes.Count(s.Comments, []byte("\n"))
 		r.lines += bytes.Count(r.rest[:next], []byte("\n"))
 		r.rest = r.rest[next:]

@@ -86,6 +86,14 @@ func (p TablePatterns) Match(database, name string) bool {
 	})
 }
 
+// MatchAll reports whether one of the patterns matches every table of a database.
+func (p TablePatterns) MatchAll(database string) bool {
+	// No table has such a name, so only a pattern without any letters matches both.
+	return slices.ContainsFunc(p, func(one pattern) bool {
+		return one.database.MatchString(database) && one.name.MatchString("") && one.name.MatchString("\x00")
+	})
+}
+
 // String returns the patterns as Set reads them.
 func (p TablePatterns) String() string {
 	texts := make([]string, len(p))

@@ -127,7 +127,7 @@ func asDeclared(names []string, d *table.Definition) []string {
 func (a *alteration) applyChecks() error {
 	for column, name := range a.renamed {
 		a.next.Checks = slices.DeleteFunc(a.next.Checks, func(check *table.Check) bool {
-			return name == "" && mentions(check.Expression, column) && a.next.Column(column) == nil
+			return name == "" && Mentions(check.Expression, column) && a.next.Column(column) == nil
 		})
 	}
 	for i, check := range a.next.Checks {

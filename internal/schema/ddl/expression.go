@@ -69,7 +69,8 @@ func replaceColumn(expression, old, name string) (_ string, found bool) {
 	return text.String() + expression[copied:], found
 }
 
-func mentions(expression, column string) bool {
+// Mentions reports whether an expression has a column.
+func Mentions(expression, column string) bool {
 	_, found := replaceColumn(expression, column, column)
 	return found
 }

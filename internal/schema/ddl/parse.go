@@ -225,7 +225,8 @@ func (p *parser) acceptCollation(clause *collationClause) bool {
 	return true
 }
 
-var errSelect = errors.New("its columns come from a SELECT")
+// ErrSelect is the Cause for a CREATE TABLE … SELECT that is logged as a statement.
+var ErrSelect = errors.New("its columns come from a SELECT")
 
 func (p *parser) createTable(m modifiers) Statement {
 	s := &CreateTable{Replace: m.replace, Temporary: m.temporary, IfNotExists: p.ifNotExists(), Name: p.Table()}
@@ -252,7 +253,7 @@ func (p *parser) createTable(m modifiers) Statement {
 	}
 	p.AcceptPhrase("START", "TRANSACTION")
 	if p.Token.Is("AS", "SELECT", "(", "IGNORE", "REPLACE", "WITH", "TABLE", "VALUES") || len(s.changes.columns) == 0 {
-		p.fail(errSelect)
+		p.fail(ErrSelect)
 	}
 	s.changes.finish(p)
 	return s

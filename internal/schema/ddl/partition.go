@@ -131,7 +131,7 @@ func (c *partitionClause) apply(old *table.Partitioning) (*table.Partitioning, e
 	}
 	by.Partitions = slices.Clone(by.Partitions)
 	if len(by.Partitions) == 0 {
-		if mentions(by.Method, "SYSTEM_TIME") { // which has names of its own
+		if Mentions(by.Method, "SYSTEM_TIME") { // which has names of its own
 			return nil, errPartitions
 		}
 		by.Partitions = withNumbered(nil, max(by.Count, 1))

@@ -93,6 +93,19 @@ func (d *Definition) Column(name string) *Column {
 	return nil
 }
 
+// InsertedColumns returns the index in Columns of each value of an INSERT, or -1. names is nil if the statement has none.
+func (d *Definition) InsertedColumns(names []string) (columns []int) {
+	for _, name := range names {
+		columns = append(columns, d.ColumnIndex(name))
+	}
+	for i, c := range d.Columns {
+		if names == nil && !c.Invisible {
+			columns = append(columns, i)
+		}
+	}
+	return columns
+}
+
 // Setting returns the value of a table option, or "".
 func (o *Options) Setting(name string) string {
 	for _, s := range o.Settings {

@@ -2,7 +2,9 @@ package table
 
 import (
 	"encoding/binary"
+	"fmt"
 
+	"github.com/binlogd/binlogd/internal/decode/event"
 	"github.com/binlogd/binlogd/internal/decode/rows"
 	"github.com/binlogd/binlogd/protocol/binlog"
 )
@@ -43,6 +45,30 @@ func (d *Definition) TableMap(v binlog.ServerVersion, seen map[*Column]*rows.Col
 		}
 	}
 	return d.Complete(logged, v), nil
+}
+
+// FullMetadata returns the optional metadata that binlog_row_metadata=FULL adds to a Table_map which has passed Check.
+func (d *Definition) FullMetadata(logged *rows.Table, v binlog.ServerVersion) ([]byte, error) {
+	const binaryCollation = 63
+	full, numbers := d.Complete(logged, v), map[*Collation]uint32{nil: binaryCollation}
+	for i, c := range d.LoggedColumns(v) {
+		if _, found := numbers[c.Collation]; !found {
+			numbers[c.Collation] = uint32(event.CollationNumber(c.Collation.Name(v), binlog.Format{Version: v}))
+		}
+		column := &full.Columns[i]
+		if column.Collation = numbers[c.Collation]; column.Collation == 0 || c.Type.HasCharset() && c.Collation == nil {
+			return nil, fmt.Errorf("the collation of its column %s is unknown", c.Name)
+		} else if c.LossyMembers {
+			return nil, fmt.Errorf("the members of its column %s are known only with question marks in them", c.Name)
+		}
+		for n, member := range column.Members {
+			column.Members[n], _ = c.Collation.Charset.AppendEncoded(nil, member) // a server has stored it in that character set
+		}
+		if c.Type == Vector && !v.MariaDB {
+			column.Length = int(c.Length)
+		}
+	}
+	return full.AppendOptional(nil, v), nil
 }
 
 // HasGeneratedInvisibleKey reports whether the table has the primary key that sql_generate_invisible_primary_key adds.

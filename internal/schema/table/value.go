@@ -2,6 +2,7 @@ package table
 
 import (
 	"net/netip"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -9,6 +10,7 @@ import (
 
 	"github.com/binlogd/binlogd/internal/decode/rows"
 	"github.com/binlogd/binlogd/internal/mysql/charset"
+	"github.com/binlogd/binlogd/internal/mysql/dumpfile"
 )
 
 // Parse returns the value that text stands for, as SELECT prints it. logged is the column's entry in a Table_map.
@@ -28,6 +30,30 @@ func (c *Column) Parse(p *rows.Parser, logged *rows.Column, text []byte) (rows.V
 		return p.FromBytes(logged, address.AsSlice())
 	}
 	return p.Parse(logged, text)
+}
+
+// ParseLiteral returns the value of a literal that is not NULL, and that a client has sent in a character set.
+func (c *Column) ParseLiteral(p *rows.Parser, logged *rows.Column, literal dumpfile.Literal, set *charset.Charset) (rows.Value, error) {
+	if c.TakesBytes(literal, set) {
+		return p.FromBytes(logged, literal.Data)
+	}
+	if set == charset.Binary {
+		set = logged.Charset
+	}
+	text, isText := set.Decode(slices.Clip(literal.Data), 0)
+	if !charset.IsASCII(text) && (!isText && set != nil || c.Type.HasCharset() && logged.Charset == nil) {
+		return rows.Value{Column: logged}, rows.ErrUnfit
+	}
+	return c.Parse(p, logged, text)
+}
+
+// TakesBytes reports whether the column stores a literal without converting it. With
+// --default-character-set=binary, a dump has text in each column's own character set.
+func (c *Column) TakesBytes(literal dumpfile.Literal, set *charset.Charset) bool {
+	if c.Type.Class == String || c.Type.Class == LargeString {
+		return !c.Type.HasCharset() || literal.Kind == dumpfile.Bytes || set == charset.Binary
+	}
+	return c.Type.Class == Geometry || c.Type == Bit || c.Type == Vector
 }
 
 // ValueWhenAdded returns what ALTER TABLE … ADD COLUMN gives the rows that exist. It is Absent if the

@@ -28,6 +28,7 @@ type Proxy struct {
 	connections int
 	ended       int
 	delivered   int64
+	recorded    *bytes.Buffer
 	delay       time.Duration
 	budget      func() int64
 	flowing     chan struct{} // Closed unless the link is stalled.
@@ -102,6 +103,18 @@ func (p *Proxy) Delivered() int64 {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.delivered
+}
+
+// Record keeps all that goes to clients from now on. The function that it returns gives a copy.
+func (p *Proxy) Record() (recorded func() []byte) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.recorded = new(bytes.Buffer)
+	return func() []byte {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		return bytes.Clone(p.recorded.Bytes())
+	}
 }
 
 // Retarget sends later connections elsewhere, as a moved virtual IP does.
@@ -244,7 +257,9 @@ func (p *Proxy) write(ctx context.Context, client net.Conn, bytes []byte) error 
 		}
 		n, err := client.Write(bytes[:granted])
 		p.mu.Lock()
-		p.delivered += int64(n)
+		if p.delivered += int64(n); p.recorded != nil {
+			p.recorded.Write(bytes[:n])
+		}
 		p.mu.Unlock()
 		if err != nil {
 			return err

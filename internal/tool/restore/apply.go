@@ -63,12 +63,7 @@ func (r *Restore) newRecord() *record {
 	if r.start.basis == fromPreviousRun {
 		run.From, run.After = r.previous.From, r.previous.After
 	}
-	for _, skip := range r.skips {
-		run.Skipped = append(run.Skipped, skip.text)
-	}
-	if r.continuesPrevious() {
-		run.Skipped = slices.Compact(slices.Sorted(slices.Values(append(run.Skipped, r.previous.Skipped...))))
-	}
+	run.Skipped = r.skippedSoFar()
 	return run
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/binlogd/binlogd/internal/mysql/client"
 	"github.com/binlogd/binlogd/internal/mysql/sqlparse"
 	"github.com/binlogd/binlogd/internal/retry"
+	"github.com/binlogd/binlogd/internal/transform"
 	"github.com/binlogd/binlogd/protocol"
 	"github.com/binlogd/binlogd/protocol/binlog"
 )
@@ -28,7 +29,7 @@ func applierFailed(c client.Channel) bool { return c["last_sql_errno"] != "0" }
 // stopped and left no gaps.
 func applierPosition(c client.Channel) binlog.Position {
 	offset, _ := strconv.ParseInt(c["exec_source_log_pos"], 10, 64)
-	return binlog.Position{File: c["relay_source_log_file"], Offset: offset}
+	return transform.Executed(binlog.Position{File: c["relay_source_log_file"], Offset: offset})
 }
 
 func findRestoreChannel(channels []client.Channel) client.Channel {

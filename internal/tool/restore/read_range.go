@@ -119,7 +119,7 @@ func (r *rangeReader) classify(t binlogstore.Transaction, a action) {
 		r.lastInBackup = t
 		// MySQL replicates by position, and skips only the GTIDs that it has executed.
 		if !onTarget && t.GTID.Flavor == gtid.MySQL {
-			r.extraSkips.add(t)
+			r.inBackup.add(t)
 		}
 		return
 	}

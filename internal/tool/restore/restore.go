@@ -26,6 +26,7 @@ import (
 	"github.com/binlogd/binlogd/binlogstore"
 	"github.com/binlogd/binlogd/internal/mysql/client"
 	"github.com/binlogd/binlogd/internal/point"
+	"github.com/binlogd/binlogd/internal/schema"
 	"github.com/binlogd/binlogd/protocol/binlog"
 )
 
@@ -37,6 +38,10 @@ type Options struct {
 	// Range may lack a start, which is then taken from the target.
 	Range point.Range
 	Skip  []Skip
+	// Merge applies the later transactions that depend on a skipped one as they were logged, instead of refusing.
+	Merge bool
+	// Schema, unless nil, has table definitions for repairing those that follow a skip.
+	Schema *schema.Supplied
 	// Advertise is the address that the target connects to, and Listen the one to bind. Each is
 	// HOST:PORT, where port 0 means any free port, or empty for the default.
 	Advertise, Listen string

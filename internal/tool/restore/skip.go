@@ -94,6 +94,17 @@ func (r *Restore) skippedPreviously(skip resolvedSkip) bool {
 	return r.continuesPrevious() && slices.Contains(r.previous.Skipped, skip.text)
 }
 
+// skippedSoFar returns this run's skips and those of the runs that it resumes, after which rows need repairs too.
+func (r *Restore) skippedSoFar() (texts []string) {
+	for _, skip := range r.skips {
+		texts = append(texts, skip.text)
+	}
+	if r.continuesPrevious() {
+		texts = append(texts, r.previous.Skipped...)
+	}
+	return slices.Compact(slices.Sorted(slices.Values(texts)))
+}
+
 // A skipList collects transactions for the replay policy to skip.
 type skipList struct {
 	mysql  gtid.Set

@@ -8,11 +8,13 @@ import (
 	"net"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 
 	"github.com/sirupsen/logrus"
 
 	"github.com/binlogd/binlogd/internal/point"
+	"github.com/binlogd/binlogd/internal/schema"
 	"github.com/binlogd/binlogd/protocol/binlog"
 	"github.com/binlogd/binlogd/server"
 )
@@ -44,7 +46,23 @@ func (s *source) address() string { return net.JoinHostPort(s.host, strconv.Itoa
 func (r *Restore) checkSource() Check {
 	const name = "connection"
 	s := r.newSource()
+	// Starting with the whole range finds every conflict of a skip.
+	s.stopAt(len(s.milestones) - 1)
 	if err := r.listen(s); err != nil {
+		return refused("serving", "%v", strings.TrimPrefix(err.Error(), `account "`+channelName+`": `))
+	}
+	conflicts := s.server.Conflicts(channelName)
+	for _, conflict := range conflicts {
+		r.Plan.add(Check{"conflict", map[bool]Outcome{true: Warning, false: Refused}[r.opts.Merge], conflict})
+	}
+	if conflicts != nil && !r.opts.Merge {
+		_ = s.server.Close() // nobody has connected
+		return refused("skips", "later transactions depend on skipped ones; skip those too, stop before them, "+
+			"or add --on-conflict merge to apply them as they were logged")
+	}
+	// The source rejects a replica that has transactions after the stop.
+	if err := s.serveTo(max(s.ahead(r.start.at), s.ahead(r.summary.lastInBackup.Position))); err != nil {
+		_ = s.server.Close() // the first error says more
 		return refused("serving", "%v", err)
 	}
 	r.source, r.Plan.Listen, r.Plan.Advertise = s, s.server.Addr().String(), s.address()
@@ -54,11 +72,8 @@ func (r *Restore) checkSource() Check {
 func (r *Restore) newSource() *source {
 	sum, t := r.summary, r.target
 	account := server.Account{Name: channelName, Password: rand.Text()}
-	account.Replay.Skip = sum.extraSkips.items()
-	for _, skip := range r.skips {
-		account.Replay.Skip = append(account.Replay.Skip, skip.text)
-	}
-	s := &source{milestones: sum.milestones, config: server.Config{
+	account.Replay = server.Replay{Skip: append(sum.extraSkips.items(), r.skippedSoFar()...), Applied: sum.inBackup.items(), Merge: true}
+	return &source{milestones: sum.milestones, config: server.Config{
 		Accounts: []server.Account{account},
 		// The rows are encrypted if binlogd's own session with the target is.
 		TLS: server.TLS{
@@ -70,10 +85,8 @@ func (r *Restore) newSource() *source {
 		// transactions instead.
 		GTIDMode: t.variables.text("gtid_mode"),
 		Log:      debugOnly(r.opts.Log),
+		Schema:   schema.NewTracker(r.archive, schema.TrackerConfig{Supplied: r.opts.Schema, Log: r.opts.Log}),
 	}}
-	// The source rejects a replica that has transactions after the stop.
-	s.stopAt(max(s.ahead(r.start.at), s.ahead(sum.lastInBackup.Position)))
-	return s
 }
 
 // debugOnly hides the source's log, which is only about the target's connections, unless debug logging
@@ -132,12 +145,15 @@ func (s *source) stopAt(milestone int) {
 
 // keepAhead advances the stop as the applier approaches it.
 func (s *source) keepAhead(applied binlog.Position) error {
-	next := s.ahead(applied)
-	if next <= s.served {
-		return nil
+	if next := s.ahead(applied); next > s.served {
+		return s.serveTo(next)
 	}
+	return nil
+}
+
+func (s *source) serveTo(milestone int) error {
 	s.config.Accounts = slices.Clone(s.config.Accounts) // the server may hold the old ones
-	s.stopAt(next)
+	s.stopAt(milestone)
 	if err := s.server.Reload(s.config); err != nil {
 		return fmt.Errorf("serving the next part of the range: %w", err)
 	}

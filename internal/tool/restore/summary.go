@@ -59,8 +59,8 @@ type rangeSummary struct {
 	// firstNotOnTarget is the first transaction after them.
 	onTarget         gtid.Set
 	firstNotOnTarget binlogstore.Transaction
-	// extraSkips must be sent empty although no --skip names them.
-	extraSkips skipList
+	// extraSkips must be sent empty although no --skip names them. So must inBackup, whose changes the target has.
+	extraSkips, inBackup skipList
 	// unlogged are GTIDs that a file's Previous_gtids event lists but no earlier file contains.
 	unlogged gtid.Set
 	// nextFile is the file named by the Rotate event that ends the last file read.

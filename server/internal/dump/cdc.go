@@ -44,8 +44,11 @@ func (s *Sender) chooseForCDC(ctx context.Context, span *binlogstore.Span) (choi
 	for {
 		policy := s.currentPolicy()
 		c, err := s.chooseUnderPolicy(ctx, span)
-		if c == send && err == nil {
-			c, err = s.prepareForCDC(ctx, policy, span)
+		if (c == send || c == sendTransformed) && err == nil {
+			var splits bool
+			if splits, err = s.prepareForCDC(ctx, policy, span); splits {
+				c = split
+			}
 		}
 		if !errors.Is(err, errReloaded) {
 			return c, err
@@ -55,18 +58,18 @@ func (s *Sender) chooseForCDC(ctx context.Context, span *binlogstore.Span) (choi
 
 // prepareForCDC comes before a span is sent. It splits a run with DDL in it, and holds DDL back until
 // the client has asked about the rows that it was sent of the tables that change.
-func (s *Sender) prepareForCDC(ctx context.Context, policy *replay.Policy, span *binlogstore.Span) (choice, error) {
+func (s *Sender) prepareForCDC(ctx context.Context, policy *replay.Policy, span *binlogstore.Span) (splits bool, _ error) {
 	c := s.cdc
 	history, err := c.tracker.History(ctx, span.EndPosition())
 	if err != nil {
-		return skip, err
+		return false, err
 	}
 	hasDDL, err := c.read(ctx, s.source.Archive, history, span)
 	switch {
 	case err != nil:
-		return skip, err
+		return false, err
 	case hasDDL && span.Kind == binlogstore.SpanRun:
-		return split, nil
+		return true, nil
 	case hasDDL:
 		err = s.awaitQuestions(ctx, policy, func(name table.Name, before schema.Table) bool {
 			after, _ := history.Table(name, span.EndPosition())
@@ -74,14 +77,16 @@ func (s *Sender) prepareForCDC(ctx context.Context, policy *replay.Policy, span 
 		})
 	}
 	if err != nil {
-		return skip, err
+		return false, err
 	}
 	c.sent.noteDDL(c.ddl)
 	now := time.Now()
 	for _, r := range c.rows {
-		c.sent.noteRows(r.name, r.id, r.table, now)
+		if policy.Transform.Sees(r.name) {
+			c.sent.noteRows(r.name, r.id, r.table, now)
+		}
 	}
-	return send, nil
+	return false, nil
 }
 
 func (c *cdcStream) read(ctx context.Context, archive *binlogstore.Archive, history *schema.History, span *binlogstore.Span) (hasDDL bool, _ error) {

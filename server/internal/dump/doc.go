@@ -6,6 +6,7 @@
 //	cursor          describes the span from the index, and reads it only if it is sent
 //	selector        decides whether the reader needs it: by position, MySQL GTID set or MariaDB GTID state
 //	replay policy   may stop the stream, delay it, or replace a transaction with an empty one
+//	transform       filters, renames, masks or repairs transactions, if the policy says so
 //	framer          turns events into packets
 //	batcher         collects packets into large writes
 //

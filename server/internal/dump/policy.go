@@ -41,10 +41,10 @@ func CheckPolicy(policy *replay.Policy, archive *binlogstore.Archive) error {
 		return nil
 	case replay.IsTemporary(cause):
 		return protocol.Errorf(protocol.CodeRetry,
-			"This account's replay policy cannot be applied for now; try again: %v", cause)
+			"This account's policy cannot be applied for now; try again: %v", cause)
 	default:
 		// The advice comes first, since replicas keep only the start of a long message.
-		return refuse("This account is refused until its replay policy is corrected and binlogd is reloaded with "+
+		return refuse("This account is refused until its policy is corrected and binlogd is reloaded with "+
 			"SIGHUP: %v", cause)
 	}
 }
@@ -52,23 +52,36 @@ func CheckPolicy(policy *replay.Policy, archive *binlogstore.Archive) error {
 // chooseUnderPolicy is choose with the replay policy applied. It returns once the span is due,
 // and decides again if the policy changes while it waits.
 func (s *Sender) chooseUnderPolicy(ctx context.Context, span *binlogstore.Span) (choice, error) {
-	if s.resumeOffset != 0 {
-		if span.Kind == binlogstore.SpanRun {
-			return split, nil
-		}
-		return sendEmpty, nil
+	if s.resume.File != "" {
+		return s.chooseToResume(span)
 	}
 	for {
 		policy := s.currentPolicy()
 		if policy.Rules.Speed == 0 {
 			s.pacer = replay.Pacer{}
 		}
-		if policy.IsEmpty() || span.Kind == binlogstore.SpanTransaction && !span.Begins {
+		continues := span.Kind == binlogstore.SpanTransaction && !span.Begins
+		if continues && s.chosenAt.File == "" && policy.Transform != nil {
+			return skip, refuse("This account's stream is transformed; start the reader at the beginning of a transaction")
+		} else if continues || policy.IsEmpty() {
 			return s.choose(span)
 		}
 		if c, err := s.applyPolicy(ctx, policy, span); !errors.Is(err, errReloaded) {
 			return c, err
 		}
+	}
+}
+
+// chooseToResume does not wait, since the reader has been sent a part of the transaction already.
+func (s *Sender) chooseToResume(span *binlogstore.Span) (choice, error) {
+	policy := s.currentPolicy()
+	switch err := CheckPolicy(policy, s.source.Archive); {
+	case span.Kind == binlogstore.SpanRun:
+		return split, err
+	case policy.Skips.Overlaps(span.Position, span.End):
+		return sendEmpty, err
+	default:
+		return sendTransformed, err
 	}
 }
 
@@ -89,17 +102,21 @@ func (s *Sender) applyPolicy(ctx context.Context, policy *replay.Policy, span *b
 	if err != nil || c != send || span.Kind == binlogstore.SpanEvent {
 		return c, err
 	}
-	skipped := policy.Skips.Overlaps(span.Position, span.End)
-	if span.Kind == binlogstore.SpanRun {
-		if skipped || !s.isAllDue(policy.Rules, span) {
-			return split, nil
-		}
-		return send, nil
+	hasConflict, err := s.checkConflicts(ctx, policy, span)
+	if policy.Skips.Overlaps(span.Position, span.End) {
+		c = sendEmpty
+	} else if policy.Transform != nil || policy.Repairs.MayChange(span) {
+		c = sendTransformed
 	}
-	if err := s.waitUntilDue(ctx, policy, span); err != nil || !skipped {
-		return send, err
+	switch {
+	case err != nil:
+		return skip, err
+	case span.Kind != binlogstore.SpanRun:
+		return c, s.waitUntilDue(ctx, policy, span)
+	case hasConflict || c == sendEmpty || c == sendTransformed && s.countsBytes || !s.isAllDue(policy.Rules, span):
+		return split, nil
 	}
-	return sendEmpty, nil
+	return c, nil
 }
 
 // waitIfAtStop blocks while the reader is at its stop point, so that it learns nothing of what
@@ -205,53 +222,4 @@ func (s *Sender) setHold(reached bool, until time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.progress.Reached, s.progress.HeldUntil = reached, until
-}
-
-// rewind moves the start of a reader that disconnected in the middle of an empty transaction
-// back to the start of that transaction.
-func (s *Sender) rewind(ctx context.Context, asked binlog.Position) (binlog.Position, error) {
-	start, err := s.currentPolicy().Skips.Rewind(ctx, s.source.Archive, asked)
-	if errors.Is(err, replay.ErrInsideSkip) {
-		return start, refuse("%v. Point it at that start again, with CHANGE REPLICATION SOURCE (CHANGE MASTER), "+
-			"which discards the part", err)
-	}
-	s.resumeOffset = 0
-	if start != asked {
-		s.resumeOffset = asked.Offset
-	}
-	return start, err
-}
-
-// sendEmptyTransaction sends an empty transaction in place of the one that span begins, and
-// skips the rest of that one without reading it.
-func (s *Sender) sendEmptyTransaction(ctx context.Context, span *binlogstore.Span) (err error) {
-	if s.isBinlogd {
-		return refuse("This account skips the transaction at %s, and a binlogd that follows it would store files that "+
-			"differ from the source's. Fetch with an account that has no skips, "+
-			"and give --skip to the binlogd that serves the replicas", span.Position)
-	}
-	id, start, out := span.GTID, span.Position.Offset, s.destination(span)
-	var first replay.FirstEvent
-	err = s.cursor.Send(ctx, &first)
-	for err == nil && !span.Ends {
-		span, err = s.cursor.Next(ctx)
-	}
-	if err != nil {
-		return err
-	}
-	empty := first.Empty(s.format, id, start, span.End)
-	s.selector.reportSkips()
-	for _, e := range empty.Events[empty.EventsBefore(s.resumeOffset):] {
-		if _, err := out.Write(e); err != nil {
-			return err
-		}
-	}
-	// Clients that do not register use end positions, and mysqlbinlog --raw would start its
-	// file again at a second Format_description.
-	s.resumeOffset = 0
-	if empty.NeedsRotate && s.registered {
-		s.out.event(binlog.NewRotate(s.format, s.source.ServerID, span.EndPosition()))
-		s.sendFormatDescription(true, true) // MySQL 5.7 stops at a Rotate without a Format_description
-	}
-	return s.advance(span, send)
 }

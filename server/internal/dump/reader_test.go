@@ -18,6 +18,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/binlogd/binlogd/binlogstore"
+	"github.com/binlogd/binlogd/internal/schema"
 	"github.com/binlogd/binlogd/internal/testutil/binlogtest"
 	"github.com/binlogd/binlogd/protocol"
 	"github.com/binlogd/binlogd/protocol/binlog"
@@ -43,7 +44,7 @@ func serve(t *testing.T, dir string, follow bool) dump.Source {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = archive.Close() })
-	return dump.Source{Archive: archive, ServerID: senderID}
+	return dump.Source{Archive: archive, Schema: schema.NewTracker(archive, schema.TrackerConfig{}), ServerID: senderID}
 }
 
 // A request is a dump with the session's variables, as NAME=VALUE.
@@ -145,7 +146,7 @@ func startDump(t *testing.T, source dump.Source, r request) *reader {
 	checksum, _ := r.variable("master_binlog_checksum")
 	c.checksum = checksum == "CRC32"
 	s, err := dump.NewSender(source, dump.Request{
-		Dump: r.Dump, IsServer: r.isServer, Registered: r.isServer, Policy: r.policy, Variable: r.variable,
+		Dump: r.Dump, IsServer: r.isServer, Policy: r.policy, Variable: r.variable,
 	})
 	if refusal, ok := errors.AsType[*protocol.Error](err); ok {
 		c.end = fmt.Sprint(refusal.Code, " ", refusal.Message)
@@ -227,7 +228,7 @@ func (c *reader) take(e binlog.Event) {
 	case e.Type() == binlog.TypeHeartbeat && string(body) != c.at.File,
 		e.Type() == binlog.TypeHeartbeatV2 && string(body[2:2+body[1]]) != c.at.File:
 		c.Fatalf("a reader at %s gets the heartbeat %q", c.at, body)
-	case e.Type() == binlog.TypeFormatDescription && c.at.Offset > 4:
+	case e.Type() == binlog.TypeFormatDescription && (c.at.Offset > 4 || strings.Contains(c.at.File, "@")):
 	case int64(e.EndPosition()) < c.at.Offset:
 		c.Fatalf("a %s event takes the reader from %s back to %d", e.Type(), c.at, e.EndPosition())
 	default:

@@ -15,7 +15,9 @@ import (
 
 // A Source is the primary that a dump comes from.
 type Source struct {
-	Archive  *binlogstore.Archive
+	Archive *binlogstore.Archive
+	// Schema is needed for transforms and skips.
+	Schema   *schema.Tracker
 	ServerID uint32
 	// GTIDMode overrides the archive's, if not empty.
 	GTIDMode string
@@ -29,8 +31,6 @@ type Request struct {
 	// IsServer is whether the client is a real mysqld or mariadbd, which drops
 	// events that carry its own server id.
 	IsServer bool
-	// Registered is whether the client has registered as a replica.
-	Registered bool
 	// IsBinlogd is whether the client is a binlogd, which keeps its source's files byte for byte.
 	IsBinlogd bool
 	// Policy is the account's replay policy, or nil for none.
@@ -67,6 +67,8 @@ type client struct {
 	mariadbCapability             int64
 	// skipsMarked is MariaDB's @@skip_replication filter on the primary.
 	skipsMarked bool
+	// takesTransformed is whether a binlogd is ready for events whose sizes do not add up to their positions.
+	takesTransformed bool
 }
 
 // variables looks up a session's variables under their old and new names.
@@ -97,6 +99,7 @@ func (v variables) client() client {
 		semiSync:          v.number("rpl_semi_sync_replica", "rpl_semi_sync_slave") != 0,
 		mariadbCapability: v.number("mariadb_slave_capability"),
 		skipsMarked:       v.number("@skip_replication") != 0,
+		takesTransformed:  v.number("binlogd_transformed") != 0,
 	}
 	if c.heartbeat > 0 {
 		c.heartbeat = max(c.heartbeat, minHeartbeat)

@@ -15,8 +15,10 @@ type choice uint8
 const (
 	send choice = iota
 	skip
-	split     // a run whose transactions must be decided one by one
-	sendEmpty // a transaction that the replay policy skips; no selector chooses it
+	split // a run whose transactions must be decided one by one
+	// Only the replay policy chooses the rest.
+	sendEmpty       // a transaction that is skipped
+	sendTransformed // a run or a transaction that goes through the transform or the repairs
 )
 
 // A selector implements one kind of dump request. It knows where to start, what the reader
@@ -45,11 +47,7 @@ type selector interface {
 type byPosition struct{ s *Sender }
 
 func (p byPosition) start(ctx context.Context) (binlog.Position, error) {
-	asked, err := p.s.source.Archive.WidenPosition(ctx, p.s.dump.Position)
-	if err != nil {
-		return asked, err
-	}
-	return p.s.rewind(ctx, asked)
+	return p.s.startByPosition(ctx, p.s.dump.Position)
 }
 
 func (byPosition) enterFile(*binlogstore.Head) (bool, error) { return false, nil }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/binlogd/binlogd/binlogstore"
+	"github.com/binlogd/binlogd/internal/transform"
 	"github.com/binlogd/binlogd/protocol"
 	"github.com/binlogd/binlogd/protocol/binlog"
 	"github.com/binlogd/binlogd/server/internal/conn"
@@ -25,7 +26,7 @@ type Sender struct {
 	unlogged unloggedCheck
 	out      framer
 
-	registered    bool
+	isServer      bool
 	isBinlogd     bool
 	policy        *replay.Slot
 	lastPolicy    *replay.Policy
@@ -34,9 +35,17 @@ type Sender struct {
 	pacer         replay.Pacer
 	// cdc is nil unless the account has that setting.
 	cdc *cdcStream
-	// resumeOffset is the offset requested by a reader that disconnected in the middle of an
-	// empty transaction. It is zero again once the rest has been sent.
-	resumeOffset int64
+	// transformer is nil until something is transformed.
+	transformer *transformer
+	// resume is the position requested by a reader that disconnected in the middle of a changed
+	// transaction. It is zero again once the rest has been sent.
+	resume binlog.Position
+	// countsBytes is whether the reader is a replica by position. spool holds a changed transaction
+	// for such a reader, or for one that resumes.
+	countsBytes bool
+	spool       transform.Spool
+	// drifted is whether a replica by GTID has been sent changed transactions since it was told its position.
+	drifted bool
 
 	cursor *binlogstore.Cursor
 	// head describes the current file.
@@ -85,7 +94,7 @@ func NewSender(source Source, request Request) (*Sender, error) {
 	}
 	vars := variables(request.Variable)
 	s := &Sender{source: source, dump: request.Dump, client: vars.client(), onStart: request.OnStart}
-	s.registered, s.isBinlogd = request.Registered, request.IsBinlogd
+	s.isServer, s.isBinlogd = request.IsServer, request.IsBinlogd
 	s.policy = cmp.Or(request.Policy, new(replay.Slot))
 	s.onStopReached, s.onLateSkip = request.OnStopReached, request.OnLateSkip
 	if request.CDC != nil {
@@ -102,7 +111,7 @@ func NewSender(source Source, request Request) (*Sender, error) {
 	} else if request.Dump.GTIDs != nil {
 		s.selector = &byGTIDSet{s: s, has: *request.Dump.GTIDs}
 	} else {
-		s.selector = byPosition{s}
+		s.selector, s.countsBytes = byPosition{s}, request.IsServer
 	}
 	return s, err
 }

@@ -17,7 +17,7 @@ import (
 
 func setPolicy(t *testing.T, source dump.Source, slot *replay.Slot, rules replay.Rules) *replay.Slot {
 	t.Helper()
-	policy, err := slot.Load().Resolve(t.Context(), source.Archive, rules, time.Now())
+	policy, err := slot.Load().Resolve(t.Context(), source.Archive, source.Schema, rules, time.Now())
 	if err != nil {
 		t.Fatalf("%+v: %v", rules, err)
 	}

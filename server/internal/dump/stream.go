@@ -24,6 +24,7 @@ func (s *Sender) stream(ctx context.Context) error {
 		return s.withSourceHint(err)
 	}
 	defer s.cursor.Close()
+	defer func() { s.transformer.close() }()
 	for ctx.Err() == nil {
 		if err := s.step(ctx); errors.Is(err, errDone) {
 			return nil
@@ -54,7 +55,11 @@ func (s *Sender) open(ctx context.Context) error {
 	if err := CheckPolicy(s.currentPolicy(), s.source.Archive); err != nil {
 		return err
 	}
+	s.resume = binlog.Position{}
 	start, err := s.selector.start(ctx)
+	if err == nil {
+		start, err = s.rewind(ctx, start)
+	}
 	if err != nil {
 		return err
 	}
@@ -62,7 +67,7 @@ func (s *Sender) open(ctx context.Context) error {
 		return err
 	}
 	position := start
-	if s.resumeOffset != 0 {
+	if s.resume.File != "" {
 		position.Offset++ // the reader already has the start of that transaction
 	}
 	if stop := s.currentPolicy().Stop; stop != nil {
@@ -118,8 +123,8 @@ func (s *Sender) step(ctx context.Context) error {
 		return err
 	case c == split:
 		return s.cursor.Split(ctx)
-	case c == sendEmpty:
-		return s.sendEmptyTransaction(ctx, span)
+	case c == sendEmpty || c == sendTransformed:
+		return s.sendChanged(ctx, span, c)
 	case c == send:
 		if err := s.send(ctx, span); err != nil {
 			return err
@@ -128,17 +133,27 @@ func (s *Sender) step(ctx context.Context) error {
 	return s.advance(span, c)
 }
 
-// send flushes after the first transaction, so that a reader need not wait for a full batch.
 func (s *Sender) send(ctx context.Context, span *binlogstore.Span) error {
 	s.selector.reportSkips()
+	s.noteSending(span)
+	if err := s.cursor.Send(ctx, s.destination(span)); err != nil {
+		return err
+	}
+	return s.flushFirst(span)
+}
+
+func (s *Sender) noteSending(span *binlogstore.Span) {
 	s.mu.Lock()
+	defer s.mu.Unlock()
 	if s.progress.Last = span.EndPosition(); s.progress.First.File == "" && span.Kind != binlogstore.SpanEvent {
 		s.progress.First = span.Position
 	}
-	s.mu.Unlock()
-	err := s.cursor.Send(ctx, s.destination(span))
-	if err != nil || s.sentFirst || span.Kind == binlogstore.SpanEvent {
-		return err
+}
+
+// flushFirst flushes after the first transaction, so that a reader need not wait for a full batch.
+func (s *Sender) flushFirst(span *binlogstore.Span) error {
+	if s.sentFirst || span.Kind == binlogstore.SpanEvent {
+		return nil
 	}
 	s.sentFirst = true
 	return s.out.flush()
@@ -206,6 +221,7 @@ func (s *Sender) advance(span *binlogstore.Span, c choice) error {
 	if span.RotatesTo != "" {
 		// The reader is now in the next file, and rejects a heartbeat that names the old one.
 		s.moveTo(binlog.Position{File: span.RotatesTo, Offset: binlog.FirstOffset})
+		s.drifted = false
 	}
 	return s.keepAlive(c)
 }
@@ -240,12 +256,11 @@ func (s *Sender) beginFile(ctx context.Context, span *binlogstore.Span) error {
 	if err != nil {
 		return err
 	}
-	start := binlog.Position{File: span.Position.File, Offset: cmp.Or(s.resumeOffset, span.Position.Offset)}
-	s.out.event(binlog.NewRotate(s.format, s.source.ServerID, start))
+	s.out.event(binlog.NewRotate(s.format, s.source.ServerID, cmp.Or(s.resume, span.Position)))
 	if err := s.checkClientSupports(head.Format, span.Position.File); err != nil {
 		return err
 	}
-	s.head, s.format = head, head.Format
+	s.head, s.format, s.drifted = head, head.Format, false
 	s.sendFormatDescription(span.Position.Offset > binlog.FirstOffset && s.dump.GTIDs == nil, resumed)
 	s.moveTo(span.EndPosition())
 	return nil
@@ -279,6 +294,10 @@ func (s *Sender) checkClientSupports(format binlog.Format, file string) error {
 }
 
 func (s *Sender) sendHeartbeat() {
+	if s.drifted {
+		s.drifted = false
+		s.reposition(s.at)
+	}
 	s.silentSince = time.Time{}
 	if s.client.flavor() == gtid.MySQL && s.dump.Flags&protocol.DumpHeartbeatV2 != 0 {
 		s.out.event(binlog.NewHeartbeatV2(s.format, s.source.ServerID, s.at))

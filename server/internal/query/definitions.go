@@ -9,18 +9,19 @@ import (
 
 	"github.com/binlogd/binlogd/internal/schema"
 	"github.com/binlogd/binlogd/internal/schema/table"
+	"github.com/binlogd/binlogd/internal/transform"
 	"github.com/binlogd/binlogd/protocol/binlog"
 	"github.com/binlogd/binlogd/server/internal/infoschema"
 )
 
 // A View is the table definitions as one client is to see them.
 type View struct {
-	History *schema.History
+	transform.View
 	// At is the client's position.
 	At binlog.Position
-	// Table returns a table as the client needs it, which may be as of rows that it has not
+	// Current returns a table as the client needs it, which may be as of rows that it has not
 	// processed yet. It reports false if the table does not exist.
-	Table func(name table.Name, why Question) (schema.Table, bool, error)
+	Current func(name table.Name, why Question) (schema.Table, bool, error)
 }
 
 // A Question tells how a client asks about a table.
@@ -54,12 +55,12 @@ func (st *statement) definitions(ctx context.Context) (view *View, err error) {
 	return st.view, err
 }
 
-// lookUpTable is View.Table for a statement that names one table, and is of a kind such as "columns".
+// lookUpTable is View.Current for a statement that names one table, and is of a kind such as "columns".
 func (st *statement) lookUpTable(view *View, name table.Name, kind string, why Question) (_ schema.Table, exists bool, _ error) {
 	if last := st.lastAnswered; last != nil && last.name == name && (last.by != kind || st.answered == last) {
 		return last.table, true, nil
 	}
-	t, exists, err := view.Table(name, why)
+	t, exists, err := view.Current(name, why)
 	if err == nil && exists && why != Listing {
 		st.answered = &answeredTable{name, t, kind}
 		st.lastAnswered = st.answered
@@ -132,7 +133,7 @@ func (st *statement) scan(ctx context.Context, t *infoschema.Table, s selection,
 		return takeAll(infoschema.Row{})
 	}
 	related := func(name table.Name) *table.Definition {
-		t, _ := view.History.Table(name, view.At)
+		t, _ := view.Table(name, view.At)
 		return t.Definition
 	}
 	for _, database := range selectDatabases(view, s, t.PerTable) {
@@ -152,11 +153,11 @@ func (st *statement) scan(ctx context.Context, t *infoschema.Table, s selection,
 
 func selectDatabases(view *View, s selection, forTables bool) (selected []schema.Database) {
 	if s.databases == nil {
-		selected, _ = view.History.Databases(view.At)
+		selected = view.Databases(view.At)
 	}
 	for _, name := range s.databases {
 		// A named table may be from before the client's position, and so may its database.
-		if database, presence := view.History.Database(name, view.At); presence == schema.Present || forTables && s.tables != nil {
+		if database, presence := view.Database(name, view.At); presence == schema.Present || forTables && s.tables != nil {
 			selected = append(selected, database)
 		}
 	}
@@ -166,7 +167,7 @@ func selectDatabases(view *View, s selection, forTables bool) (selected []schema
 func (st *statement) scanTables(view *View, t *infoschema.Table, s selection, about infoschema.Row, take func(infoschema.Row) error) error {
 	names, why := s.tables, Listing
 	if names == nil {
-		for _, listed := range view.History.Tables(about.Database.Name, view.At) {
+		for _, listed := range view.Tables(about.Database.Name, view.At) {
 			names = append(names, listed.Name.Name)
 		}
 	} else if t.Column("COLUMN_TYPE") != nil {
@@ -176,7 +177,7 @@ func (st *statement) scanTables(view *View, t *infoschema.Table, s selection, ab
 		about.Table = schema.Table{Name: table.Name{Database: about.Database.Name, Name: name}}
 		admitted, err := s.admitsRow(&about, true)
 		if admitted && s.listsUnknown {
-			about.Table, admitted = view.History.Table(about.Table.Name, view.At)
+			about.Table, admitted = view.Table(about.Table.Name, view.At)
 		} else if admitted {
 			about.Table, admitted, err = st.lookUpTable(view, about.Table.Name, t.Columns[len(t.Columns)-1].Name, why)
 			// Without a database, the name is looked for in each, and most do not have it.

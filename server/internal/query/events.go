@@ -65,6 +65,10 @@ func (t *tokens) takeNumber(keyword string, into *int64) bool {
 
 // showEvents lists one file. It sends every batch but the last itself.
 func (st *statement) showEvents(ctx context.Context, words tokens) (*sqltypes.Result, error) {
+	if st.transform().HidesLog() {
+		return nil, refuse(mysql.ERSpecifiedAccessDenied, "Access denied; this account's stream is filtered, renamed or masked, "+
+			"so it cannot list the stored events. Read its stream with mysqlbinlog --read-from-remote-server")
+	}
 	request, err := parseEventsRequest(words)
 	if err != nil {
 		return nil, err

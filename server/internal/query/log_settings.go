@@ -12,7 +12,11 @@ func (st *statement) loggingVariables() map[string]variable {
 	var style logSettings
 	part := func(field *string) variable {
 		return variable{perSession: true, load: func(ctx context.Context) value {
-			once.Do(func() { style = st.logSettings(ctx) })
+			once.Do(func() {
+				if style = st.logSettings(ctx); st.transform().AddsMetadata() {
+					style.rowMetadata = "FULL"
+				}
+			})
 			return text(*field)
 		}}
 	}
@@ -20,7 +24,7 @@ func (st *statement) loggingVariables() map[string]variable {
 	if defaults.rowImage != "" {
 		variables["binlog_row_image"] = part(&style.rowImage)
 	}
-	if defaults.rowMetadata != "" {
+	if defaults.rowMetadata != "" || st.transform().AddsMetadata() {
 		variables["binlog_row_metadata"] = part(&style.rowMetadata)
 	}
 	return variables

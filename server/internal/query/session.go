@@ -17,6 +17,7 @@ import (
 	"github.com/binlogd/binlogd/internal/retention"
 	"github.com/binlogd/binlogd/internal/schema"
 	"github.com/binlogd/binlogd/internal/status"
+	"github.com/binlogd/binlogd/internal/transform"
 	"github.com/binlogd/binlogd/protocol/binlog"
 )
 
@@ -64,6 +65,8 @@ type Client struct {
 	// ApplyStop, if not nil, makes a state end at the account's stop point, and reports
 	// whether there is one. It returns a *protocol.Error if the account is refused.
 	ApplyStop func(context.Context, *binlogstore.State) (bool, error)
+	// Transform, if not nil, returns the account's, or nil.
+	Transform func() *transform.Transform
 	// Definitions returns the client's view of them. end is that of the archive as the client sees it,
 	// and locked whether it has asked for that view to stand still.
 	Definitions func(ctx context.Context, end binlog.Position, locked bool) (*View, error)

@@ -16,6 +16,7 @@ import (
 	"github.com/binlogd/binlogd/internal/schema"
 	"github.com/binlogd/binlogd/internal/schema/table"
 	"github.com/binlogd/binlogd/internal/status"
+	"github.com/binlogd/binlogd/internal/transform"
 	"github.com/binlogd/binlogd/protocol/binlog"
 )
 
@@ -35,7 +36,7 @@ func newSession(t testing.TB, recording string) *Session {
 	tracker := schema.NewTracker(archive, schema.TrackerConfig{Log: log})
 	definitions := func(ctx context.Context, end binlog.Position, _ bool) (*View, error) {
 		history, err := tracker.History(ctx, end)
-		return &View{History: history, At: end, Table: func(name table.Name, _ Question) (schema.Table, bool, error) {
+		return &View{View: transform.View{History: history}, At: end, Current: func(name table.Name, _ Question) (schema.Table, bool, error) {
 			found, exists := history.Table(name, end)
 			return found, exists, nil
 		}}, err

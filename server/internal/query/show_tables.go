@@ -154,7 +154,7 @@ func (s *show) lookUpDatabase(ctx context.Context, name string) (database schema
 	if err != nil {
 		return database, err
 	}
-	database, presence := view.History.Database(name, view.At)
+	database, presence := view.Database(name, view.At)
 	if presence == schema.Absent && !schema.IsSystemDatabase(name) {
 		err = refuse(mysql.ERBadDb, "Unknown database '%.64s'", name)
 	} else if presence == schema.Possible && !schema.IsSystemDatabase(name) {

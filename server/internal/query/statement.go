@@ -9,6 +9,7 @@ import (
 	"github.com/dolthub/vitess/go/vt/sqlparser"
 
 	"github.com/binlogd/binlogd/binlogstore"
+	"github.com/binlogd/binlogd/internal/transform"
 	"github.com/binlogd/binlogd/protocol"
 	"github.com/binlogd/binlogd/protocol/binlog"
 )
@@ -59,6 +60,14 @@ func (st *statement) applyStop(ctx context.Context) (err error) {
 		return nil
 	}
 	return err
+}
+
+// transform returns the account's, or nil.
+func (st *statement) transform() *transform.Transform {
+	if st.client.Transform == nil {
+		return nil
+	}
+	return st.client.Transform()
 }
 
 var (

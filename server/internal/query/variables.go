@@ -111,6 +111,9 @@ func (st *statement) serverVariables() map[string]variable {
 		"rpl_semi_sync_master_enabled": boolVar(false),
 		"rpl_semi_sync_source_enabled": boolVar(false),
 	}
+	if st.transform() != nil { // for a binlogd, which cannot then keep the stream as a copy of these files
+		st.serverVars["binlogd_transformed"] = boolVar(true)
+	}
 	maps.Copy(st.serverVars, st.flavorVariables())
 	maps.Copy(st.serverVars, st.loggingVariables())
 	maps.Copy(st.serverVars, st.definitionVariables())

@@ -6,14 +6,16 @@ import (
 
 	"github.com/binlogd/binlogd/binlogstore"
 	"github.com/binlogd/binlogd/internal/point"
+	"github.com/binlogd/binlogd/internal/transform"
 )
 
 var errStale = errors.New("the binlogs were reset or replaced after its stop and skips were looked up; " +
 	"check those points")
 
-// Refuse returns the policy that replaces p when [Policy.Revise] has failed for rules.
+// Refuse returns the policy that replaces p when [Policy.Resolve] has failed for rules.
 func (p *Policy) Refuse(archive *binlogstore.Archive, rules Rules, cause error) *Policy {
-	return &Policy{Rules: rules, Refusal: cause, resolved: p.lastResolved(), resets: archive.Resets()}
+	t, _ := transform.New(rules.Transform) // Resolve has accepted them
+	return &Policy{Rules: rules, Transform: t, Refusal: cause, resolved: p.lastResolved(), resets: archive.Resets()}
 }
 
 func (p *Policy) lastResolved() *Policy {
@@ -35,14 +37,17 @@ func (p *Policy) Check(archive *binlogstore.Archive) error {
 }
 
 // IsTemporary reports whether a refusal came from a failure to read the archive, as
-// when its bucket is down, and not from what the archive holds.
+// when its bucket is down, or from definitions that are still to come, and not from what the archive holds.
 func IsTemporary(refusal error) bool {
 	for _, permanent := range []error{
-		errStale, errHalfOfPair, binlogstore.ErrNotFound, binlogstore.ErrEmpty, point.ErrEmptyRange,
+		errStale, errHalfOfPair, errConflicts, binlogstore.ErrNotFound, binlogstore.ErrEmpty, point.ErrEmptyRange,
 	} {
 		if errors.Is(refusal, permanent) {
 			return false
 		}
+	}
+	if cause, ok := errors.AsType[*transform.RefusalError](refusal); ok {
+		return cause.Unknown
 	}
 	_, isInvalid := errors.AsType[RulesError](refusal)
 	return !binlogstore.IsProblem(refusal) && !isInvalid

@@ -9,6 +9,7 @@ import (
 	"github.com/binlogd/binlogd/binlogstore"
 	"github.com/binlogd/binlogd/internal/decode"
 	"github.com/binlogd/binlogd/internal/point"
+	"github.com/binlogd/binlogd/internal/transform"
 	"github.com/binlogd/binlogd/protocol/binlog"
 )
 
@@ -29,6 +30,9 @@ type skipRange struct {
 func (s skipRange) endPosition() binlog.Position {
 	return binlog.Position{File: s.start.File, Offset: s.end}
 }
+
+// Start returns where the first begins. There must be one.
+func (s Skips) Start() binlog.Position { return s.ranges[0].start }
 
 // Overlaps reports whether any byte from a position to an offset in its file is skipped.
 func (s Skips) Overlaps(from binlog.Position, end int64) bool {
@@ -65,20 +69,34 @@ func appendRange(ranges []skipRange, next skipRange) []skipRange {
 }
 
 func (r resolver) skips(ctx context.Context) error {
-	var found []skipRange
-	for _, text := range r.policy.Rules.Skip {
+	p := r.policy
+	skipped, err := r.locateAll(ctx, p.Rules.Skip, nil)
+	if err != nil {
+		return err
+	} else if skipped.ranges != nil {
+		p.Repairs = transform.NewRepairs(r.archive, skipped)
+	}
+	if p.Skips, err = r.locateAll(ctx, p.Rules.Applied, skipped.ranges); err != nil {
+		return err
+	}
+	return p.Skips.validate(ctx, r.archive)
+}
+
+// locateAll returns the given ranges together with those of the texts.
+func (r resolver) locateAll(ctx context.Context, texts []string, known []skipRange) (skips Skips, _ error) {
+	found := slices.Clone(known)
+	for _, text := range texts {
 		ranges, err := r.locate(ctx, text)
 		if err != nil {
-			return err
+			return skips, err
 		}
 		found = append(found, ranges...)
 	}
 	slices.SortFunc(found, func(a, b skipRange) int { return a.start.Compare(b.start) })
-	skips := &r.policy.Skips
 	for _, next := range found {
 		skips.ranges = appendRange(skips.ranges, next)
 	}
-	return skips.validate(ctx, r.archive)
+	return skips, nil
 }
 
 func (r resolver) locate(ctx context.Context, text string) ([]skipRange, error) {

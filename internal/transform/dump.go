@@ -1,0 +1,203 @@
+package transform
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+
+	"github.com/binlogd/binlogd/internal/mysql/dumpfile"
+	"github.com/binlogd/binlogd/internal/mysql/sqlparse"
+	"github.com/binlogd/binlogd/internal/printable"
+	"github.com/binlogd/binlogd/internal/schema"
+	"github.com/binlogd/binlogd/internal/schema/ddl"
+	"github.com/binlogd/binlogd/internal/schema/table"
+	"github.com/binlogd/binlogd/internal/vfs/tempfile"
+	"github.com/binlogd/binlogd/protocol/binlog"
+)
+
+// DumpOptions are the inputs of [Transform.FilterDump] beside the dump. All may be zero.
+type DumpOptions struct {
+	// History has reached At, the end of the archive of the dump's server. It shows which columns have
+	// been renamed or copied from masked ones, and that no mask is mistyped.
+	History *schema.History
+	At      binlog.Position
+	Version binlog.ServerVersion
+	// Warn gets a sentence for each thing that the operator should check.
+	Warn func(string)
+}
+
+// FilterDump writes a dump with the same changes that a [Stream] makes. Without a History, it writes
+// nothing until every mask has matched a column, and holds the output in a temporary file so long.
+func (t *Transform) FilterDump(ctx context.Context, in io.Reader, out io.Writer, options DumpOptions) error {
+	f := &dumpFilter{
+		scope: scope{Transform: t, history: schema.NewHistory(nil, schema.Options{})}, DumpOptions: options,
+		masker: newMasker(t.key), out: bufio.NewWriterSize(out, flushSize), unmatched: slices.Clone(t.masks),
+	}
+	defer f.held.Reset()
+	if options.History != nil {
+		if _, err := t.Check(options.History, options.At, options.Version); err != nil {
+			return err
+		}
+		f.archive, f.unmatched = &scope{Transform: t, history: options.History, at: options.At}, nil
+	}
+	session, err := dumpfile.Read(ctx, in, f.add)
+	switch {
+	case err != nil:
+	case len(f.unmatched) > 0:
+		err = refuse("the mask %s matches no column of the dump, so nothing was written; correct it or, if the dump has only some tables, give --archive", f.unmatched[0])
+	case !session.Finished && session.ServerVersion != "":
+		err = errors.New("the dump lacks the lines with which one ends, so it may be truncated")
+	default:
+		f.warn()
+	}
+	return cmp.Or(err, f.out.Flush())
+}
+
+// A dumpFilter is the state of [Transform.FilterDump].
+type dumpFilter struct {
+	scope
+	DumpOptions
+	masker *masker
+	out    *bufio.Writer
+	// unmatched are the masks for which the output is held.
+	unmatched []*maskRule
+	held      tempfile.File
+	// statements counts them, to give each a position.
+	statements int64
+	buffer     []byte
+}
+
+func (f *dumpFilter) add(next dumpfile.Statement, session *dumpfile.Session) error {
+	if next.Unfinished && session.ServerVersion != "" {
+		return errors.New("the statement has no end; the dump may be truncated")
+	}
+	f.statements++
+	f.at, f.version = binlog.Position{File: "dump", Offset: 2 * f.statements}, binlog.ParseServerVersion(session.ServerVersion)
+	f.buffer = f.appendComments(f.buffer[:0], next.Comments, session.CurrentDatabase())
+	st := &statement{scope: f.scope, text: next.Text, charset: session.Charset, masker: f.masker, inDump: true}
+	st.session = sqlparse.Session{Database: session.CurrentDatabase(), MariaDB: true}
+	if err := f.rewrite(st, session); err != nil {
+		return err
+	}
+	if !st.dropped {
+		f.buffer = append(st.appendEdited(f.buffer), next.Raw[len(next.Text):]...)
+	}
+	return f.write(f.buffer)
+}
+
+func (f *dumpFilter) rewrite(st *statement, session *dumpfile.Session) error {
+	p := sqlparse.NewParser(st.text, st.session)
+	switch {
+	case !f.HidesLog():
+		return nil
+	case p.Token.Is("USE", "LOCK") || p.Token.Is("SELECT", "DO") && p.Peek().Is("SETVAL"):
+		st.references = sqlparse.References(st.text, st.session)
+		if st.dropped = slices.ContainsFunc(st.references, func(r sqlparse.Reference) bool { return !f.Sees(r.Table) }); st.dropped {
+			return nil
+		}
+		return st.renameDatabases()
+	case p.Token.Kind == sqlparse.EOF, p.Token.Is("UNLOCK", "CHANGE", "STOP", "START", "RESET"), p.Token.Is("SET") && !p.Peek().Is("STATEMENT", "PASSWORD", "DEFAULT"):
+		return nil
+	}
+	st.effect = sqlparse.Analyze(st.text, st.session)
+	if st.effect.Kind == sqlparse.Unknown && f.hides() {
+		if st.session.Database == "" {
+			return errors.New("no database is selected; dump with --databases")
+		}
+		return errors.New("binlogd cannot tell which tables the statement changes; give a file that mysqldump wrote")
+	}
+	if err := st.rewrite(); err != nil || !ddl.MayDefine(st.text, true) {
+		return err
+	}
+	after := f.scope
+	after.at.Offset++
+	f.history.Apply(st.text, &ddl.Session{Version: f.version, Database: st.session.Database, Printed: session.ServerVersion != ""}, st.at)
+	if err := st.checkResult(after); err != nil || st.effect.Verb != "CREATE TABLE" {
+		return err
+	}
+	return f.noteMatches(after.table(st.effect.Tables[0]))
+}
+
+// noteMatches releases the output once a table has the last column that a mask has been waiting for.
+func (f *dumpFilter) noteMatches(t schema.Table) error {
+	if len(f.unmatched) == 0 {
+		return nil
+	}
+	if f.unmatched = slices.DeleteFunc(f.unmatched, func(r *maskRule) bool { return f.matchesColumn(r, t.Name, t.Definition) }); len(f.unmatched) > 0 {
+		return nil
+	}
+	defer f.held.Reset()
+	_, err := io.Copy(f.out, io.NewSectionReader(&f.held, 0, f.held.Size()))
+	return err
+}
+
+func (f *dumpFilter) write(text []byte) (err error) {
+	if len(f.unmatched) > 0 {
+		_, err = f.held.Write(text)
+	} else {
+		_, err = f.out.Write(text)
+	}
+	return err
+}
+
+var (
+	tableComment    = regexp.MustCompile("^-- .* for (?:table|view|sequence) (`.+`)\\s*$")
+	databaseComment = regexp.MustCompile("^-- (?:Current Database: `(.+)`|Dumping \\w+ for database '(.+)'|Host: .*Database: ([^\r\n]+))\\s*$")
+)
+
+// appendComments leaves out those about excluded tables, and the condition of --where, which may have masked values.
+func (f *dumpFilter) appendComments(dst, comments []byte, database string) []byte {
+	if !bytes.Contains(comments, []byte("--")) {
+		return append(dst, comments...)
+	}
+	for line := range bytes.Lines(comments) {
+		if match := tableComment.FindSubmatch(line); match != nil {
+			if p := sqlparse.NewParser(match[1], sqlparse.Session{Database: database}); !f.Sees(p.Table()) {
+				continue
+			}
+		} else if at := databaseComment.FindSubmatchIndex(line); at != nil {
+			at = slices.DeleteFunc(at[2:], func(offset int) bool { return offset < 0 })
+			name := string(line[at[0]:at[1]])
+			if !f.Sees(table.Name{Database: name}) {
+				continue
+			}
+			line = slices.Concat(line[:at[0]], []byte(printable.Line(f.sentName(name))), line[at[1]:])
+		} else if bytes.HasPrefix(line, []byte("-- WHERE: ")) && f.hides() {
+			line = []byte("-- WHERE: \n")
+		}
+		dst = append(dst, line...)
+	}
+	return dst
+}
+
+// warn names the patterns that matched nothing, and the columns that may be copies of masked ones.
+func (f *dumpFilter) warn() {
+	if f.Warn == nil {
+		return
+	}
+	names := f.history.Names()
+	for _, warning := range f.Transform.unmatched(names) {
+		f.Warn(warning)
+	}
+	if f.archive != nil {
+		return
+	}
+	f.at.Offset++
+	for _, name := range names {
+		if d := f.table(name).Definition; d != nil && f.Sees(name) && !f.masksIn(name) {
+			if i := slices.IndexFunc(names, func(other table.Name) bool { return f.masksIn(other) && isCopy(d, f.table(other).Definition) }); i >= 0 {
+				f.Warn(fmt.Sprintf("%s has the same columns as the masked %s, and is not masked; if it is a copy, mask it too or give --archive", format(name), format(names[i])))
+			}
+		}
+	}
+}
+
+func isCopy(d, model *table.Definition) bool {
+	return model != nil && slices.EqualFunc(d.Columns, model.Columns, func(a, b *table.Column) bool { return a.Name == b.Name })
+}
