@@ -25,6 +25,7 @@ var benchmarks = []struct {
 	{"tls", oneReaderOverTLS},
 	{"sixteen", sixteenReaders},
 	{"policy", replayPolicies},
+	{"transform", transformedStreams},
 	{"seek", seekNearTheEnd},
 	{"index", indexing},
 	{"start", startWithManyFiles},
