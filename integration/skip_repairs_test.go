@@ -2,6 +2,8 @@ package integration
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -46,6 +48,7 @@ var skipCases = []skipCase{
 	{"no key", []string{"UPDATE log SET n = 0"}, []string{"UPDATE log SET line = 'b'"}, "cannot find"},
 	{"created again", []string{"DROP TABLE log"}, []string{"CREATE TABLE log (id INT)"}, "comes after the skipped DROP TABLE"},
 	{"trigger", []string{"UPDATE sales SET amount = 0"}, []string{"DELETE FROM sales WHERE id = 1"}, "fires a trigger"},
+	{"replace", []string{"UPDATE items SET price = 0"}, []string{"REPLACE INTO items SELECT id, sku, price, 0, note FROM items WHERE id = 3"}, "replaces a row"},
 	{"truncate", []string{"TRUNCATE sales"}, []string{"INSERT INTO sales VALUES (1, 1, 1)"}, "comes after the skipped TRUNCATE TABLE"},
 }
 
@@ -87,6 +90,25 @@ func TestASkipIsExactOrRefused(t *testing.T) {
 				link.RequireConnections(t, 1)
 			})
 		}
+	})
+}
+
+func TestAnEarlierSkipIsNotRepairedOnANewerBackup(t *testing.T) {
+	eachPolicyVersion(t, func(t *testing.T, v harness.Version) {
+		r := smallRestoreFixture(t, harness.Borrow(t, v))
+		r.restore(t, "--skip", r.commit(t, insertRow(7)))
+		r.commit(t, "UPDATE d.t SET v = 'repaired'")
+		requireMentions(t, r.restore(t), "an earlier run skipped")
+
+		r.commit(t, insertRow(8))
+		r.backUp(t, "d")
+		r.target.Reset(t)
+		r.load(t)
+		r.commit(t, "UPDATE d.t SET v = 'kept'")
+		requireMentions(t, r.refuse(t), "an earlier run skipped", "if a newer backup has been loaded, delete")
+		harness.Check(t, os.RemoveAll(filepath.Join(r.stateDir, "restores")))
+		r.restore(t)
+		r.requireRestored(t)
 	})
 }
 

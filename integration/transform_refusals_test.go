@@ -26,6 +26,7 @@ func TestAMaskThatCannotWorkIsRefusedAtOnce(t *testing.T) {
 			"mask: shop.users.profile=hash":          "not JSON",
 			"mask: shop.users.id=hash":               "shop.orders.user_id refers to shop.users.id",
 			"mask: shop.staff.login=hash":            "shop.staff.shouted would reveal",
+			"exclude: shop.card":                     "exclude shop.card matches no table",
 			"rename-db: shop=vault":                  "the source has a database of that name too",
 		} {
 			requireMentions(t, f.tryReload(t, policies{"staging": rules}), "account refused", want)
@@ -64,13 +65,21 @@ func TestWhatCannotBeTransformedStopsTheStream(t *testing.T) {
 				"CREATE TRIGGER shop.on_card AFTER UPDATE ON shop.cards FOR EACH ROW UPDATE shop.orders SET total = 0",
 				asStatement, "UPDATE shop.cards SET number = 's3cr3t 2'",
 			}},
+			{"may have filled shop.list.", []string{"CREATE TABLE shop.list AS SELECT id, number AS page FROM shop.cards"}},
+			{"may have filled shop.list.city", []string{"CREATE TABLE shop.list AS SELECT id, name AS city FROM shop.users"}},
+			{"a temporary table", []string{asStatement, "CREATE TEMPORARY TABLE shop.draft LIKE shop.users", "INSERT INTO shop.draft (id, email) VALUES (1, 's3cr3t')"}},
+			{"calls first_letter", []string{
+				"CREATE FUNCTION shop.first_letter() RETURNS CHAR(1) DETERMINISTIC RETURN (SELECT LEFT(name, 1) FROM shop.users)",
+				asStatement, "USE shop", "UPDATE visits SET page = first_letter()",
+			}},
+			{"the default of shop.users.shown", []string{"ALTER TABLE shop.users ADD shown VARCHAR(60) DEFAULT (name)"}},
 			{"may have filled shop.list.line", []string{
 				"CREATE TABLE shop.list AS SELECT CONCAT(name, email) line FROM shop.users", "INSERT INTO shop.list VALUES ('s3cr3t')",
 			}},
 		} {
 			t.Run(test.want, func(t *testing.T) {
-				if v == harness.MySQL96 && strings.Contains(test.want, "foreign key") {
-					t.Skip("it logs cascades")
+				if v == harness.MySQL96 && strings.Contains(test.want, "foreign key") || v == harness.MySQL57 && strings.Contains(test.want, "default") {
+					t.Skip("this version logs cascades, or has no such default")
 				}
 				origin.Reset(t)
 				origin.SetGTIDMode(t, v != harness.MySQL57) // which allows no CREATE TABLE … SELECT with them
@@ -135,7 +144,9 @@ func TestAReloadChangesATransform(t *testing.T) {
 		replica := harness.Borrow(t, v)
 		f.replicate(t, replica, harness.AutoPosition)
 		f.await(t, replica)
-		f.reload(t, policies{"staging": strings.NewReplacer("shop.cards", "[shop.cards, shop.orders]", "mask: [", "mask: ['shop.users.city=constant:Atlantis', ").Replace(shopRules)})
+		f.reload(t, policies{"staging": strings.NewReplacer("shop.cards", "[shop.cards, shop.orders]", "mask: [", "mask: ['optional:shop.users.ssn=hash', 'shop.users.city=constant:Atlantis', ").Replace(shopRules)})
+		f.origin.Exec(t, "ALTER TABLE shop.users ADD ssn CHAR(20)", "UPDATE shop.users SET ssn = 's3cr3t', city = city WHERE id = 0",
+			"INSERT INTO shop.users (id, email, ssn) VALUES (9, '', 's3cr3t')", "DELETE FROM shop.users WHERE id = 9", "ALTER TABLE shop.users DROP ssn")
 		f.origin.Exec(t, newCustomer(2)...)
 		f.await(t, replica)
 		got := replica.Query(t, "SELECT city, (SELECT COUNT(*) FROM staging.orders WHERE user_id = u.id) FROM staging.users u ORDER BY id")

@@ -48,7 +48,7 @@ func TestABinlogdRelaysATransformedStream(t *testing.T) {
 
 		// The last transaction comes in another form when it is compared.
 		relay.Stop(t)
-		f.reload(t, policies{"staging": strings.Replace(shopRules, "shop.cards", "[shop.cards, shop.orders, shop.users]", 1)})
+		f.reload(t, policies{"staging": strings.Replace(shopRules, "shop.cards", "[shop.cards, shop.orders, shop.users*, shop.backup]", 1)})
 		f.origin.Exec(t, "INSERT INTO shop.visits (token, page) VALUES (1, 'last')")
 		relay.Start(t)
 		replica.WaitGTIDs(t, f.origin.GTIDs(t))

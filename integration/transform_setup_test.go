@@ -103,7 +103,7 @@ func (f *stagingFixture) replicateThroughCuts(t *testing.T, replica *harness.Ser
 	const login = 1200
 	f.origin.AwaitCheckpoint(t)
 	random, end := rand.New(rand.NewPCG(16, uint64(len(clause)))), f.origin.End(t)
-	f.link.CutAfter(func() int64 { return login + random.Int64N(login<<random.IntN(3)/2) })
+	f.link.CutAfter(func() int64 { return login + random.Int64N([]int64{600, 600, 1200, 1200, 2400, 6000}[random.IntN(6)]) })
 	defer f.link.CutAfter(nil)
 	f.replicate(t, replica, clause)
 	harness.Eventually(t, func() error {

@@ -39,12 +39,13 @@ func shopTraffic(v harness.Version) [][]string {
 			"RENAME TABLE cards TO _cards_old, _cards_new TO cards", "CREATE TABLE scratch (id INT)", "DROP TABLE _cards_old, scratch"},
 		{"CREATE TABLE shop.people LIKE shop.users", "INSERT INTO shop.people SELECT * FROM shop.users", "RENAME TABLE shop.people TO shop.users_2026"},
 		{"CREATE VIEW shop.totals AS SELECT user_id, SUM(total) FROM shop.orders GROUP BY 1", "TRUNCATE shop.cards", "DROP VIEW shop.totals"},
+		{"CREATE VIEW shop.numbers AS SELECT number FROM shop.cards", "DROP VIEW shop.numbers", "CREATE VIEW shop.payers AS SELECT id FROM shop.cards"},
 		{"CREATE TRIGGER shop.on_card AFTER INSERT ON shop.cards FOR EACH ROW UPDATE shop.orders SET total = total + 1",
 			"INSERT INTO shop.cards VALUES (9, 's3cr3t', NULL)", "DROP TRIGGER shop.on_card"},
 		{"UPDATE shop.users SET notes = REPEAT('s3cr3t', 10000)"}, {"UPDATE shop.users SET notes = 's3cr3t'"},
 	}
 	change := []string{"BEGIN", "UPDATE shop.users SET notes = REPEAT('s3cr3t ', 99), city = 'Moss'", "UPDATE vault.passwords SET password = 's3cr3t 5'", "COMMIT"}
-	const copyUsers = "CREATE TABLE shop.backup AS SELECT id, full_name, phone FROM shop.users"
+	const copyUsers = "CREATE TABLE shop.backup AS SELECT * FROM shop.users"
 	switch {
 	case v.IsMariaDB():
 		return append(traffic, between("SET GLOBAL log_bin_compress = ON", change, "SET GLOBAL log_bin_compress = OFF"), []string{copyUsers},
@@ -103,7 +104,7 @@ func TestStatementsAreFilteredAndMasked(t *testing.T) {
 		f.origin.SetGlobal(t, "binlog_format", format)
 		for _, statements := range [][]string{
 			newCustomer(1), newCustomer(2), between("BEGIN", newCustomer(3), "COMMIT"), newCustomer(4),
-			{"USE shop", "UPDATE users SET name = 'Bø s3cr3t', city = 'Bodø' WHERE email = 'USER1.s3cr3t@mail.org'"},
+			{"USE shop", "UPDATE /* for s3cr3t */ users SET name = 'Bø s3cr3t', city = 'Bodø' WHERE email = 'USER1.s3cr3t@mail.org'"},
 			{"USE vault", "DELETE FROM shop.visits WHERE token IN (2000, 9) AND page = 'home'", "DELETE FROM shop.users WHERE id = 4"},
 			{"SET @number = 's3cr3t', @city = 'Moss'", "BEGIN", "UPDATE shop.cards SET number = @number", "UPDATE shop.users SET city = @city WHERE id = 2", "COMMIT"},
 			{"INSERT INTO shop.visits SET token = 18446744073709551615, email = 'é.s3cr3t@mail.org', page = 'a''b'"},
@@ -158,6 +159,10 @@ func TestASeededReplicaFollowsItsStream(t *testing.T) {
 			t.Errorf("%d bytes were written under a mask that matches nothing", len(mistyped.Stdout))
 		}
 		requireMentions(t, mistyped.Stderr, "shop.users.emial=null matches no column")
+		requireMentions(t, f.filterDump(t, r.dump, "--exclude", "staging.cards").Stderr, "exclude staging.cards matches no table")
+		requireMentions(t, f.filterDump(t, "", "--archive", f.origin.DataDir).Stderr, "defines no table")
+		f.origin.Exec(t, "CREATE TABLE shop.saved LIKE shop.cards")
+		requireMentions(t, f.filterDump(t, r.dump, "--archive", f.origin.DataDir).Stderr, "shop.saved was renamed or copied from the excluded shop.cards")
 		requireMentions(t, f.filterDump(t, r.dump[:strings.LastIndex(r.dump, "INSERT")+30]).Stderr, "may be truncated")
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/binlogd/binlogd/internal/retention"
 	"github.com/binlogd/binlogd/internal/schema"
 	"github.com/binlogd/binlogd/internal/status"
+	"github.com/binlogd/binlogd/internal/transform"
 )
 
 // Config describes a server. Only Accounts must be set.
@@ -117,6 +118,8 @@ type Replay struct {
 	Merge bool
 	// Applied is like Skip, for transactions whose effects the readers already have. It needs no repairs.
 	Applied []string
+	// Compaction, unless nil, is that of a restore. Its reader cannot resume where events have been changed.
+	Compaction *transform.Compaction
 
 	// Delay holds each transaction until that long after its commit time.
 	Delay time.Duration

@@ -50,7 +50,7 @@ func rulesOf(account Account) replay.Rules {
 	t.MaskKey = slices.Concat(t.MaskKey)
 	return replay.Rules{
 		StopBefore: r.StopBefore, StopAfter: r.StopAfter, Skip: r.Skip, Applied: r.Applied, Merge: r.Merge,
-		Delay: r.Delay, Speed: r.Speed, Transform: t,
+		Delay: r.Delay, Speed: r.Speed, Transform: t, Compaction: r.Compaction,
 	}
 }
 

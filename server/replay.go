@@ -30,7 +30,7 @@ func (s *Server) describeReplay(policy *replay.Policy) *status.Replay {
 	}
 	t := policy.Rules.Transform
 	r.Include, r.Exclude, r.RenameDB, r.Masks, r.FullRowMetadata = t.Include, t.Exclude, t.RenameDB, len(t.Mask), t.FullRowMetadata
-	if policy.Stop != nil {
+	if r.RecomputedDependencies = t.Dependencies; policy.Stop != nil {
 		r.Stop = policy.Stop.String()
 	}
 	if limit := policy.Stop.Known(); limit.Final {

@@ -20,6 +20,10 @@ type Transform struct {
 	MaskKey []byte
 	// FullRowMetadata adds what binlog_row_metadata=FULL logs to each Table_map event.
 	FullRowMetadata bool
+	// Dependencies recomputes, from the keys that each transaction writes, which a MySQL replica's workers may apply at once.
+	Dependencies bool
+	// NotSecret is for filters that only select. An exclusion then need not match, and a copy of an excluded table is sent.
+	NotSecret bool
 }
 
 // Conflicts describes the first transactions before an account's stop that depend on one which it skips.

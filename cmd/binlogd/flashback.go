@@ -56,6 +56,7 @@ binlogd does not run the script: apply it with the mysql or mariadb client.`,
 	flags.Var(config.ChoiceValue(&f.onConflict, string(flashback.Fail), string(flashback.Merge), string(flashback.Skip), string(flashback.Overwrite)), "on-conflict",
 		"`policy` for rows that were changed again later: fail, merge, skip or overwrite")
 	flags.StringVar(&f.backup, "backup", "", "a dump `file` from before the range, for rows that foreign keys changed and the archive lacks")
+	flags.Lookup("backup").Annotations = map[string][]string{config.HasDefinitions: {}}
 	flags.BoolVar(&f.options.AllowIncomplete, "allow-incomplete", false, "go on without the rows that foreign keys changed and that cannot be rebuilt")
 	flags.Var(&f.options.Keys, "key",
 		"the columns that identify a row in a table without a primary key, as in shop.log=id; may be repeated")

@@ -25,7 +25,10 @@ type restoreFlags struct {
 	targets    config.ListValue
 	options    restore.Options
 	onConflict string
-	asJSON     bool
+	backup     string
+
+	include, exclude, renameDB config.ListValue
+	asJSON                     bool
 	// ambiguousTime is the error for a local time that a daylight saving change skipped or repeated.
 	ambiguousTime error
 }
@@ -42,6 +45,7 @@ starts after the target's GTIDs.
 
 After an interrupt or an error, run the same command again to continue.`,
 		Example: `  binlogd restore /backup/binlogs --target 'mysql://root@db2?ca=ca.pem' --stop-before binlog.000042:1337 --dry-run
+  binlogd restore /backup/binlogs --target 'mysql://root@db2?ca=ca.pem' --backup all.sql.gz --stop-before '2026-12-25 14:05' --fast
   binlogd restore /backup/binlogs --target 'mysql://root@db2?ca=ca.pem' --from binlog.000040:157 --skip binlog.000042:1337`,
 		Args: oneDirectory,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -51,6 +55,11 @@ After an interrupt or an error, run the same command again to continue.`,
 			s, err := newSource(cmd, args[0])
 			if err != nil {
 				return err
+			}
+			if f.backup != "" {
+				if f.options.Backup, err = restore.ReadBackup(cmd.Context(), f.backup); err != nil {
+					return failed(err)
+				}
 			}
 			return s.read(func(archive *binlogstore.Archive) error {
 				f.options.Schema = s.definitions(archive)
@@ -66,6 +75,13 @@ After an interrupt or an error, run the same command again to continue.`,
 	flags.Var(config.ParsedValue(&f.options.Skip, "gtids", f.addSkip), "skip",
 		"skip these GTIDs, or the transaction at FILE:POS; may be repeated")
 	config.BindOnConflict(flags, &f.onConflict)
+	flags.StringVar(&f.backup, "backup", "", "load this dump first, or take the start from the directory of a backup that the target has; a `path`")
+	flags.BoolVar(&f.options.Overwrite, "overwrite", false, "let the dump of --backup replace tables that the target has")
+	flags.BoolVar(&f.options.Fast, "fast", false, "apply only each row's net change; the target's binlog then lacks the original transactions")
+	flags.BoolVar(&f.options.KeepGoing, "keep-going", false, "leave out the transactions that the target cannot apply, and list them at the end")
+	flags.Var(&f.include, "include", "restore only the tables that match this `pattern`, such as 'shop.*'; may be repeated")
+	flags.Var(&f.exclude, "exclude", "leave out the tables that match this `pattern`; may be repeated")
+	flags.Var(&f.renameDB, "rename-db", "restore a database under another name, given as `FROM=TO`; may be repeated")
 	flags.Var(config.ListenValue(&f.options.Advertise), "advertise",
 		"HOST:PORT at which the target reaches this machine (default: where it listens)")
 	flags.Var(config.ListenValue(&f.options.Listen), "listen",
@@ -113,6 +129,12 @@ func (f *restoreFlags) complete(cmd *cobra.Command) (err error) {
 	}
 	if f.options.Target, err = client.ParseURL(f.targets[0]); err != nil {
 		return fmt.Errorf("target: %w", err)
+	}
+	f.options.Tables = restore.Tables{Include: f.include, Exclude: f.exclude, RenameDB: f.renameDB}
+	if err := f.options.Tables.Check(); err != nil {
+		return err
+	} else if f.options.Overwrite && f.backup == "" {
+		return errors.New("--overwrite needs --backup")
 	}
 	var settings restoreSettings
 	if err := config.Read(settings.bind, cmd.Flags()); err != nil {

@@ -39,6 +39,8 @@ var benchmarks = []struct {
 	{"events", printRows},
 	{"schema", schemaHistory},
 	{"restore", restoreOntoABackup},
+	{"fast", fastRestores},
+	{"dependencies", recomputedDependencies},
 	{"find", findRareTable},
 	{"listing", showBinlogEvents},
 	{"history", rowHistory},

@@ -5,7 +5,9 @@ import (
 	"cmp"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
@@ -22,29 +24,14 @@ const (
 var transactionsPerSecond = unit{"transactions/s", false}
 
 func restoreOntoABackup(b *testing.B) (figures []figure) {
-	origin := backedUpPrimary(b)
-	harness.MustRun(b, harness.BinlogdCommand(b, "version")) // builds it, outside any trial
-	backup, err := os.ReadFile(filepath.Join(origin.DataDir, backupFile))
-	harness.Check(b, err)
+	origin := backedUpPrimary(b, "restore", "--table-size=10000")
 	for _, syncing := range []struct {
 		name    string
 		options []string
 	}{{"never syncs", nil}, {"syncs each commit", harness.Durable}} {
 		target := harness.Start(b, origin.Version, syncing.options...)
-		onBackup := func(replay func(b *testing.B, origin, target *harness.Server)) trial {
-			return func() float64 {
-				target.Reset(b)
-				client := target.Version.ClientCommand(b, "mysql", target.Endpoint)
-				client.Stdin = bytes.NewReader(backup)
-				harness.MustRun(b, client)
-				start := time.Now()
-				replay(b, origin, target)
-				rate := restoredTransactions / time.Since(start).Seconds()
-				target.RequireEqual(b, origin)
-				return rate
-			}
-		}
-		rates := interleave(b, 1, onBackup(replayByRestore), onBackup(replayByPipe))
+		rates := interleave(b, 1,
+			onBackup(b, origin, target, func() { replayByRestore(b, origin, target) }), onBackup(b, origin, target, func() { replayByPipe(b, origin, target) }))
 		target.Kill()
 		figures = append(figures, figure{
 			name: "Restore onto a server that " + syncing.name, unit: transactionsPerSecond,
@@ -54,11 +41,30 @@ func restoreOntoABackup(b *testing.B) (figures []figure) {
 	return figures
 }
 
-func backedUpPrimary(b *testing.B) *harness.Server {
+// onBackup measures replay alone, each time on a target that has just been loaded.
+func onBackup(b *testing.B, origin, target *harness.Server, replay func()) trial {
 	b.Helper()
-	return cachedPrimary(b, fmt.Sprint("restore-", restoredTransactions), func(s *harness.Server) {
+	harness.MustRun(b, harness.BinlogdCommand(b, "version")) // builds it, outside any trial
+	backup, err := os.ReadFile(filepath.Join(origin.DataDir, backupFile))
+	harness.Check(b, err)
+	return func() float64 {
+		target.Reset(b)
+		client := target.Version.ClientCommand(b, "mysql", target.Endpoint)
+		client.Stdin = bytes.NewReader(backup)
+		harness.MustRun(b, client)
+		start := time.Now()
+		replay()
+		rate := restoredTransactions / time.Since(start).Seconds()
+		target.RequireEqual(b, origin)
+		return rate
+	}
+}
+
+func backedUpPrimary(b *testing.B, name string, load ...string) *harness.Server {
+	b.Helper()
+	return cachedPrimary(b, fmt.Sprint(name, "-", restoredTransactions), func(s *harness.Server) {
 		sysbench := func(args ...string) {
-			harness.MustRun(b, s.SysbenchCommand(b, "oltp_write_only", append([]string{"--tables=4", "--table-size=10000"}, args...)...))
+			harness.MustRun(b, s.SysbenchCommand(b, "oltp_write_only", slices.Concat([]string{"--tables=4"}, load, args)...))
 		}
 		sysbench("prepare")
 		harness.MustRun(b, s.Version.ClientCommand(b, "mysqldump", s.Endpoint,
@@ -68,11 +74,16 @@ func backedUpPrimary(b *testing.B) *harness.Server {
 }
 
 // replayByRestore starts with no index, as on the day that it is needed.
-func replayByRestore(b *testing.B, origin, target *harness.Server) {
+func replayByRestore(b *testing.B, origin, target *harness.Server, args ...string) {
+	b.Helper()
+	harness.MustRun(b, restoreCommand(b, origin, target, args...))
+}
+
+func restoreCommand(b *testing.B, origin, target *harness.Server, args ...string) *exec.Cmd {
 	b.Helper()
 	cmd := harness.BinlogdCommand(b, "restore", origin.DataDir, "--target", fmt.Sprintf("mysql://%s@%s", target.User, target.Addr()))
-	cmd.Env = append(cmd.Env, "BINLOGD_TARGET_PASSWORD="+target.Password)
-	harness.MustRun(b, cmd)
+	cmd.Args, cmd.Env = append(cmd.Args, args...), append(cmd.Env, "BINLOGD_TARGET_PASSWORD="+target.Password)
+	return cmd
 }
 
 func replayByPipe(b *testing.B, origin, target *harness.Server) {

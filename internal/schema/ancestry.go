@@ -172,21 +172,32 @@ func (c *catalog) selectedFrom(stages []Stage, at binlog.Position) (byColumn map
 			whole = append(whole, d)
 		}
 	}
+	candidates := whole
 	if whole == nil {
-		whole = some
+		candidates = some
 	}
-	slices.SortFunc(whole, func(a, b *table.Definition) int { return compareNames(a.Name, b.Name) })
+	isCopy := slices.ContainsFunc(whole, func(d *table.Definition) bool {
+		return len(d.Columns) == len(copied.Columns) && !slices.ContainsFunc(copied.Columns, func(c *table.Column) bool { return !sameType(c, d.Column(c.Name)) })
+	})
+	slices.SortFunc(candidates, func(a, b *table.Definition) int { return compareNames(a.Name, b.Name) })
 	for _, column := range copied.Columns {
 		var sources []table.Name
-		for _, d := range whole {
+		for _, d := range candidates {
 			if d.Column(column.Name) != nil {
 				sources = append(sources, d.Name)
 			}
 		}
-		byColumn[strings.ToLower(column.Name)], all = sources, append(all, sources...)
+		// Any name may be an alias. That is unlikely only in a copy of a whole table, or for a number beside its table's other columns.
+		if all = append(all, sources...); !isCopy && (whole == nil || column.Type.HasCharset() || column.Type.Class == table.String ||
+			column.Type.Class == table.LargeString || column.Type == table.JSON) {
+			sources = nil
+		}
+		byColumn[strings.ToLower(column.Name)] = sources
 	}
 	return byColumn, all
 }
+
+func sameType(a, b *table.Column) bool { return a.Type == b.Type && a.Length == b.Length }
 
 // noteCopy records the source of a table that a statement has just created.
 func (c *catalog) noteCopy(name table.Name, like table.Name, selects bool) {

@@ -64,6 +64,9 @@ func (h *History) load(ctx context.Context, to binlog.Position) error {
 	if err != nil {
 		return err
 	}
+	if h.options.Supplied.isOfTarget() {
+		snapshots = nil
+	}
 	unplaced := supplied != nil && supplied.At.Position.File == ""
 	if unplaced {
 		to = h.archive.State().End
@@ -144,7 +147,11 @@ func (s *scanner) filesFromHere() (names []string, newest string) {
 	if newest == s.reached.File && newest != "" {
 		return []string{newest}, newest
 	}
-	for _, file := range s.archive.FileSummariesFrom(s.reached.File) {
+	from := s.reached.File
+	if from == "" && s.options.Supplied.isOfTarget() {
+		from = s.options.Supplied.targetAt.File
+	}
+	for _, file := range s.archive.FileSummariesFrom(from) {
 		if binlog.CompareFileNames(file.Name, newest) <= 0 {
 			names = append(names, file.Name)
 		}
@@ -184,8 +191,8 @@ func (s *scanner) gap(at binlog.Position, reason string) {
 
 func (s *scanner) take(f binlog.Format, e binlog.Event, at binlog.Position, continued bool) (isDDL bool) {
 	parsed := parseEvent(f, e, continued)
-	if parsed.Statement == nil {
-		return false
+	if supplied := s.options.Supplied; parsed.Statement == nil || supplied.isOfTarget() && at.Compare(supplied.targetAt) < 0 {
+		return parsed.Statement != nil
 	}
 	s.parsed.add(func() {
 		s.applySnapshots(after(at))

@@ -27,7 +27,10 @@ type Supplied struct {
 	// at is what the user says of where they hold.
 	at string
 
-	origin     dumpfile.Origin
+	// targetAt is zero unless they are those of a restore's target.
+	targetAt binlog.Position
+
+	dump       dumpfile.Session
 	statements []dumpStatement
 	// databases are those that the dump selects.
 	databases map[string]bool
@@ -88,7 +91,7 @@ func (s *Supplied) read(ctx context.Context, file io.Reader) error {
 		}
 		return nil
 	})
-	s.origin = last.Origin
+	s.dump = last
 	return err
 }
 
@@ -132,8 +135,8 @@ func (s *Supplied) Position(ctx context.Context, archive *binlogstore.Archive) (
 func (s *Supplied) locate(ctx context.Context, archive *binlogstore.Archive) (placed *snapshot, err error) {
 	taken := s.taken
 	if s.server == nil {
-		taken.since = mark{Position: s.origin.Position, GTIDs: s.origin.GTIDs}
-		if taken.snapshot, err = s.run(binlog.ParseServerVersion(cmp.Or(s.origin.ServerVersion, archive.State().ServerVersion))); err != nil {
+		taken.since = mark{Position: s.dump.Position, GTIDs: s.dump.GTIDs}
+		if taken.snapshot, err = s.run(binlog.ParseServerVersion(cmp.Or(s.dump.ServerVersion, archive.State().ServerVersion))); err != nil {
 			return nil, err
 		}
 		taken.At = taken.since
@@ -141,10 +144,13 @@ func (s *Supplied) locate(ctx context.Context, archive *binlogstore.Archive) (pl
 	withoutPosition := new(*taken.snapshot)
 	withoutPosition.At, withoutPosition.Complete = mark{}, false
 	switch {
+	case s.isOfTarget():
+		withoutPosition.At.Position, withoutPosition.Basis, withoutPosition.Since, withoutPosition.Complete = s.targetAt, s.targetAt, binlog.Position{}, true
+		return withoutPosition, nil
 	case s.at != "":
 		withoutPosition.At.Position, err = resolveAt(ctx, archive, s.at)
 		return withoutPosition, err
-	case !taken.isOf(ctx, archive, s.origin.ServerVersion):
+	case !taken.isOf(ctx, archive, s.dump.ServerVersion):
 		placed, err = withoutPosition, s.checkTime(ctx, archive)
 	default:
 		if placed, err = taken.inArchive(ctx, archive); errors.Is(err, errAhead) && s.server != nil {
@@ -168,7 +174,7 @@ var errUnplaced = errors.New("it has no position in this archive, so a table may
 // checkTime fails unless a dump without a position is certainly from the time that an archive covers.
 func (s *Supplied) checkTime(ctx context.Context, archive *binlogstore.Archive) error {
 	const largestZoneOffset = 14 * time.Hour
-	completed, files := s.origin.Completed, archive.FileSummaries()
+	completed, files := s.dump.Completed, archive.FileSummaries()
 	oldest, newest := firstWithCommits(ctx, archive, slices.All(files)), firstWithCommits(ctx, archive, slices.Backward(files))
 	switch {
 	case completed.IsZero() || oldest.Earliest.IsZero():
@@ -250,7 +256,7 @@ func (s *Supplied) run(v binlog.ServerVersion) (*snapshot, error) {
 	c.lowerCase, c.serverVersion = 0, v
 	c.markComplete(c.unseen)
 	for _, next := range s.statements {
-		session := &ddl.Session{Version: v, Database: next.database, Printed: s.origin.ServerVersion != ""}
+		session := &ddl.Session{Version: v, Database: next.database, Printed: s.dump.ServerVersion != ""}
 		parsed := ddl.Parse([]byte(next.text), session)
 		if unreadable, ok := parsed.(*ddl.Unreadable); ok && len(unreadable.Tables) == 0 {
 			if next.database == "" {

@@ -33,6 +33,8 @@ type Replay struct {
 	RenameDB        []string `json:"rename_db,omitempty"`
 	Masks           int      `json:"masks,omitempty"`
 	FullRowMetadata bool     `json:"full_row_metadata,omitempty"`
+
+	RecomputedDependencies bool `json:"recomputed_dependencies,omitempty"`
 }
 
 // String describes the policy on one line. r may be nil.
@@ -51,7 +53,7 @@ func (r *Replay) String() string {
 		onlyIf(r.Speed > 0, fmt.Sprintf("at %g× the original speed", r.Speed)),
 		onlyIf(r.Include != nil, "includes "+strings.Join(r.Include, ", ")), onlyIf(r.Exclude != nil, "excludes "+strings.Join(r.Exclude, ", ")),
 		onlyIf(r.RenameDB != nil, "renames "+strings.Join(r.RenameDB, ", ")), onlyIf(r.Masks > 0, count(r.Masks, "mask")),
-		onlyIf(r.FullRowMetadata, "adds full row metadata"))
+		onlyIf(r.FullRowMetadata, "adds full row metadata"), onlyIf(r.RecomputedDependencies, "recomputes dependencies"))
 }
 
 func (r *Replay) describeStop() string {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/binlogd/binlogd/internal/mysql/sqlparse"
 	"github.com/binlogd/binlogd/internal/schema"
+	"github.com/binlogd/binlogd/internal/schema/ddl"
 	"github.com/binlogd/binlogd/internal/schema/table"
 	"github.com/binlogd/binlogd/protocol/binlog"
 )
@@ -19,6 +20,9 @@ func (t *Transform) Check(history *schema.History, at binlog.Position, version b
 			return nil, err
 		}
 	}
+	if one := s.unmatchedExclusion(names); one != nil && s.knowsAllOf(one) {
+		return nil, errNoTable(one)
+	}
 	for _, name := range names {
 		known, exists := history.Table(name, at)
 		if !exists || !t.Sees(name) {
@@ -28,18 +32,56 @@ func (t *Transform) Check(history *schema.History, at binlog.Position, version b
 			return nil, err
 		}
 		// A table whose definition is unknown stops a stream only if it changes.
-		if _, err := s.masksOf(known); err != nil && known.Definition != nil {
+		masks, err := s.masksOf(known)
+		if err != nil && known.Definition != nil {
 			return nil, err
 		}
+		warnings = append(warnings, checkConstraints(known.Definition, masks)...)
 	}
-	return t.unmatched(names), nil
+	return append(warnings, t.unmatched(names)...), nil
+}
+
+// checkConstraints warns of those that masked values may fail, which stops a replica.
+func checkConstraints(d *table.Definition, masks []*columnMask) (warnings []string) {
+	for _, m := range masks {
+		if m != nil && m.method != methodNull && (ddl.Mentions(m.column.Check, m.column.Name) && m.method != methodConstant ||
+			slices.ContainsFunc(d.Checks, func(c *table.Check) bool { return !c.NotEnforced && ddl.Mentions(c.Expression, m.column.Name) })) {
+			warnings = append(warnings, "a CHECK constraint has the masked "+formatColumn(d.Name, m.column.Name)+"; drop it on the replica if masked values fail it")
+		}
+	}
+	return warnings
+}
+
+// unmatchedExclusion returns the first that must match a table, and matches none of these.
+func (t *Transform) unmatchedExclusion(names []table.Name) sqlparse.TablePatterns {
+	for one := range slices.Chunk(t.required, 1) {
+		if !matchesAny(one, names) {
+			return one
+		}
+	}
+	return nil
+}
+
+func matchesAny(patterns sqlparse.TablePatterns, names []table.Name) bool {
+	return patterns.Match(accounts.Database, "") && !patterns.Match("\x00", "") ||
+		slices.ContainsFunc(names, func(n table.Name) bool { return patterns.Match(n.Database, n.Name) })
+}
+
+func errNoTable(exclusion sqlparse.TablePatterns) error {
+	return refuse("exclude %s matches no table; correct it, with the source's names, or write optional:%[1]s for a table that is still to come", exclusion)
+}
+
+// knowsAllOf reports whether every table that patterns could match is known by name.
+func (s scope) knowsAllOf(patterns sqlparse.TablePatterns) bool {
+	databases, allKnown := s.history.Databases(s.at)
+	matched := slices.DeleteFunc(databases, func(d schema.Database) bool { return !patterns.Match(d.Name, "") })
+	return (allKnown || len(matched) > 0) && !slices.ContainsFunc(matched, func(d schema.Database) bool { return !d.Complete && !s.history.IsDumped(d.Name) })
 }
 
 // checkMatches requires that a rule matches a column at some time, since a mistyped one would let the real values through.
 func (s scope) checkMatches(r *maskRule, names []table.Name) error {
-	databases, allKnown := s.history.Databases(s.at)
-	for _, d := range databases {
-		allKnown = allKnown && (d.Complete || !r.pattern.Tables.Match(d.Name, ""))
+	if r.optional {
+		return nil
 	}
 	tableFound := false
 	for _, name := range names {
@@ -58,14 +100,14 @@ func (s scope) checkMatches(r *maskRule, names []table.Name) error {
 	if s.matchesAncestor(r, names) {
 		return nil
 	}
-	if allKnown || tableFound {
+	if tableFound || s.knowsAllOf(r.pattern.Tables) {
 		return errNoColumn(r)
 	}
 	return refuseUnknown(fmt.Sprintf("the mask %s matches no column so far; correct it, or supply the definition", r), "no such table is known")
 }
 
 func errNoColumn(r *maskRule) error {
-	return refuse("the mask %s matches no column; correct it or remove it", r)
+	return refuse("the mask %s matches no column; correct it, or put optional: before it for a column that is still to come", r)
 }
 
 func (s scope) matchesColumn(r *maskRule, name table.Name, d *table.Definition) bool {
@@ -83,9 +125,9 @@ func (s scope) matchesAncestor(r *maskRule, names []table.Name) bool {
 }
 
 func (t *Transform) unmatched(names []table.Name) (warnings []string) {
-	for i, patterns := range []sqlparse.TablePatterns{t.include, t.exclude} {
+	for i, patterns := range []sqlparse.TablePatterns{t.include, map[bool]sqlparse.TablePatterns{true: t.exclude, false: t.required}[t.notSecret]} {
 		for one := range slices.Chunk(patterns, 1) {
-			if !one.MatchAll(accounts.Database) && !slices.ContainsFunc(names, func(n table.Name) bool { return one.Match(n.Database, n.Name) }) {
+			if !matchesAny(one, names) {
 				warnings = append(warnings, fmt.Sprintf("%s %s matches no table so far", []string{"include", "exclude"}[i], one))
 			}
 		}

@@ -37,18 +37,24 @@ type DumpOptions struct {
 func (t *Transform) FilterDump(ctx context.Context, in io.Reader, out io.Writer, options DumpOptions) error {
 	f := &dumpFilter{
 		scope: scope{Transform: t, history: schema.NewHistory(nil, schema.Options{})}, DumpOptions: options,
-		masker: newMasker(t.key), out: bufio.NewWriterSize(out, flushSize), unmatched: slices.Clone(t.masks),
+		masker: newMasker(t.key), out: bufio.NewWriterSize(out, flushSize), awaitsExcluded: len(t.required) > 0,
+		unmatched: slices.DeleteFunc(slices.Clone(t.masks), func(r *maskRule) bool { return r.optional }),
 	}
 	defer f.held.Reset()
 	if options.History != nil {
 		if _, err := t.Check(options.History, options.At, options.Version); err != nil {
 			return err
 		}
-		f.archive, f.unmatched = &scope{Transform: t, history: options.History, at: options.At}, nil
+		f.archive, f.unmatched, f.awaitsExcluded = &scope{Transform: t, history: options.History, at: options.At}, nil, false
 	}
 	session, err := dumpfile.Read(ctx, in, f.add)
 	switch {
 	case err != nil:
+	case len(f.history.Names()) == 0:
+		err = errors.New("the input defines no table; check that the dump succeeded")
+	case f.awaitsExcluded && t.unmatchedExclusion(f.history.Names()) != nil:
+		err = refuse("exclude %s matches no table of the dump, so nothing was written; correct it or, if the dump has only some tables, give --archive",
+			t.unmatchedExclusion(f.history.Names()))
 	case len(f.unmatched) > 0:
 		err = refuse("the mask %s matches no column of the dump, so nothing was written; correct it or, if the dump has only some tables, give --archive", f.unmatched[0])
 	case !session.Finished && session.ServerVersion != "":
@@ -65,9 +71,10 @@ type dumpFilter struct {
 	DumpOptions
 	masker *masker
 	out    *bufio.Writer
-	// unmatched are the masks for which the output is held.
-	unmatched []*maskRule
-	held      tempfile.File
+	// The output is held for the masks that are unmatched, and while it awaitsExcluded tables.
+	unmatched      []*maskRule
+	awaitsExcluded bool
+	held           tempfile.File
 	// statements counts them, to give each a position.
 	statements int64
 	buffer     []byte
@@ -126,10 +133,11 @@ func (f *dumpFilter) rewrite(st *statement, session *dumpfile.Session) error {
 
 // noteMatches releases the output once a table has the last column that a mask has been waiting for.
 func (f *dumpFilter) noteMatches(t schema.Table) error {
-	if len(f.unmatched) == 0 {
+	if !f.holds() {
 		return nil
 	}
-	if f.unmatched = slices.DeleteFunc(f.unmatched, func(r *maskRule) bool { return f.matchesColumn(r, t.Name, t.Definition) }); len(f.unmatched) > 0 {
+	f.awaitsExcluded = f.awaitsExcluded && (!f.required.Match(t.Name.Database, t.Name.Name) && f.unmatchedExclusion(nil) != nil || f.unmatchedExclusion(f.history.Names()) != nil)
+	if f.unmatched = slices.DeleteFunc(f.unmatched, func(r *maskRule) bool { return f.matchesColumn(r, t.Name, t.Definition) }); f.holds() {
 		return nil
 	}
 	defer f.held.Reset()
@@ -137,8 +145,10 @@ func (f *dumpFilter) noteMatches(t schema.Table) error {
 	return err
 }
 
+func (f *dumpFilter) holds() bool { return len(f.unmatched) > 0 || f.awaitsExcluded }
+
 func (f *dumpFilter) write(text []byte) (err error) {
-	if len(f.unmatched) > 0 {
+	if f.holds() {
 		_, err = f.held.Write(text)
 	} else {
 		_, err = f.out.Write(text)
@@ -191,8 +201,10 @@ func (f *dumpFilter) warn() {
 	f.at.Offset++
 	for _, name := range names {
 		if d := f.table(name).Definition; d != nil && f.Sees(name) && !f.masksIn(name) {
-			if i := slices.IndexFunc(names, func(other table.Name) bool { return f.masksIn(other) && isCopy(d, f.table(other).Definition) }); i >= 0 {
-				f.Warn(fmt.Sprintf("%s has the same columns as the masked %s, and is not masked; if it is a copy, mask it too or give --archive", format(name), format(names[i])))
+			if i := slices.IndexFunc(names, func(other table.Name) bool {
+				return (f.masksIn(other) || !f.Sees(other)) && isCopy(d, f.table(other).Definition)
+			}); i >= 0 {
+				f.Warn(fmt.Sprintf("%s has the same columns as the masked or excluded %s; if it is a copy, give it the same rules, or give --archive", format(name), format(names[i])))
 			}
 		}
 	}

@@ -30,17 +30,19 @@ type maskRule struct {
 	pattern  sqlparse.ColumnPattern
 	method   method
 	constant string
+	optional bool
 }
 
 func (r *maskRule) String() string { return r.pattern.String() + "=" + string(r.method) }
 
 func (t *Transform) addMask(text string) error {
+	text, optional := cutOptional(text)
 	pattern, how, err := sqlparse.ParseColumnPattern(text)
 	if err != nil {
 		return err
 	}
 	name, constant, hasValue := strings.Cut(strings.TrimRight(how, "\r\n"), ":")
-	r := &maskRule{pattern, method(strings.ToLower(strings.TrimSpace(name))), constant}
+	r := &maskRule{pattern, method(strings.ToLower(strings.TrimSpace(name))), constant, optional}
 	switch {
 	case !slices.Contains([]method{methodNull, methodConstant, methodHash, methodEmail, methodKeep}, r.method), hasValue != (r.method == methodConstant):
 		return errors.New("want DATABASE.TABLE.COLUMN=METHOD, where METHOD is null, constant:VALUE, hash, email or keep")

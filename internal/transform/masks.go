@@ -28,7 +28,7 @@ type columnMask struct {
 // masksOf returns the mask of each of a table's logged columns, or nil if it has none. It refuses a
 // table that cannot be sent without revealing something.
 func (s scope) masksOf(t schema.Table) (masks []*columnMask, err error) {
-	if !s.hides() || t.View {
+	if !s.keepsSecrets() || t.View {
 		return nil, nil
 	}
 	earlier, later := s.ancestry(t.Name)
@@ -70,10 +70,13 @@ func (s scope) checkUnmasked(name table.Name, c *table.Column, earlier, later *s
 	if r := s.ruleFor(name, c.Name, later); r.masks() {
 		return refuse("%s is later renamed to a column that %s masks; add a mask for this earlier name", formatColumn(name, c.Name), r)
 	}
+	if i := slices.IndexFunc(earlier.Tables, func(other table.Name) bool { return !s.Sees(other) }); i >= 0 && earlier.Selected == nil {
+		return refuse("%s was renamed or copied from the excluded %s; exclude it too, or give its columns a mask, which may be keep",
+			format(name), format(earlier.Tables[i]))
+	}
 	for _, original := range earlier.NamesOf(c.Name) {
 		sources, selected := earlier.Selected[original]
-		mayBeComputed := len(sources) == 0 && (c.Type.Class == table.String || c.Type.Class == table.LargeString || c.Type == table.JSON)
-		if selected && (mayBeComputed || len(sources) > 0 && !slices.ContainsFunc(sources, s.Sees)) {
+		if selected && !slices.ContainsFunc(sources, s.Sees) {
 			return refuse("CREATE TABLE … SELECT may have filled %s from a masked or excluded column; exclude the table, or give the column a mask, "+
 				"which may be keep", formatColumn(name, c.Name))
 		}
@@ -116,7 +119,7 @@ func (m *columnMask) whyUnfit(d *table.Definition, v binlog.ServerVersion) strin
 	case m.method == methodHash && (isJSON || !isString && c.Type.Class != table.Integer):
 		return "hash is for integers, text and bytes, but not JSON or " + c.DataType(v) + "; use null or constant:VALUE"
 	case m.method == methodEmail && (isJSON || !isString || c.Type.Class == table.String && int(c.Length) < emailLength):
-		return fmt.Sprintf("email needs a column for text of %d characters; use hash", emailLength)
+		return fmt.Sprintf("email needs a column for text of %d characters; use hash or, in a later rule for this column, keep", emailLength)
 	}
 	return ""
 }
@@ -157,6 +160,11 @@ func (m *columnMask) checkKeys(d *table.Definition) (problem string) {
 func checkGenerated(d *table.Definition, masks []*columnMask) error {
 	for i, c := range d.Columns {
 		if !c.IsComputed() {
+			for _, m := range masks {
+				if m != nil && masks[i] == nil && c.DefaultKind > table.Literal && ddl.Mentions(c.Default, m.column.Name) {
+					return refuse("the default of %s would reveal the masked %s; mask it too", formatColumn(d.Name, c.Name), m.column.Name)
+				}
+			}
 			continue
 		}
 		source := slices.IndexFunc(masks, func(m *columnMask) bool { return m != nil && ddl.Mentions(c.Expression, m.column.Name) })

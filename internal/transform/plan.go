@@ -15,6 +15,7 @@ type tablePlan struct {
 	// revision is the decoder's when the plan was made.
 	revision any
 	name     table.Name
+	logged   *rows.Table
 	hidden   bool
 	// body, unless nil, replaces that of the Table_map.
 	body []byte
@@ -25,11 +26,13 @@ type tablePlan struct {
 	unchecked [rows.Delete + 1]bool
 	// lost has, by kind, the cascade that a replica would not repeat.
 	lost [rows.Delete + 1]lostCascade
+	// writes is nil unless dependencies can be computed from its rows.
+	writes *writeKeys
 }
 
 func (s *Stream) newPlan(logged *rows.Table, e *decode.Event) (p *tablePlan, err error) {
 	known, in := s.decoder.Mapped(), s.scopeAt(inside(e))
-	p = &tablePlan{revision: s.decoder.Revision(), name: table.Name{Database: logged.Database, Name: logged.Name}}
+	p = &tablePlan{revision: s.decoder.Revision(), logged: logged, name: table.Name{Database: logged.Database, Name: logged.Name}}
 	p.lost[rows.Update], p.lost[rows.Delete] = in.lostCascadeOf(p.name, rows.Update), in.lostCascadeOf(p.name, rows.Delete)
 	if p.hidden = !in.Sees(p.name); p.hidden {
 		return p, nil
@@ -39,6 +42,9 @@ func (s *Stream) newPlan(logged *rows.Table, e *decode.Event) (p *tablePlan, err
 	}
 	if in.lacksParent(known.Definition) {
 		p.unchecked[rows.Insert], p.unchecked[rows.Update] = true, !in.cascadesOnUpdate(p.name)
+	}
+	if s.dependencies != nil {
+		p.writes = in.writeKeysOf(known.Definition)
 	}
 	p.omits = s.damage.omissions(p.name, known.Definition, logged)
 	p.body, err = in.tableMapBody(known, cmp.Or(logged.Source, logged), e)

@@ -1,9 +1,7 @@
 package transform
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/binlogd/binlogd/internal/decode"
 	"github.com/binlogd/binlogd/internal/decode/rows"
@@ -42,29 +40,12 @@ type scannedTable struct {
 	// bits has the bit of each column that a skipped update has changed. assigned is whether a skipped statement may have.
 	bits     []rowState
 	assigned []bool
-	unique   []*rowchange.Key
-	// parents are its foreign keys, and children those that refer to it.
-	parents, children []link
-}
-
-// A link is one side of a foreign key.
-type link struct {
-	// other is the table on the other side. key gives the same hashes on both.
-	other table.Name
-	key   *rowchange.Key
+	tableKeys
 }
 
 // A claim on a parent's key is stored with the parent, and one on a reference with the child. The
 // salt keeps them apart in a table that refers to itself.
 const referenceSalt = 1
-
-func linkKey(d *table.Definition, columns []string, key *table.ForeignKey) *rowchange.Key {
-	parts := make([]table.IndexPart, len(columns))
-	for i, column := range columns {
-		parts[i].Column = column
-	}
-	return rowchange.KeyOf(d, parts, strings.ToLower(fmt.Sprint(key.Parent, key.ParentColumns)))
-}
 
 func (s *repairScan) prepare(t *scannedTable) {
 	d := t.known.Definition
@@ -75,18 +56,7 @@ func (s *repairScan) prepare(t *scannedTable) {
 			parts = append(parts, table.IndexPart{Column: d.Columns[part.Column].Name, Prefix: part.Prefix})
 		}
 	}
-	t.key, t.unique, t.parents, t.children = rowchange.KeyOf(d, parts, ""), nil, nil, nil
-	for _, x := range d.Indexes {
-		if x.IsUnique() {
-			t.unique = append(t.unique, rowchange.KeyOf(d, x.Parts, strings.ToLower(fmt.Sprint(x.ColumnNames()))))
-		}
-	}
-	for _, key := range d.ForeignKeys {
-		t.parents = append(t.parents, link{key.Parent, linkKey(d, key.Columns, key)})
-	}
-	for _, key := range childrenOf(s.decoder.History, t.name, s.current.Position) {
-		t.children = append(t.children, link{key.child.Name, linkKey(d, key.ParentColumns, key.ForeignKey)})
-	}
+	t.key, t.tableKeys = rowchange.KeyOf(d, parts, ""), keysOf(s.decoder.History, d, s.current.Position)
 	t.bits, t.assigned = make([]rowState, len(t.logged.Columns)), make([]bool, len(t.logged.Columns))
 	for i, c := range t.logged.Columns {
 		damaged := s.table(t.name)
@@ -166,19 +136,6 @@ func (s *repairScan) skipCascades(t *scannedTable, changes *rows.Event) {
 			s.block(step.child.Name, sqlparse.Update|sqlparse.Delete, "change to "+format(t.name)+", which may have cascaded to its rows")
 		}
 	}
-}
-
-func changesKeys(changes *rows.Event, links []link) bool {
-	for row, err := range changes.Rows() {
-		if err != nil || slices.ContainsFunc(links, func(l link) bool { return changesKey(row, l.key) }) {
-			return true
-		}
-	}
-	return false
-}
-
-func changesKey(row *rows.Row, key *rowchange.Key) bool {
-	return slices.ContainsFunc(key.Columns, func(i int) bool { return isChanged(row, i) })
 }
 
 // A rowChange is one row of an event.
@@ -293,6 +250,13 @@ func (c *rowChange) apply(state rowState) {
 		c.conflict(c.name, "changes a row that the replica cannot find without a skipped transaction")
 	case c.kind == rows.Update:
 		state = c.checkColumns(state)
+	case c.kind == rows.Delete && state != 0:
+		if c.deleted == nil {
+			c.deleted = map[uint64]bool{}
+		}
+		c.deleted[c.oldKey] = true
+	case c.kind == rows.Insert && c.deleted[c.newKey]:
+		c.conflict(c.name, "replaces a row, perhaps with a value that a skipped transaction set")
 	}
 	c.checkKeys()
 	if c.rows.Delete(c.oldKey); c.kind == rows.Update && state&allColumns != 0 {

@@ -33,6 +33,8 @@ type repairScan struct {
 	// statementTables counts the Table_maps of the current statement. afterRows is whether rows have followed them.
 	statementTables int
 	afterRows       bool
+	// deleted has the keys of the differing rows that it has deleted.
+	deleted map[uint64]bool
 	// done is how many of its row events an interrupted scan has taken already.
 	done int
 }
@@ -98,7 +100,7 @@ func (s *repairScan) run(ctx context.Context, history *schema.History, to, end b
 			if e.Position.Compare(to) >= 0 {
 				return nil
 			}
-			s.current, s.skipped, s.rowEvents = e.Transaction(), s.skips.Overlaps(e.Position, e.End), 0
+			s.current, s.skipped, s.rowEvents, s.deleted = e.Transaction(), s.skips.Overlaps(e.Position, e.End), 0, nil
 		}
 		if err := s.read(ctx, e); err != nil {
 			s.done = max(s.done, s.rowEvents)
@@ -260,6 +262,7 @@ func (s *repairScan) followDefinition(t *damagedTable, name table.Name, effect s
 		return before.Column(column) != nil && after.Column(column) == nil
 	}
 	switch {
+	case effect.Verb == "DROP DATABASE": // whose tables are followed one by one
 	case effect.Verb == "DROP TABLE" || effect.Verb == "TRUNCATE TABLE" || effect.Verb == "CREATE TABLE" && effect.DropsRows:
 		t.rows, t.claims, t.columns, t.assigned = hashmap.Map[rowState]{}, hashmap.Map[uint64]{}, nil, nil
 	case !isKept:

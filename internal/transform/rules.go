@@ -20,11 +20,13 @@ type Rules struct {
 	Mask             []string
 	MaskKey          []byte
 	FullRowMetadata  bool
+	Dependencies     bool
+	NotSecret        bool
 }
 
 // IsZero reports whether r leaves everything as it is.
 func (r Rules) IsZero() bool {
-	return len(r.Include)+len(r.Exclude)+len(r.RenameDB)+len(r.Mask) == 0 && !r.FullRowMetadata
+	return len(r.Include)+len(r.Exclude)+len(r.RenameDB)+len(r.Mask) == 0 && !r.FullRowMetadata && !r.Dependencies
 }
 
 // A Transform is a set of rules that have been parsed. It is safe for concurrent use.
@@ -34,6 +36,10 @@ type Transform struct {
 	masks            []*maskRule
 	key              []byte
 	fullMetadata     bool
+	dependencies     bool
+	notSecret        bool
+	// required are the exclusions that must match a table.
+	required sqlparse.TablePatterns
 }
 
 // MinKeyBytes is the shortest mask key. Whoever can guess the key can test guesses at the masked values.
@@ -44,12 +50,19 @@ func New(r Rules) (t *Transform, err error) {
 	if r.IsZero() {
 		return nil, nil
 	}
-	t = &Transform{key: r.MaskKey, fullMetadata: r.FullRowMetadata}
+	t = &Transform{key: r.MaskKey, fullMetadata: r.FullRowMetadata, dependencies: r.Dependencies, notSecret: r.NotSecret}
 	if t.include, err = sqlparse.ParseTablePatterns(r.Include...); err != nil {
 		return nil, fmt.Errorf("include: %w", err)
 	}
-	if t.exclude, err = sqlparse.ParseTablePatterns(r.Exclude...); err != nil {
-		return nil, fmt.Errorf("exclude: %w", err)
+	for _, text := range r.Exclude {
+		text, optional := cutOptional(text)
+		patterns, err := sqlparse.ParseTablePatterns(text)
+		if err != nil {
+			return nil, fmt.Errorf("exclude: %w", err)
+		}
+		if t.exclude = append(t.exclude, patterns...); !optional && !r.NotSecret {
+			t.required = append(t.required, patterns...)
+		}
 	}
 	for _, text := range r.RenameDB {
 		if err := t.addRename(text); err != nil {
@@ -64,6 +77,17 @@ func New(r Rules) (t *Transform, err error) {
 	return t, nil
 }
 
+var optionalPrefix = regexp.MustCompile(`(?i)^\s*optional:\s*`)
+
+// cutOptional removes the mark of a rule that need not match anything.
+func cutOptional(text string) (rule string, optional bool) {
+	prefix := optionalPrefix.FindString(text)
+	return text[len(prefix):], prefix != ""
+}
+
+// keepsSecrets reports whether copies of what is masked or excluded must not reach the reader either.
+func (t *Transform) keepsSecrets() bool { return len(t.masks) > 0 || t.filters() && !t.notSecret }
+
 func (t *Transform) filters() bool { return len(t.include)+len(t.exclude) > 0 }
 
 // hides reports whether some of the log's values must not reach the reader.
@@ -74,6 +98,33 @@ func (t *Transform) HidesLog() bool { return t != nil && (t.hides() || len(t.ren
 
 // AddsMetadata reports whether every Table_map is sent with full metadata. t may be nil.
 func (t *Transform) AddsMetadata() bool { return t != nil && t.fullMetadata }
+
+// KeepsSizes reports whether every event that is not compressed stays as large as it is. t may be nil.
+func (t *Transform) KeepsSizes() bool { return t == nil || !t.HidesLog() && !t.fullMetadata }
+
+// IsSequential reports whether what is sent of a transaction depends on those before it.
+func (t *Transform) IsSequential() bool { return t != nil && t.dependencies }
+
+// SourceName returns the name that one of the reader's databases has in the log, or "" if it is none of those. t may be nil.
+func (t *Transform) SourceName(database string) string {
+	if t == nil {
+		return database
+	}
+	if i := slices.IndexFunc(t.renames, func(r rename) bool { return r.to == database }); i >= 0 {
+		return t.renames[i].from
+	} else if t.sentName(database) != database {
+		return ""
+	}
+	return database
+}
+
+// SentName returns the name under which the reader gets a table. t may be nil.
+func (t *Transform) SentName(name table.Name) table.Name {
+	if t != nil {
+		name.Database = t.sentName(name.Database)
+	}
+	return name
+}
 
 // A rename gives a database another name. from matches in any letter case, unless exact.
 type rename struct {

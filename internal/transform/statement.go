@@ -103,17 +103,27 @@ func (s *statement) filterTables() error {
 		// A histogram can be given with its values.
 		s.dropped = s.hasWord("USING", len(s.text)) && len(s.masks) > 0
 		return nil
-	case s.effect.Kind == sqlparse.Admin, s.isList():
+	case s.effect.Verb == "DROP VIEW" && s.filters() && len(s.references) > 0 && !s.hasWord("EXISTS", len(s.text)): // which may have been left out
+		at := sqlparse.NewParser(s.text, s.session)
+		at.SkipTo("VIEW")
+		s.edits = slices.Insert(s.edits, 0, edit{at.Token.End(), at.Token.End(), " IF EXISTS "})
+		return nil
+	case s.effect.Kind == sqlparse.Admin, s.isList(), s.effect.Verb == "CREATE TRIGGER": // whose body a server does not check
 		return nil
 	}
-	if err := s.checkReads(); err != nil || !s.effect.Kind.Has(sqlparse.DML) {
+	err := s.checkReads()
+	if err != nil && strings.HasSuffix(s.effect.Verb, " VIEW") { // A view of an excluded table is left out too.
+		view := s.SentName(written[0])
+		s.edits, s.references = []edit{{0, len(s.text), "DROP VIEW IF EXISTS " + sqlparse.QuoteName(view.Database) + "." + sqlparse.QuoteName(view.Name)}}, nil
+		return nil
+	} else if err != nil || !s.effect.Kind.Has(sqlparse.DML) {
 		return err
 	}
 	return cmp.Or(s.checkSent(), s.maskValues())
 }
 
 func errAcross(seen, hidden table.Name) error {
-	return refuse("the statement involves both %s, which is included, and %s, which is excluded; include both, or neither", format(seen), format(hidden))
+	return refuse("the statement involves both %s, which is included, and %s, which is excluded; exclude both, or neither", format(seen), format(hidden))
 }
 
 // isList reports whether the statement does the same to each of its tables or, for RENAME, to each pair.
@@ -253,11 +263,12 @@ func (s *statement) checkRenamed() error {
 // checkStillMatch refuses an ALTER TABLE that has dropped a rule's last column, whose values may go to another from now on.
 func (s scope) checkStillMatch(before, after []*columnMask) error {
 	for _, m := range before {
-		if m == nil || m.pattern.Tables == nil || slices.ContainsFunc(after, func(other *columnMask) bool { return other != nil && other.maskRule == m.maskRule }) {
+		if m == nil || m.pattern.Tables == nil || m.optional || slices.ContainsFunc(after, func(other *columnMask) bool { return other != nil && other.maskRule == m.maskRule }) {
 			continue
 		}
 		if !s.matchesAncestor(m.maskRule, s.history.Names()) {
-			return refuse("after this statement the mask %s matches no column; remove it, or name the column that has those values now", m.maskRule)
+			return refuse("after this statement the mask %s matches no column; put optional: before it, which still masks the earlier rows, "+
+				"and mask any column that has those values now", m.maskRule)
 		}
 	}
 	return nil

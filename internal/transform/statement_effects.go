@@ -1,6 +1,7 @@
 package transform
 
 import (
+	"regexp"
 	"slices"
 
 	"github.com/binlogd/binlogd/internal/decode/rows"
@@ -41,7 +42,54 @@ func (s *statement) checkSent() error {
 			return refuse("a statement on %s may change masked columns, because %s; %s", format(name), cause, logRows)
 		}
 	}
+	if len(s.masks) > 0 {
+		if err := s.checkValuesSent(); err != nil {
+			return err
+		}
+		s.dropComments()
+	}
 	return s.checkCascades()
+}
+
+// checkValuesSent refuses the other ways in which a statement may use real values, or masked ones in their place.
+func (s *statement) checkValuesSent() error {
+	if function := s.storedFunction(); function != "" {
+		return refuse("a statement on %s calls %.64s, which may read or change masked columns; %s", format(s.effect.Tables[0]), function, logRows)
+	}
+	isTemporary := func(name table.Name) bool {
+		t, _ := s.history.Table(name, s.at)
+		return !t.Present && !schema.IsSystemDatabase(name.Database) && s.masksIn(table.Name{Database: name.Database})
+	}
+	if i := slices.IndexFunc(s.effect.Tables, isTemporary); i >= 0 && (s.effect.Temporary || !s.effect.Kind.Has(sqlparse.DDL)) {
+		for p := sqlparse.NewParser(s.text, s.session); p.Token.Kind != sqlparse.EOF; p.Advance() {
+			if p.Token.Kind == sqlparse.String || p.Token.Is("@", "VALUES", "VALUE") {
+				return refuse("a statement gives values to %s, a temporary table, which may be those of a masked column; %s", format(s.effect.Tables[i]), logRows)
+			}
+		}
+	}
+	return nil
+}
+
+// plainComment matches those that no server executes.
+var plainComment = regexp.MustCompile(`(?s)/\*(?:[^!M]|M[^!]).*?\*/|(?:--\s|#)[^\n]*`)
+
+// dropComments leaves out those in which applications note a user or a request.
+func (s *statement) dropComments() {
+	from := 0
+	for p := sqlparse.NewParser(s.text, s.session); ; p.Advance() {
+		to := p.Token.Offset
+		if p.Token.Kind == sqlparse.EOF {
+			to = len(s.text)
+		}
+		if to-from > 1 {
+			for _, at := range plainComment.FindAllIndex(s.text[from:to], -1) {
+				s.edits = append(s.edits, edit{from + at[0], from + at[1], " "})
+			}
+		}
+		if from = p.Token.End(); p.Token.Kind == sqlparse.EOF {
+			return
+		}
+	}
 }
 
 // hiddenEffect says why a statement on a table may change others, or is empty. Triggers that are not

@@ -40,6 +40,10 @@ type Stream struct {
 	// context has the events that belong to the next statement, such as a User_var.
 	context  Spool
 	prepared preparedXAs
+	// dependencies is nil unless they are recomputed.
+	dependencies *dependencies
+	// unchecked is whether all row events are sent with foreign_key_checks off.
+	unchecked bool
 	transaction
 	built, text []byte
 	held        [2]rows.Bitmap
@@ -53,6 +57,8 @@ type transaction struct {
 	// first is the size of its first event. kept is whether the reader gets more than an empty transaction.
 	first int
 	kept  bool
+	// flushed is whether its first event has been written.
+	flushed bool
 	// rowEvents counts those that have been read.
 	rowEvents int
 	// xid is set if it has MySQL's XA START.
@@ -63,10 +69,14 @@ type transaction struct {
 // NewStream returns a Stream that writes whole events to w. Either t or repairs may be nil.
 func NewStream(archive *binlogstore.Archive, t *Transform, repairs *Repairs, w io.Writer) *Stream {
 	t = cmp.Or(t, new(Transform))
-	return &Stream{
+	s := &Stream{
 		archive: archive, transform: t, repairs: repairs, masker: newMasker(t.key), w: w, plans: map[*rows.Table]*tablePlan{},
 		prepared: preparedXAs{sent: map[string]bool{}, earlier: map[string]binlog.Position{}},
 	}
+	if t.dependencies {
+		s.dependencies = new(dependencies)
+	}
+	return s
 }
 
 // SetHistory must be called before the first event, and may be again between transactions.
@@ -139,6 +149,7 @@ func (s *Stream) add(ctx context.Context, e *decode.Event) error {
 		return s.addPrepare(e)
 	case kind == binlog.TypeIncident || kind == binlog.TypeViewChange || !s.transform.HidesLog():
 		s.kept = true
+		s.noteSerial()
 		s.put(e)
 	default:
 		return s.addContext(e)
@@ -197,13 +208,19 @@ func (s *Stream) keep() error {
 
 func (s *Stream) flush() error {
 	_, err := s.w.Write(s.out)
-	s.out = s.out[:0]
+	s.out, s.flushed = s.out[:0], true
 	return err
 }
 
 func (s *Stream) end(e *decode.Event) error {
-	s.endStatement()
-	if !s.kept {
+	if s.endStatement(); s.dependencies != nil {
+		var first binlog.Event
+		if !s.flushed && s.first > 0 {
+			first = s.out[:s.first]
+		}
+		s.dependencies.end(s.format, first)
+	}
+	if !s.kept && s.transform.HidesLog() || !s.kept && s.damage != nil {
 		s.built = append(s.built[:0], s.out[:s.first]...)
 		s.out = AppendEmpty(s.out[:0], s.format, s.built, e.Transaction())
 	} else if len(s.out) > s.last {

@@ -91,6 +91,7 @@ func (s *Stream) addChanges(e *decode.Event, p *tablePlan, flags rows.Flags) err
 	if p.hidden {
 		return nil
 	}
+	s.noteWrites(e, p)
 	dropped := s.damage.droppedRows(s.position, s.rowEvents)
 	if p.masks != nil || p.omits != nil && kind == rows.Update || dropped != nil {
 		return s.rewriteRows(e, p, dropped)
@@ -99,7 +100,7 @@ func (s *Stream) addChanges(e *decode.Event, p *tablePlan, flags rows.Flags) err
 		return err
 	}
 	s.put(e)
-	if s.hasRows, s.flags = true, flags; p.unchecked[kind] {
+	if s.hasRows, s.flags = true, flags; p.unchecked[kind] || s.unchecked {
 		s.setFlags(rows.NoForeignKeyChecks)
 	}
 	return nil

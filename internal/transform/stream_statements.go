@@ -23,6 +23,7 @@ func (s *Stream) addQuery(ctx context.Context, e *decode.Event) error {
 		return err
 	}
 	s.ForgetTables()
+	s.noteSerial()
 	if !s.transform.HidesLog() {
 		err := s.keep()
 		s.put(e)

@@ -29,6 +29,9 @@ func (s *Stream) HasReadXA() bool { return s.prepared.read }
 // addControl takes a statement that a server writes around changes.
 func (s *Stream) addControl(ctx context.Context, e *decode.Event, verb binlog.Verb, xid string) (err error) {
 	s.prepared.read = s.prepared.read || verb >= binlog.VerbXAStart
+	if verb >= binlog.VerbRollbackTo {
+		s.noteSerial()
+	}
 	switch {
 	case s.format.Version.MariaDB && verb >= binlog.VerbXAStart:
 		s.kept = true

@@ -36,7 +36,7 @@ func ReadSchema(commandLine *pflag.FlagSet) (s Schema, err error) {
 	if err := Read(s.Bind, commandLine); err != nil {
 		return s, err
 	}
-	if backup := commandLine.Lookup("backup"); s.IsZero() && backup != nil && backup.Changed {
+	if backup := commandLine.Lookup("backup"); s.IsZero() && backup != nil && backup.Changed && backup.Annotations[HasDefinitions] != nil {
 		s.from, s.isBackup = backup.Value.String(), true
 	}
 	err = s.resolve(commandLine)
@@ -86,3 +86,6 @@ func (s Schema) Supplied(ctx context.Context) (*schema.Supplied, error) {
 	}
 	return schema.ReadServer(ctx, s.server, s.at)
 }
+
+// HasDefinitions is the annotation of a --backup flag whose dump stands in for --schema.
+const HasDefinitions = "has-definitions"

@@ -16,6 +16,7 @@ import (
 type transformSettings struct {
 	include, exclude, renameDB, mask ListValue
 	keyFile, rowMetadata             string
+	dependencies                     string
 }
 
 // BindTransform declares the flags that [ReadTransform] reads.
@@ -38,6 +39,8 @@ func (t *transformSettings) bind(flags *pflag.FlagSet) {
 	t.bindDump(flags)
 	flags.Var(ChoiceValue(&t.rowMetadata, "full", "logged"), "row-metadata",
 		"full adds column names, keys and labels to row events, as binlog_row_metadata=FULL does (default logged)")
+	flags.Var(ChoiceValue(&t.dependencies, "recompute", "logged"), "dependencies",
+		"recompute lets a MySQL replica's workers apply at once the transactions that share no key (default logged)")
 }
 
 // under returns the transform of an account that has the settings t, where common are those for all.
@@ -45,7 +48,7 @@ func (t *transformSettings) bind(flags *pflag.FlagSet) {
 func (t transformSettings) under(common transformSettings) (result server.Transform, err error) {
 	result = server.Transform{
 		Include: t.include, Exclude: slices.Concat(common.exclude, t.exclude), RenameDB: t.renameDB, Mask: slices.Concat(common.mask, t.mask),
-		FullRowMetadata: cmp.Or(t.rowMetadata, common.rowMetadata) == "full",
+		FullRowMetadata: cmp.Or(t.rowMetadata, common.rowMetadata) == "full", Dependencies: cmp.Or(t.dependencies, common.dependencies) == "recompute",
 	}
 	if t.include == nil {
 		result.Include = common.include

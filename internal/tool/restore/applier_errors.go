@@ -53,13 +53,16 @@ func (t *target) applierErrors(c client.Channel) (all []applierError) {
 	return append(all, applierError{c["last_sql_errno"], c["last_sql_error"]})
 }
 
-// explainApplierError describes why failed, the first unapplied transaction, was not applied. Workers
-// commit in order, so every other error is a consequence of that one.
+// causeOf returns the error of failed, the first unapplied transaction, or the zero one. Workers commit
+// in order, so every other error is a consequence of that one.
+func causeOf(all []applierError, failed binlogstore.Transaction) applierError {
+	all = append(slices.DeleteFunc(slices.Clone(all), applierError.isSecondary), applierError{})
+	return all[max(0, slices.IndexFunc(all, func(e applierError) bool { return e.refersTo(failed) }))]
+}
+
 func explainApplierError(all []applierError, failed binlogstore.Transaction) error {
 	why := "see its error log"
-	all = slices.DeleteFunc(all, applierError.isSecondary)
-	if len(all) > 0 {
-		e := all[max(0, slices.IndexFunc(all, func(e applierError) bool { return e.refersTo(failed) }))]
+	if e := causeOf(all, failed); e.code != "" {
 		why = fmt.Sprintf("error %s: %s", e.code, e.message)
 	}
 	if !exists(failed) {

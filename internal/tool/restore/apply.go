@@ -7,12 +7,15 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/binlogd/binlogd/binlogstore"
 	"github.com/binlogd/binlogd/internal/mysql/client"
 	"github.com/binlogd/binlogd/internal/point"
 	"github.com/binlogd/binlogd/internal/retry"
 	"github.com/binlogd/binlogd/protocol/binlog"
+	"github.com/binlogd/binlogd/protocol/gtid"
 )
 
 const (
@@ -20,6 +23,8 @@ const (
 	connectTimeout = 45 * time.Second
 	// gtidLagTimeout is how long the target's GTIDs may lag behind its position.
 	gtidLagTimeout = 10 * time.Second
+	// completionPeriod is how often the target gets the GTIDs of the windows that it has applied.
+	completionPeriod = 5 * time.Second
 )
 
 var errStopped = errors.New("the channel " + channelName + " was stopped on the target; run the same command again")
@@ -31,20 +36,28 @@ func (r *Restore) Apply(ctx context.Context) (*Result, error) {
 	if err := cmp.Or(r.Plan.Refusal(), ctx.Err()); err != nil {
 		return nil, err
 	}
-	if r.summary.Count == 0 {
+	if r.summary.Count == 0 && !r.loads {
 		return &Result{Complete: true, AbsentFile: r.absentFile()}, nil
 	}
+	r.progress = &progress{report: r.opts.OnProgress, log: max(r.summary.Bytes, 1)}
+	defer r.progress.finish()
 	run := r.newRecord()
 	if err := r.save(run); err != nil {
 		return nil, err
 	}
-	err := r.setUp()
+	err := r.setUp(ctx, run)
+	if r.summary.Count == 0 { // there is only the backup
+		if _, err = r.finish(context.WithoutCancel(ctx), run, false, err); err != nil {
+			return nil, err
+		}
+		return &Result{Complete: true, AbsentFile: r.absentFile()}, nil
+	}
 	started := err == nil
 	if started {
 		err = r.target.startChannel()
 	}
 	if err == nil {
-		err = r.wait(ctx)
+		err = r.run(ctx, run)
 	}
 	if ctx.Err() != nil {
 		r.opts.Log.Info("interrupted; waiting for the target to finish its current transactions")
@@ -53,8 +66,13 @@ func (r *Restore) Apply(ctx context.Context) (*Result, error) {
 }
 
 func (r *Restore) newRecord() *record {
-	first := r.summary.first.Position
-	run := &record{From: r.start.bounds.Start, Next: first, Unsure: true, SchedulerOff: r.ownsScheduler()}
+	run := &record{
+		From: r.start.bounds.Start, Next: cmp.Or(r.summary.first.Position, r.start.at), Unsure: true, SchedulerOff: r.ownsScheduler(),
+		Backup: r.backupIdentity(), Loading: r.loads,
+	}
+	if run.Compacted = r.source != nil && r.source.compaction() != nil; run.Compacted {
+		run.Had = r.target.applied.Union(r.start.history)
+	}
 	// Cleaning up after a killed run must not turn the scheduler on before the next run.
 	run.Undo = slices.DeleteFunc(slices.Clone(r.Plan.Settings), func(s Setting) bool { return s == schedulerOff })
 	if after := r.start.requested.After; after != nil {
@@ -67,17 +85,36 @@ func (r *Restore) newRecord() *record {
 	return run
 }
 
-func (r *Restore) setUp() error {
-	t, at := r.target, r.summary.first.Position
-	if err := t.change(r.Plan.Settings); err != nil {
+func (r *Restore) setUp(ctx context.Context, run *record) error {
+	if err := r.target.change(r.Plan.Settings); err != nil {
 		return err
 	}
 	// Reading the range may have taken minutes, with the scheduler on.
-	if r.schedulerWasOn {
+	if r.schedulerWasOn && !r.loads {
 		if err := (Plan{Checks: []Check{r.checkEvents()}}).Refusal(); err != nil {
 			return err
 		}
 	}
+	if r.loads {
+		// The record stays whatever follows: the tables that an earlier one is about are gone.
+		r.progress.dump, r.previous = r.opts.Backup.size, run
+		if err := r.load(ctx); err != nil {
+			return err
+		}
+	}
+	if err := r.adoptBackupGTIDs(ctx); err != nil {
+		return err
+	}
+	if run.Loading = false; r.loads {
+		if err := r.save(run); err != nil || r.summary.Count == 0 {
+			return err
+		}
+	}
+	return r.createChannel(r.summary.first.Position)
+}
+
+func (r *Restore) createChannel(at binlog.Position) error {
+	t := r.target
 	// MySQL replicates by position, so it needs no GTIDs from before the start. MariaDB advances
 	// gtid_slave_pos either way, but only by GTID can it skip what it already has of each domain.
 	if r.byGTID() && t.version.MariaDB {
@@ -94,11 +131,9 @@ func (r *Restore) setUp() error {
 }
 
 // wait polls, because the servers' own wait functions do not return when the applier fails.
-func (r *Restore) wait(ctx context.Context) error {
+func (r *Restore) wait(ctx context.Context, run *record, meter *binlogstore.Meter) error {
 	end := point.EndOf(r.summary.Through)
-	meter := r.archive.NewMeter(ctx, r.opts.OnProgress, "restoring", r.summary.first.Position, end)
-	defer meter.Finish()
-	connection, lastBehind := connectionMonitor{since: time.Now()}, time.Now()
+	connection, lastBehind, lastCompleted := connectionMonitor{since: time.Now()}, time.Now(), time.Now()
 	for {
 		c, err := r.target.channel()
 		if err != nil {
@@ -107,6 +142,11 @@ func (r *Restore) wait(ctx context.Context) error {
 		at := r.widen(ctx, applierPosition(c))
 		if done, err := r.isDone(at); done || err != nil {
 			return err
+		}
+		if time.Since(lastCompleted) > completionPeriod {
+			if lastCompleted, err = time.Now(), r.completeWindows(ctx, run); err != nil {
+				return err
+			}
 		}
 		switch {
 		case applierFailed(c) && !c.Applying():
@@ -132,6 +172,9 @@ func (r *Restore) isDone(at binlog.Position) (bool, error) {
 		return at.File != "" && !before(at, point.EndOf(r.summary.Through)), nil
 	}
 	has, err := r.target.readApplied()
+	if last := r.summary.lastSent.GTID; r.source.compaction() != nil && last.Flavor == gtid.MySQL {
+		return has.Contains(last), err // the cleanup adds those before it
+	}
 	return has.HasApplied(r.summary.GTIDs, r.start.history.Union(r.summary.GTIDs)), err
 }
 
@@ -163,6 +206,8 @@ func (m *connectionMonitor) check(c client.Channel, s *source) error {
 		return nil
 	case !c.Receiving() && problem == "":
 		return errStopped
+	case !c.Receiving() && strings.Contains(problem, "cannot be resumed"):
+		return errNotResumed
 	case !c.Receiving():
 		return fmt.Errorf("the target's receiver thread stopped with error %s: %s", c["last_io_errno"], problem)
 	case !m.wasUp && problem != "", time.Since(m.since) > connectTimeout:

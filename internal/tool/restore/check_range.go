@@ -26,7 +26,7 @@ func (r *Restore) checkRange(ctx context.Context) Check {
 	case !lost.IsEmpty():
 		return refused(name, "%.300s belongs in the range, but was never logged in these files; "+
 			"stop before it, or load a backup that contains it", lost)
-	case sum.Count == 0 && r.start.basis != fromPreviousRun:
+	case sum.Count == 0 && r.start.basis != fromPreviousRun && !r.loads:
 		return refused(name, "the range is empty: there is no transaction from %s to %s",
 			r.start.at, r.start.bounds.End)
 	case len(sum.extraSkips.others) > maxListedSkips:
@@ -35,6 +35,8 @@ func (r *Restore) checkRange(ctx context.Context) Check {
 	case r.start.requested.GTIDs != nil && sum.Skipped > 0:
 		return warning(name, "complete and intact; the %d transactions between those of --gtids are skipped, "+
 			"and count as executed afterward", sum.Skipped)
+	case sum.unread > 0:
+		return passed(name, "complete and intact: read the %s that may have the tables", humanize.Bytes(uint64(sum.Bytes-sum.unread)))
 	}
 	return passed(name, "complete and intact: read all %s", humanize.Bytes(uint64(sum.Bytes)))
 }

@@ -1,6 +1,7 @@
 package restore
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,37 +25,50 @@ type finalStatus struct {
 
 // cleanUp stops and removes the channel, if there is one, and reverts the settings. It calls save
 // before the removal, which discards the channel's position.
-func (r *Restore) cleanUp(ctx context.Context, settings []Setting, save func(finalStatus) error) error {
+func (r *Restore) cleanUp(ctx context.Context, run *record, save func(finalStatus) error) error {
 	t := r.target
 	if err := t.reconnect(ctx); err != nil {
 		return err
 	}
-	c, err := t.channel()
+	status, err := r.stop(ctx, run)
 	if errors.Is(err, errNoChannel) {
-		return errors.Join(save(finalStatus{}), t.revert(settings))
+		if err := r.completeWindows(ctx, run); err != nil {
+			return err
+		}
+		return errors.Join(save(finalStatus{}), t.revert(run.Undo))
 	} else if err != nil {
 		return err
 	}
-	status := finalStatus{errors: t.applierErrors(c)} // closing the gaps clears them
+	return errors.Join(save(status), t.removeChannel(), t.revert(run.Undo))
+}
+
+// stop stops the channel, and leaves the target with the GTIDs of all that it has applied.
+func (r *Restore) stop(ctx context.Context, run *record) (status finalStatus, _ error) {
+	if r.stopped != nil {
+		return *r.stopped, nil
+	}
+	t := r.target
+	c, err := t.channel()
+	if err != nil {
+		return status, err
+	}
+	status.errors = t.applierErrors(c) // closing the gaps clears them
 	c, exact, err := t.stopChannel(ctx)
 	if err != nil {
-		return err
+		return status, err
 	}
 	if exact {
 		status.at = r.widen(ctx, applierPosition(c))
 	}
 	_, status.temporaryTables, err = t.readFingerprint()
-	if err != nil {
-		return err
-	}
-	return errors.Join(save(status), t.removeChannel(), t.revert(settings))
+	return status, cmp.Or(err, r.completeWindows(ctx, run))
 }
 
 // finish cleans up after a run that ended with cause, which is nil on success.
 func (r *Restore) finish(ctx context.Context, run *record, started bool, cause error) (*Result, error) {
 	var result *Result
 	var unapplied binlogstore.Transaction
-	err := r.cleanUp(ctx, run.Undo, func(status finalStatus) error {
+	err := r.cleanUp(ctx, run, func(status finalStatus) error {
 		if !started {
 			return nil
 		}
@@ -69,7 +83,7 @@ func (r *Restore) finish(ctx context.Context, run *record, started bool, cause e
 			cause = fmt.Errorf("the target reported completion, but lacks %s", r.describe(next))
 		}
 		unapplied, result = next, r.newResult(ctx, applied, next, status.temporaryTables)
-		run.Unsure, run.TemporaryTables = false, status.temporaryTables
+		run.Unsure, run.Compacted, run.Had, run.TemporaryTables = false, false, gtid.Set{}, status.temporaryTables
 		if exists(applied.Through) {
 			run.Next = point.EndOf(applied.Through)
 		}
@@ -85,6 +99,10 @@ func (r *Restore) finish(ctx context.Context, run *record, started bool, cause e
 		return result, fmt.Errorf("%s\nCleanup failed: %w\n"+
 			"The target may still have the channel %s and its settings; the next restore removes them",
 			describeCause(cause), err, channelName)
+	case r.previous == run && (!started || unapplied.Position == r.summary.first.Position): // there is only the backup
+		run.Unsure, run.Compacted, run.Undo = run.Loading, false, nil
+		run.Fingerprint, _, err = r.target.readFingerprint()
+		return result, errors.Join(cause, err, r.save(run))
 	case !started || unapplied.Position == r.summary.first.Position:
 		// Nothing was applied, so the previous run's record is still valid.
 		return result, errors.Join(cause, r.restorePreviousRecord())
@@ -98,7 +116,7 @@ func (r *Restore) finish(ctx context.Context, run *record, started bool, cause e
 		err = r.save(run)
 	}
 	if result.Complete {
-		cause = nil // an interrupt may come too late to matter
+		cause = result.failure() // an interrupt may come too late to matter
 	}
 	return result, errors.Join(cause, err)
 }
@@ -179,14 +197,14 @@ func (r *Restore) appliedPart(
 // cleanUpKilledRun does the cleanup that a killed run could not.
 func (r *Restore) cleanUpKilledRun(ctx context.Context, channels []client.Channel) error {
 	e := r.previous
-	if findRestoreChannel(channels) == nil && (e == nil || len(e.Undo) == 0) {
+	if findRestoreChannel(channels) == nil && (e == nil || len(e.Undo) == 0 && !e.Compacted) {
 		return nil
 	}
 	if e == nil {
 		e = &record{Unsure: true} // the run had another state directory
 	}
 	r.opts.Log.Info("cleaning up after a killed restore; MySQL may wait up to a minute for the rest of a transaction")
-	err := r.cleanUp(ctx, e.Undo, func(status finalStatus) error {
+	err := r.cleanUp(ctx, e, func(status finalStatus) error {
 		if status.at.File == "" || e.Next.File != "" && before(status.at, e.Next) {
 			return nil
 		}
@@ -199,6 +217,6 @@ func (r *Restore) cleanUpKilledRun(ctx context.Context, channels []client.Channe
 	if err != nil || r.previous == nil {
 		return err
 	}
-	e.Undo = nil
+	e.Undo, e.Compacted, e.Had = nil, false, gtid.Set{}
 	return r.save(e)
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/binlogd/binlogd/binlogstore"
 	"github.com/binlogd/binlogd/internal/decode"
 	"github.com/binlogd/binlogd/internal/point"
+	"github.com/binlogd/binlogd/internal/schema/table"
 	"github.com/binlogd/binlogd/protocol/binlog"
 	"github.com/binlogd/binlogd/protocol/gtid"
 )
@@ -21,7 +22,7 @@ func (r *Restore) readRange(ctx context.Context) (*rangeSummary, error) {
 	if bounds.Stopped && !before(r.start.at, bounds.End) {
 		return reader.rangeSummary, nil // the previous run reached the stop
 	}
-	options := decode.Options{Until: bounds.Until(), HeadersOnly: true, OnFile: reader.enterFile}
+	options := decode.Options{Until: bounds.Until(), HeadersOnly: true, OnFile: reader.enterFile, Skip: reader.passes}
 	for e, err := range decode.Events(ctx, r.archive, r.start.at, options) {
 		if err == nil {
 			err = reader.read(e)
@@ -30,8 +31,43 @@ func (r *Restore) readRange(ctx context.Context) (*rangeSummary, error) {
 			return nil, err
 		}
 	}
+	err := reader.findLast(ctx)
 	reader.addMilestone()
-	return reader.rangeSummary, nil
+	return reader.rangeSummary, err
+}
+
+// passes counts a block from its index entry alone, if it has nothing for a partial restore. Only
+// MySQL's entries list every GTID.
+func (r *rangeReader) passes(span *binlogstore.Span) bool {
+	restore := r.restore
+	if restore.transform == nil || r.Count == 0 || span.Kind != binlogstore.SpanRun || !span.Listed || span.Loose || span.MayHoldStatements() ||
+		span.GTIDs.Flavor() != gtid.MySQL || !before(span.EndPosition(), restore.start.bounds.End) ||
+		restore.skips != nil || restore.start.requested.GTIDs != nil || span.GTIDs.Overlaps(restore.start.history) || span.GTIDs.Overlaps(restore.target.applied) {
+		return false
+	}
+	for database, name := range span.Tables() {
+		if restore.transform.Sees(table.Name{Database: database, Name: name}) {
+			return false
+		}
+	}
+	size := span.End - span.Position.Offset
+	r.Count, r.Bytes, r.unread, r.lastUnread = r.Count+int64(span.GTIDs.Count()), r.Bytes+size, r.unread+size, span.Position
+	r.GTIDs.AddSet(span.GTIDs)
+	return true
+}
+
+// findLast reads the last block that has been passed, if no transaction follows it.
+func (r *rangeReader) findLast(ctx context.Context) error {
+	if r.lastUnread.File == "" || before(r.lastUnread, r.Through.Position) {
+		return nil
+	}
+	for t, err := range r.restore.archive.Transactions(ctx, r.lastUnread, nil) {
+		if err != nil || !r.GTIDs.Contains(t.GTID) {
+			return err
+		}
+		r.Through, r.Last, r.lastSent = t, t, t
+	}
+	return nil
 }
 
 // A rangeReader builds a rangeSummary from the events of the range.
@@ -49,6 +85,8 @@ type rangeReader struct {
 	lastServerID uint32
 	// reported and marked are the values of Bytes at the last progress report and milestone.
 	reported, marked int64
+	// lastUnread is the start of the last block that has been passed.
+	lastUnread binlog.Position
 }
 
 func (r *Restore) newRangeReader(meter *binlogstore.Meter) *rangeReader {
@@ -126,7 +164,7 @@ func (r *rangeReader) classify(t binlogstore.Transaction, a action) {
 	if a == toSkip && skip == nil {
 		r.extraSkips.add(t)
 	}
-	if r.Count == 1 {
+	if r.lastSent = t; r.Count == 1 {
 		r.first = t
 	}
 	if t.GTID.IsZero() && !exists(r.anonymous) {

@@ -30,6 +30,12 @@ type record struct {
 	Unsure bool            `json:"unsure,omitempty"`
 	// Skipped are the values of --skip.
 	Skipped []string `json:"skipped,omitempty"`
+	// Backup identifies that of --backup, and Loading is whether its load has begun and not ended.
+	Backup  string `json:"backup,omitempty"`
+	Loading bool   `json:"loading,omitempty"`
+	// Compacted is whether the target may lack the GTIDs of windows that it has applied since Next. It Had others before.
+	Compacted bool     `json:"compacted,omitempty"`
+	Had       gtid.Set `json:"had,omitzero"`
 	// TemporaryTables were open at Next, and were dropped with the channel.
 	TemporaryTables uint64 `json:"temporary_tables,omitempty"`
 	// Undo holds the settings until they have been reverted.

@@ -146,16 +146,34 @@ type Result struct {
 	AbsentFile string `json:"absent_file,omitempty"`
 	// SchedulerOff is whether the event scheduler was on before the restore, and has been left off.
 	SchedulerOff bool `json:"event_scheduler_off,omitempty"`
+	// Failures are the transactions that --keep-going has left out, by cause.
+	Failures []Failure `json:"failures,omitempty"`
+}
+
+func (r Result) failed() (count int64) {
+	for _, f := range r.Failures {
+		count += f.Count
+	}
+	return count
+}
+
+func (r Result) failure() error {
+	if r.Failures == nil {
+		return nil
+	}
+	return fmt.Errorf("%s failed, so the target's tables are not those of the source", formatCounts(r.failed(), 0))
 }
 
 func (r *Restore) newResult(
 	ctx context.Context, applied totals, next binlogstore.Transaction, temporaryTables uint64,
 ) *Result {
-	return &Result{
+	result := &Result{
 		Complete: !exists(next), Applied: applied.Count - applied.Skipped, Skipped: applied.Skipped,
 		Last: r.reportOf(ctx, applied.Last), Next: r.reportOf(ctx, next),
-		TemporaryTables: temporaryTables, AbsentFile: r.absentFile(),
+		TemporaryTables: temporaryTables, AbsentFile: r.absentFile(), Failures: r.failures,
 	}
+	result.Applied -= result.failed()
+	return result
 }
 
 func (r Result) String() string {
@@ -164,8 +182,10 @@ func (r Result) String() string {
 	case !r.Complete:
 		lines[1] = fmt.Sprintf("Not done: applied %s; the next run resumes from %s",
 			formatCounts(r.Applied, r.Skipped), printable.Line(r.Next.Position.String()))
+	case r.Failures != nil:
+		lines[1] = fmt.Sprintf("Reached the end: applied %s, and %d failed", formatCounts(r.Applied, r.Skipped), r.failed())
 	case r.Applied+r.Skipped == 0:
-		lines[1] = "Done: an earlier run applied the whole range"
+		lines[1] = "Done: an earlier run applied the whole range, or the backup has it"
 	}
 	if r.Complete && r.AbsentFile != "" {
 		lines[1] += printable.Line(", but the log continues in " + r.AbsentFile +
@@ -184,6 +204,9 @@ func (r Result) String() string {
 	}
 	if r.Last != nil {
 		lines = append(lines, "Last applied: "+r.Last.description)
+	}
+	for _, f := range r.Failures {
+		lines = append(append(lines, ""), f.lines()...)
 	}
 	return strings.Join(lines, "\n")
 }

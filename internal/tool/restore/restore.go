@@ -27,6 +27,7 @@ import (
 	"github.com/binlogd/binlogd/internal/mysql/client"
 	"github.com/binlogd/binlogd/internal/point"
 	"github.com/binlogd/binlogd/internal/schema"
+	"github.com/binlogd/binlogd/internal/transform"
 	"github.com/binlogd/binlogd/protocol/binlog"
 )
 
@@ -42,6 +43,12 @@ type Options struct {
 	Merge bool
 	// Schema, unless nil, has table definitions for repairing those that follow a skip.
 	Schema *schema.Supplied
+	// Backup, unless nil, gives the start, and is loaded first if it is a dump. Overwrite lets it replace tables.
+	Backup    *Backup
+	Overwrite bool
+	Tables    Tables
+	// Fast sends each row's net change over many transactions. KeepGoing leaves out those that the target cannot apply.
+	Fast, KeepGoing bool
 	// Advertise is the address that the target connects to, and Listen the one to bind. Each is
 	// HOST:PORT, where port 0 means any free port, or empty for the default.
 	Advertise, Listen string
@@ -72,11 +79,28 @@ type Restore struct {
 	source   *source
 	// schedulerWasOn is whether the target's event scheduler was on when this run began.
 	schedulerWasOn bool
+
+	// transform is nil if all tables are restored under their own names.
+	transform *transform.Transform
+	// loads is whether this run loads the backup, and interruptedLoad whether the last has begun to.
+	loads, interruptedLoad bool
+	// tables has the target's definitions from the start on, and definitions those with which the log is read. Either may be nil.
+	tables      *schema.History
+	definitions *schema.Supplied
+
+	progress *progress
+	// stopped is the status of the channel, once it has been stopped for good.
+	stopped  *finalStatus
+	failures []Failure
 }
 
 // Prepare makes the plan and runs its checks. It changes nothing on the target, except to clean up
 // after a killed run. A failed check is not an error here: see [Plan.Refusal].
 func Prepare(ctx context.Context, archive *binlogstore.Archive, opts Options) (*Restore, error) {
+	filter, err := transform.New(opts.rules())
+	if err != nil {
+		return nil, err
+	}
 	t, err := connect(ctx, opts.Target, opts.Password)
 	if err != nil {
 		if strings.Contains(err.Error(), "using password: NO") {
@@ -84,7 +108,7 @@ func Prepare(ctx context.Context, archive *binlogstore.Archive, opts Options) (*
 		}
 		return nil, fmt.Errorf("cannot log in to the target %s: %w", opts.Target, err)
 	}
-	r := &Restore{archive: archive, opts: opts, target: t}
+	r := &Restore{archive: archive, opts: opts, target: t, transform: filter}
 	r.Plan = Plan{
 		Target: opts.Target.Address, ServerVersion: t.version.String(), Notes: []string{}, Settings: []Setting{},
 	}
@@ -113,7 +137,7 @@ func (r *Restore) prepare(ctx context.Context) error {
 	if r.Plan.Refusal() != nil && !r.opts.DryRun {
 		return nil // reading the range may take minutes
 	}
-	if !r.Plan.add(r.checkStart(ctx)) || !r.Plan.add(r.checkRange(ctx)) {
+	if r.opts.Backup != nil && !r.Plan.add(r.checkBackup()) || !r.Plan.add(r.checkStart(ctx)) || !r.Plan.add(r.checkRange(ctx)) {
 		return ctx.Err()
 	}
 	r.Plan.add(r.checkEnd())
@@ -123,12 +147,30 @@ func (r *Restore) prepare(ctx context.Context) error {
 	if len(r.opts.Skip) > 0 {
 		r.Plan.add(r.checkSkips())
 	}
-	if r.summary.Count > 0 {
-		r.Plan.Settings = r.settings()
-		r.Plan.add(r.checkWorkers())
-		r.Plan.add(r.checkSource())
-	}
+	r.Plan.Checks = append(r.Plan.Checks, r.checkEarlierSkips()...)
+	r.checkChanges(ctx)
 	return ctx.Err()
+}
+
+// checkChanges checks what is to be sent to the target.
+func (r *Restore) checkChanges(ctx context.Context) {
+	if r.summary.Count == 0 && !r.loads {
+		return
+	}
+	r.Plan.Settings = r.settings()
+	unknown := r.readDefinitions(ctx)
+	if r.loads {
+		if err := r.tables.Extend(ctx, justAfter(r.start.at)); err != nil {
+			r.Plan.add(refused("load", "%v", err))
+			return
+		}
+		r.Plan.add(r.checkLoad(ctx))
+	}
+	if r.summary.Count > 0 {
+		r.Plan.Checks = append(r.Plan.Checks, r.checkTables(ctx, unknown)...)
+		r.Plan.add(r.checkWorkers())
+		r.Plan.add(r.checkSource(ctx))
+	}
 }
 
 func (r *Restore) inspectTarget(ctx context.Context) (err error) {

@@ -99,10 +99,34 @@ func (r *Restore) skippedSoFar() (texts []string) {
 	for _, skip := range r.skips {
 		texts = append(texts, skip.text)
 	}
-	if r.continuesPrevious() {
+	if r.keepsEarlierSkips() {
 		texts = append(texts, r.previous.Skipped...)
 	}
 	return slices.Compact(slices.Sorted(slices.Values(texts)))
+}
+
+// keepsEarlierSkips reports whether the target is known to lack what the last run skipped. One that has been loaded from a newer backup has it.
+func (r *Restore) keepsEarlierSkips() bool {
+	if !r.continuesPrevious() {
+		return false
+	}
+	was, is := r.previous.Fingerprint, r.target.fingerprint
+	return r.canResume() || was.sameStart(is) && was.Creates == is.Creates && was.GTIDs == is.GTIDs
+}
+
+// checkEarlierSkips is about those of the last run that this one does not name.
+func (r *Restore) checkEarlierSkips() (checks []Check) {
+	for i := 0; r.continuesPrevious() && i < len(r.previous.Skipped); i++ {
+		switch text := r.previous.Skipped[i]; {
+		case slices.ContainsFunc(r.skips, func(skip resolvedSkip) bool { return skip.text == text }):
+		case r.keepsEarlierSkips():
+			checks = append(checks, passed("skips", "an earlier run skipped %.300s, so later rows are repaired", text))
+		default:
+			checks = append(checks, refused("skips", "an earlier run skipped %.300s, and the target has changed since; give that --skip again if it "+
+				"still lacks the transaction or, if a newer backup has been loaded, delete %s", text, r.recordPath()))
+		}
+	}
+	return checks
 }
 
 // A skipList collects transactions for the replay policy to skip.
@@ -120,6 +144,11 @@ func (l *skipList) add(t binlogstore.Transaction) {
 	} else if len(l.others) <= maxListedSkips {
 		l.others = append(l.others, t.Position)
 	}
+}
+
+func (l *skipList) has(t binlogstore.Transaction) bool {
+	_, listed := slices.BinarySearchFunc(l.others, t.Position, binlog.Position.Compare)
+	return listed || t.GTID.Flavor == gtid.MySQL && l.mysql.Contains(t.GTID)
 }
 
 func (l *skipList) items() (items []string) {

@@ -2,6 +2,7 @@ package restore
 
 import (
 	"cmp"
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/binlogd/binlogd/internal/point"
 	"github.com/binlogd/binlogd/internal/schema"
+	"github.com/binlogd/binlogd/internal/transform"
 	"github.com/binlogd/binlogd/protocol/binlog"
 	"github.com/binlogd/binlogd/server"
 )
@@ -39,13 +41,19 @@ type source struct {
 
 func (s *source) account() *server.Account { return &s.config.Accounts[0] }
 
+// compaction is nil unless the target gets windows of transactions.
+func (s *source) compaction() *transform.Compaction { return s.account().Replay.Compaction }
+
 func (s *source) address() string { return net.JoinHostPort(s.host, strconv.Itoa(s.port)) }
 
 // checkSource starts the source, even in a dry run: that shows whether the address is free and the
 // skips are valid.
-func (r *Restore) checkSource() Check {
+func (r *Restore) checkSource(ctx context.Context) Check {
 	const name = "connection"
 	s := r.newSource()
+	if r.transform != nil {
+		r.Plan.add(r.checkFilter(ctx, s))
+	}
 	// Starting with the whole range finds every conflict of a skip.
 	s.stopAt(len(s.milestones) - 1)
 	if err := r.listen(s); err != nil {
@@ -73,6 +81,17 @@ func (r *Restore) newSource() *source {
 	sum, t := r.summary, r.target
 	account := server.Account{Name: channelName, Password: rand.Text()}
 	account.Replay = server.Replay{Skip: append(sum.extraSkips.items(), r.skippedSoFar()...), Applied: sum.inBackup.items(), Merge: true}
+	rules := r.opts.rules()
+	// Compressed transactions would have to be sent uncompressed for it.
+	rules.Dependencies = !t.version.MariaDB && r.singleThreadReason() == "" && !sum.types[binlog.TypeTransactionPayload] &&
+		!slices.ContainsFunc(sum.versions, func(v binlog.ServerVersion) bool { return !v.MySQLAtLeast(5, 7, 6) })
+	if account.Transform = server.Transform(rules); r.opts.Fast || r.transform != nil {
+		// MySQL itself passes over the transactions that it has.
+		account.Replay.Compaction = &transform.Compaction{From: sum.first.Position, Merges: r.opts.Fast}
+		if after := point.EndOf(sum.lastInBackup); exists(sum.lastInBackup) && before(sum.first.Position, after) {
+			account.Replay.Compaction.From = after
+		}
+	}
 	return &source{milestones: sum.milestones, config: server.Config{
 		Accounts: []server.Account{account},
 		// The rows are encrypted if binlogd's own session with the target is.
@@ -85,7 +104,7 @@ func (r *Restore) newSource() *source {
 		// transactions instead.
 		GTIDMode: t.variables.text("gtid_mode"),
 		Log:      debugOnly(r.opts.Log),
-		Schema:   schema.NewTracker(r.archive, schema.TrackerConfig{Supplied: r.opts.Schema, Log: r.opts.Log}),
+		Schema:   schema.NewTracker(r.archive, schema.TrackerConfig{Supplied: r.definitions, Log: r.opts.Log}),
 	}}
 }
 
@@ -145,7 +164,8 @@ func (s *source) stopAt(milestone int) {
 
 // keepAhead advances the stop as the applier approaches it.
 func (s *source) keepAhead(applied binlog.Position) error {
-	if next := s.ahead(applied); next > s.served {
+	// A window ends at the stop, so that moves in large steps.
+	if next := s.ahead(applied); next > s.served && (s.compaction() == nil || next >= min(s.served+leadMilestones/2, len(s.milestones)-1)) {
 		return s.serveTo(next)
 	}
 	return nil

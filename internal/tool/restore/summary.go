@@ -48,7 +48,8 @@ type rangeSummary struct {
 	totals
 	// milestones are the totals at regular intervals. The last one is at the end of the range.
 	milestones []totals
-	first      binlogstore.Transaction
+	// first and lastSent are the first and the last transaction that the target gets.
+	first, lastSent binlogstore.Transaction
 	// anonymous is the first transaction without a GTID, and lastInBackup the last one that the
 	// starting history contains. Either may be zero.
 	anonymous, lastInBackup binlogstore.Transaction
@@ -63,6 +64,8 @@ type rangeSummary struct {
 	extraSkips, inBackup skipList
 	// unlogged are GTIDs that a file's Previous_gtids event lists but no earlier file contains.
 	unlogged gtid.Set
+	// unread is how many of Bytes are in blocks that have nothing for the target.
+	unread int64
 	// nextFile is the file named by the Rotate event that ends the last file read.
 	nextFile string
 	// versions are those of the servers that wrote the transactions to apply.

@@ -113,7 +113,7 @@ func (s *Sender) applyPolicy(ctx context.Context, policy *replay.Policy, span *b
 		return skip, err
 	case span.Kind != binlogstore.SpanRun:
 		return c, s.waitUntilDue(ctx, policy, span)
-	case hasConflict || c == sendEmpty || c == sendTransformed && s.countsBytes || !s.isAllDue(policy.Rules, span):
+	case hasConflict || c == sendEmpty || c == sendTransformed && s.needsSpool(policy, span) || !s.isAllDue(policy.Rules, span):
 		return split, nil
 	}
 	return c, nil

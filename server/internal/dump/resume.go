@@ -11,6 +11,7 @@ import (
 	"github.com/binlogd/binlogd/internal/transform"
 	"github.com/binlogd/binlogd/protocol/binlog"
 	"github.com/binlogd/binlogd/protocol/gtid"
+	"github.com/binlogd/binlogd/server/internal/replay"
 )
 
 // A changed transaction has other sizes than the stored one, and readers differ in how they keep their position.
@@ -32,6 +33,8 @@ func (s *Sender) startByPosition(ctx context.Context, asked binlog.Position) (bi
 	switch {
 	case err != nil || asked.Offset <= transform.MaxPartStart:
 		return start, err
+	case s.currentPolicy().Rules.Compaction != nil:
+		return start, refuse("%s is within a restore's stream, which cannot be resumed there", asked)
 	case t.Position != start:
 		return start, refuse("%s is not the start of a transaction", start)
 	case uint32(asked.Offset) == uint32(t.End):
@@ -59,6 +62,12 @@ func (s *Sender) rewind(ctx context.Context, start binlog.Position) (binlog.Posi
 	}
 	s.resume = start
 	return t.Position, nil
+}
+
+// needsSpool reports whether the reader must be told of a changed transaction's size before it gets its events.
+func (s *Sender) needsSpool(policy *replay.Policy, span *binlogstore.Span) bool {
+	keepsSizes := policy.Transform.KeepsSizes() && !span.MayHoldStatements() && !policy.Repairs.MayChange(span) && !policy.Skips.Overlaps(span.Position, span.End)
+	return s.countsBytes && !keepsSizes && policy.Rules.Compaction == nil
 }
 
 // sendSpooled sends the changed form of t, but for the events that the reader has.

@@ -46,6 +46,9 @@ type Sender struct {
 	spool       transform.Spool
 	// drifted is whether a replica by GTID has been sent changed transactions since it was told its position.
 	drifted bool
+	// compactor is nil until a window is tried. The last has been sent up to windowEnd, and none begins before nextWindow.
+	compactor             *transform.Compactor
+	windowEnd, nextWindow binlog.Position
 
 	cursor *binlogstore.Cursor
 	// head describes the current file.

@@ -24,7 +24,7 @@ func (s *Sender) stream(ctx context.Context) error {
 		return s.withSourceHint(err)
 	}
 	defer s.cursor.Close()
-	defer func() { s.transformer.close() }()
+	defer func() { s.transformer.close(); s.compactor.Close() }()
 	for ctx.Err() == nil {
 		if err := s.step(ctx); errors.Is(err, errDone) {
 			return nil
@@ -109,6 +109,9 @@ func (s *Sender) step(ctx context.Context) error {
 	if span.Kind == binlogstore.SpanHead {
 		return s.beginFile(ctx, span)
 	}
+	if s.isInWindow(span) {
+		return s.passWindow(ctx, span)
+	}
 	if err := s.recheckUnlogged(ctx, span); err != nil {
 		return err
 	}
@@ -118,9 +121,15 @@ func (s *Sender) step(ctx context.Context) error {
 	} else {
 		c, err = s.chooseUnderPolicy(ctx, span)
 	}
+	sent := false
+	if err == nil && c != skip {
+		sent, err = s.sendWindow(ctx, span)
+	}
 	switch {
 	case err != nil:
 		return err
+	case sent:
+		return s.passWindow(ctx, span)
 	case c == split:
 		return s.cursor.Split(ctx)
 	case c == sendEmpty || c == sendTransformed:

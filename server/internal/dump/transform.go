@@ -101,7 +101,10 @@ func (s *Sender) sendChanged(ctx context.Context, span *binlogstore.Span, c choi
 	s.noteSending(span)
 	out, into := s.destination(span), io.Writer(&s.spool)
 	defer s.spool.Reset()
-	if !s.countsBytes && s.resume.File == "" {
+	if policy.Rules.Compaction != nil {
+		s.leavePositions(start)
+	}
+	if s.resume.File == "" && !s.needsSpool(policy, span) {
 		into = out
 	}
 	var err error
@@ -118,7 +121,7 @@ func (s *Sender) sendChanged(ctx context.Context, span *binlogstore.Span, c choi
 	} else if err != nil {
 		return err
 	}
-	s.drifted = s.isServer && !s.countsBytes
+	s.drifted = s.drifted || s.isServer && !s.countsBytes
 	s.noteSending(span)
 	return cmp.Or(s.flushFirst(span), s.advance(span, send))
 }

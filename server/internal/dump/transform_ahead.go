@@ -45,7 +45,7 @@ var runBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
 // sendAhead sends a run if it has been transformed ahead, and may start that for the runs after it.
 func (s *Sender) sendAhead(ctx context.Context, t *transformer, span *binlogstore.Span) (sent bool, err error) {
-	if t.repairs != nil || span.Kind != binlogstore.SpanRun {
+	if t.repairs != nil || t.transform.IsSequential() || s.compactor != nil || span.Kind != binlogstore.SpanRun {
 		return false, nil
 	}
 	if t.ahead == nil || t.ahead.file != span.Position.File || t.ahead.history != s.source.Schema.Loaded() {

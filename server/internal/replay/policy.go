@@ -26,6 +26,7 @@ type Rules struct {
 	Delay                 time.Duration
 	Speed                 float64
 	Transform             transform.Rules
+	Compaction            *transform.Compaction
 }
 
 // HasPoints reports whether r names anything that must be found in an archive.

@@ -1,0 +1,191 @@
+package integration
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/binlogd/binlogd/internal/testutil/binlogtest"
+	"github.com/binlogd/binlogd/internal/testutil/harness"
+)
+
+// storeTraffic has enough transactions for a window, and blocks without the table sales.
+func storeTraffic(first int) (statements []string) {
+	for id := first; id < first+12; id++ {
+		statements = append(statements, fmt.Sprintf("INSERT INTO store.items VALUES (%d, 'sku%[1]d', 1, 1, REPEAT('x', 40000))", id),
+			"UPDATE store.log SET n = n + 1", insertRow(id))
+	}
+	return append(statements, fmt.Sprintf("INSERT INTO store.sales VALUES (%d, 1, 5)", first), "UPDATE store.sales SET amount = amount + 1")
+}
+
+// dumpToFile returns the path of a compressed dump of the origin.
+func (r *restoreFixture) dumpToFile(t *testing.T, selection ...string) string {
+	t.Helper()
+	v, position := r.origin.Version, "--source-data=1"
+	if v == harness.MySQL57 || v.IsMariaDB() {
+		position = "--master-data=1"
+	}
+	dump := harness.MustRun(t, v.ClientCommand(t, "mysqldump", r.origin.Endpoint, append([]string{"--single-transaction", position}, selection...)...))
+	path := filepath.Join(t.TempDir(), "backup.sql.gz")
+	harness.Check(t, os.WriteFile(path, binlogtest.Pipe(t, "gzip", []byte(dump)), 0o600))
+	return path
+}
+
+func eachRestoreFixture(t *testing.T, test func(*testing.T, *restoreFixture)) {
+	t.Helper()
+	eachPolicyVersion(t, func(t *testing.T, v harness.Version) {
+		for _, gtids := range []bool{true, false} {
+			if gtids || !v.IsMariaDB() {
+				t.Run(fmt.Sprint("gtids=", gtids), func(t *testing.T) {
+					r := borrowRestoreFixture(t, v, gtids)
+					r.origin.Exec(t, createStore...)
+					test(t, r)
+				})
+			}
+		}
+	})
+}
+
+func TestOneCommandLoadsABackupAndRollsItForward(t *testing.T) {
+	eachRestoreFixture(t, func(t *testing.T, r *restoreFixture) {
+		backup := "--backup=" + r.dumpToFile(t, "--databases", "store", "d")
+		r.origin.Exec(t, storeTraffic(100)...)
+		before := r.origin.Checksums(t)
+		stop := "--stop-before=" + r.commit(t, storeTraffic(200)...)
+		requireMentions(t, runCommand(t, "verify", r.archive, backup).Stdout, "ecover")
+
+		r.target.Exec(t, "CREATE DATABASE store", "CREATE TABLE store.sales (precious INT)")
+		requireMentions(t, r.refuse(t, backup), "already has store.sales", "--overwrite")
+		r.restore(t, backup, stop, "--overwrite", "--dry-run")
+		r.restore(t, backup, stop, "--overwrite", "--fast")
+		r.requireTables(t, before)
+		r.restore(t, backup, "--fast")
+		r.requireTables(t, r.origin.Checksums(t))
+		if has := r.target.GTIDs(t); !r.origin.Version.IsMariaDB() && !strings.Contains(has, r.origin.GTIDs(t)) {
+			t.Errorf("the target has the GTIDs %s, and the origin %s", has, r.origin.GTIDs(t))
+		}
+	})
+}
+
+func TestOneTableIsRestoredIntoAScratchDatabase(t *testing.T) {
+	eachRestoreFixture(t, func(t *testing.T, r *restoreFixture) {
+		backup := "--backup=" + r.dumpToFile(t, "store")
+		r.origin.Exec(t, storeTraffic(100)...)
+		r.origin.Exec(t, "ALTER TABLE store.sales ADD note TEXT", "UPDATE store.sales SET note = 'kept'", "ALTER TABLE store.sales DROP note")
+		r.origin.Exec(t, storeTraffic(200)[:36]...)
+		want := r.origin.Query(t, "SELECT * FROM store.sales")
+		stop := "--stop-before=" + r.commit(t, "DELETE FROM store.items WHERE id = 2")
+		partial := []string{backup, "--include=store.sales", "--rename-db=store=scratch_of_today"}
+
+		requireMentions(t, r.refuse(t, partial...), "store.items is excluded, and its foreign key may have changed rows of store.sales")
+		if plan := r.restore(t, append(partial, stop)...); r.gtids && !r.origin.Version.IsMariaDB() {
+			requireMentions(t, plan, "that may have the tables", "Done: applied 77 transactions")
+		}
+		requireSameItems(t, r.target.Query(t, "SELECT * FROM scratch_of_today.sales"), want)
+		requireSameItems(t, slices.Collect(maps.Keys(r.target.Checksums(t))), []string{"scratch_of_today.sales"})
+
+		// The dump of one database restores that one.
+		r.target.Reset(t)
+		r.target.SetGTIDMode(t, r.gtids)
+		r.restore(t, backup)
+		tables := r.origin.Checksums(t)
+		delete(tables, "d.t")
+		r.requireTables(t, tables)
+	})
+}
+
+func TestTheStartIsReadFromABackupToolsMetadata(t *testing.T) {
+	eachRestoreFixture(t, func(t *testing.T, r *restoreFixture) {
+		r.origin.AwaitCheckpoint(t)
+		at, gtids, dir := r.origin.End(t), r.origin.GTIDs(t), t.TempDir()
+		options := []string{"--databases", "store", "d"}
+		if !r.origin.Version.IsMariaDB() {
+			options = append(options, "--set-gtid-purged=OFF")
+		}
+		r.dump = "SET sql_log_bin = 0;\n" + harness.MustRun(t, r.origin.Version.ClientCommand(t, "mysqldump", r.origin.Endpoint, options...))
+		harness.Check(t, os.WriteFile(filepath.Join(dir, "xtrabackup_binlog_info"), fmt.Appendf(nil, "%s\t%d\t%s\n", at.File, at.Offset, gtids), 0o600))
+		r.origin.Exec(t, storeTraffic(100)...)
+		before := r.origin.Checksums(t)
+		stop := "--stop-before=" + r.commit(t, storeTraffic(200)...)
+
+		requireMentions(t, r.refuse(t, "--backup", dir), "the target has no tables")
+		r.load(t)
+		r.restore(t, "--backup", dir, stop)
+		r.requireTables(t, before)
+		r.restore(t, "--backup", dir)
+		r.requireRestored(t)
+	})
+}
+
+func TestADryRunComparesTheRangeWithTheTargetsTables(t *testing.T) {
+	eachPolicyVersion(t, func(t *testing.T, v harness.Version) {
+		r := borrowRestoreFixture(t, v, true)
+		r.origin.Exec(t, createStore...)
+		r.backUp(t, "store", "d")
+		r.origin.Exec(t, slices.Concat(storeTraffic(100), []string{
+			"CREATE TABLE store.later (id INT)", "INSERT INTO store.later VALUES (1)", "ALTER TABLE store.log ADD added INT", "UPDATE store.log SET added = 1",
+			"SET sql_log_bin = 0", "CREATE TABLE mysql.rds_heartbeat2 (id INT PRIMARY KEY, value BIGINT)", "SET sql_log_bin = 1, binlog_format = STATEMENT",
+			"INSERT INTO mysql.rds_heartbeat2 (id, value) VALUES (1, 1790000000000) ON DUPLICATE KEY UPDATE value = 1790000000000",
+			"SET sql_log_bin = 0", "DROP TABLE mysql.rds_heartbeat2",
+		})...)
+		for change, want := range map[string]string{
+			"DROP DATABASE d":                       "lacks the database d",
+			"DROP TABLE store.log":                  "lacks the table store.log",
+			"ALTER TABLE store.items DROP note":     "it has 4 columns on the target, and 5 in the log",
+			"ALTER TABLE store.log MODIFY n BIGINT": "store.log differs from its rows",
+		} {
+			r.reload(t)
+			r.target.Exec(t, "SET sql_log_bin = 0", change)
+			requireMentions(t, r.refuse(t, "--dry-run"), want)
+		}
+		r.reload(t)
+		requireMentions(t, r.restore(t, "--dry-run"), "the target has all that the range changes")
+		r.restore(t)
+		r.requireRestored(t)
+	})
+}
+
+func TestKeepGoingListsTheFailuresByCause(t *testing.T) {
+	eachRestoreFixture(t, func(t *testing.T, r *restoreFixture) {
+		r.backUp(t, "store", "d")
+		r.origin.Exec(t, append(storeTraffic(100), "CREATE TABLE store.later (id INT)", insertRow(500))...)
+		for _, speed := range []string{"--fast=false", "--fast"} {
+			r.reload(t)
+			r.target.Exec(t, "SET sql_log_bin = 0", insertRow(103), insertRow(107), "CREATE TABLE store.later (id INT)")
+			result := r.run(t, 1, append(r.start(), "--keep-going", speed)...)
+			requireMentions(t, result.Stdout, "Reached the end: applied 37 transactions, and 3 failed", "Error 1062 in 2 transactions", "Error 1050 in 1 transaction")
+			r.requireTables(t, r.origin.Checksums(t))
+		}
+	})
+}
+
+func TestRecomputedDependenciesKeepEveryConflictInOrder(t *testing.T) {
+	binlogdOnly(t)
+	t.Parallel()
+	harness.TheseVersions(t, []harness.Version{harness.MySQL57, harness.MySQL84}, func(t *testing.T, v harness.Version) {
+		undoFixture{T: t, server: harness.Borrow(t, v)}.run("random", func(r undoFixture) {
+			d := newTwinDatabases(r)
+			d.must(d.shop, "CREATE TABLE tickets (id INT PRIMARY KEY AUTO_INCREMENT, seat CHAR(1) UNIQUE)", "CREATE TABLE plain (n INT) ENGINE=MyISAM")
+			d.tryBoth(d.schema.Fill(d.random)...)
+			d.randomTraffic(1000)
+			d.must(d.shop, "CREATE TABLE apart (id INT PRIMARY KEY)", "INSERT INTO apart VALUES (1)", "INSERT INTO apart VALUES (2)", "DELETE FROM apart WHERE id = 1")
+			d.log = d.schema.Create()
+			binlogd, replica := harness.Serve(r, r.server.DataDir, "--dependencies=recompute"), harness.Borrow(r, v)
+			useWorkers(r.T, replica)
+			link := follow(r.T, replica, binlogd.Endpoint, harness.At(firstPosition))
+			replica.WaitApplied(r, r.server.End(r))
+			link.RequireConnections(r, 1)
+			requireSameItems(r.T, contentsOf(r.T, replica), slices.DeleteFunc(contentsOf(r.T, r.server), func(line string) bool { return strings.HasPrefix(line, "twin.") }))
+
+			listing := harness.MustRun(r, v.ClientCommand(r, "mysqlbinlog", binlogd.Endpoint, "--read-from-remote-server", "--ssl-mode=DISABLED", r.server.End(r).File))
+			clocks := regexp.MustCompile(`last_committed=(\d+)\s+sequence_number=(\d+)`).FindAllStringSubmatch(listing, -1)
+			created, last := clocks[len(clocks)-4], clocks[len(clocks)-3:]
+			requireSameItems(r.T, []string{last[0][1], last[1][1], last[2][1]}, []string{created[2], created[2], last[0][2]})
+		})
+	})
+}

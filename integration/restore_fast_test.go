@@ -1,0 +1,110 @@
+package integration
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/binlogd/binlogd/internal/testutil/harness"
+)
+
+// randomTraffic runs transactions of a few statements, now and then in a form that cannot be compacted.
+func (d *twinDatabases) randomTraffic(transactions int) {
+	for n := range transactions {
+		open, end := []string{"BEGIN"}, []string{"COMMIT"}
+		switch xid := fmt.Sprintf(" 'x%d'", n); d.random.IntN(150) {
+		case 0:
+			d.must(d.shop, d.alter())
+		case 1:
+			d.must(d.shop, "FLUSH BINARY LOGS")
+		case 2:
+			open, end = []string{"XA START" + xid}, []string{"XA END" + xid, "XA PREPARE" + xid, "XA COMMIT" + xid}
+		case 3:
+			open, end = []string{"SET binlog_row_image = MINIMAL", "BEGIN"}, []string{"COMMIT", "SET binlog_row_image = FULL"}
+		case 4:
+			d.must(d.shop, "INSERT INTO plain VALUES (1)")
+		}
+		d.must(d.shop, open...)
+		for range 1 + d.random.IntN(3) {
+			statement, k := d.schema.Change(d.random), d.random.IntN(12)
+			switch d.random.IntN(8) {
+			case 0:
+				statement = d.schema.ChangeMany(d.random)
+			case 1:
+				statement = fmt.Sprintf("INSERT INTO tickets (seat) VALUES ('%c')", 'a'+k)
+			case 2:
+				statement = fmt.Sprintf("UPDATE tickets SET seat = '%c' WHERE seat = '%c'", 'A'+k, 'a'+d.random.IntN(12))
+			case 3:
+				statement = "DELETE FROM tickets ORDER BY id " + []string{"", "DESC"}[k%2] + " LIMIT 1"
+			}
+			d.tick(statement)
+			_, _ = d.shop.Exec(statement) // which may fail on a key
+		}
+		d.must(d.shop, end...)
+	}
+}
+
+// stateOf returns a server's rows, its AUTO_INCREMENT counter and its GTIDs.
+func stateOf(t *testing.T, s *harness.Server) []string {
+	t.Helper()
+	return append(contentsOf(t, s), s.Query(t, "SHOW CREATE TABLE shop.tickets")[0][1], s.GTIDs(t))
+}
+
+func TestAFastRestoreEqualsAnOrdinaryOne(t *testing.T) {
+	eachUndoServer(t, func(r undoFixture) {
+		ordinary, fast := harness.Borrow(r, r.server.Version), harness.Borrow(r, r.server.Version)
+		for n := range (*accidents + 2) / 3 {
+			r.run(fmt.Sprint(n), func(r undoFixture) {
+				d := newTwinDatabases(r)
+				d.must(d.shop, "CREATE TABLE tickets (id INT PRIMARY KEY AUTO_INCREMENT, seat CHAR(1) UNIQUE)", "CREATE TABLE plain (n INT) ENGINE=MyISAM")
+				d.tryBoth(d.schema.Fill(d.random)...)
+				d.must(d.shop, fmt.Sprint("SET foreign_key_checks = ", n%2)) // without cascades, every table with a key is compacted
+				d.randomTraffic(400)
+				stop := []string{"--stop-before", d.settledEnd().String()}
+				d.must(d.shop, "INSERT INTO plain VALUES (2)")
+				d.randomTraffic(300)
+				d.log = d.schema.Create()
+
+				slowly, quickly := d.restoreOnto(ordinary), d.restoreOnto(fast)
+				for _, args := range [][]string{stop, nil} {
+					slowly.restore(d.T, args...)
+					d.restoreDespiteKills(quickly, append(args, "--fast", "--log-level=debug"))
+					requireSameItems(d.T, stateOf(d.T, fast), stateOf(d.T, ordinary))
+				}
+			})
+		}
+	})
+}
+
+func (d *twinDatabases) restoreOnto(target *harness.Server) *restoreFixture {
+	target.Reset(d)
+	return &restoreFixture{origin: d.server, target: target, gtids: true, login: target.Endpoint, archive: d.server.DataDir, stateDir: d.TempDir()}
+}
+
+// restoreDespiteKills ends the command or the target once that has begun to apply, and then runs the command again.
+func (d *twinDatabases) restoreDespiteKills(r *restoreFixture, args []string) {
+	d.Helper()
+	if victim := d.random.IntN(4); victim > 0 {
+		before, process := r.target.GTIDs(d), harness.Background(d, r.command(d.T, args...))
+		for process.Running() && r.target.GTIDs(d) == before {
+			time.Sleep(time.Millisecond)
+		}
+		if victim == 3 {
+			r.target.Kill()
+			process.Wait(d)
+			r.target.Start(d)
+		}
+		process.Signal(d, map[bool]os.Signal{true: syscall.SIGINT, false: syscall.SIGKILL}[victim == 1])
+		process.Wait(d)
+	}
+	result := harness.Run(d, r.command(d.T, args...))
+	if result.ExitCode != 0 && !strings.Contains(result.Stderr, "the range is empty") && !strings.Contains(result.Stderr, "nothing follows") {
+		d.Fatalf("%s%s", result.Stdout, result.Stderr)
+	}
+	if at := strings.Index(result.Stderr, "a window has failed"); at >= 0 {
+		d.Errorf("%.600s", result.Stderr[at:])
+	}
+}
