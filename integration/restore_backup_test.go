@@ -59,7 +59,7 @@ func TestOneCommandLoadsABackupAndRollsItForward(t *testing.T) {
 		stop := "--stop-before=" + r.commit(t, storeTraffic(200)...)
 		requireMentions(t, runCommand(t, "verify", r.archive, backup).Stdout, "ecover")
 
-		r.target.Exec(t, "CREATE DATABASE store", "CREATE TABLE store.sales (precious INT)")
+		r.target.Exec(t, "SET sql_log_bin = 0", "CREATE DATABASE store", "CREATE TABLE store.sales (precious INT)")
 		requireMentions(t, r.refuse(t, backup), "already has store.sales", "--overwrite")
 		r.restore(t, backup, stop, "--overwrite", "--dry-run")
 		r.restore(t, backup, stop, "--overwrite", "--fast")
@@ -77,14 +77,18 @@ func TestOneTableIsRestoredIntoAScratchDatabase(t *testing.T) {
 		backup := "--backup=" + r.dumpToFile(t, "store")
 		r.origin.Exec(t, storeTraffic(100)...)
 		r.origin.Exec(t, "ALTER TABLE store.sales ADD note TEXT", "UPDATE store.sales SET note = 'kept'", "ALTER TABLE store.sales DROP note")
-		r.origin.Exec(t, storeTraffic(200)[:36]...)
+		r.origin.Exec(t, append(storeTraffic(200)[:36], "UPDATE store.items SET note = REPEAT('y', 40000) WHERE id = 1", "CREATE TABLE d.after (id INT)",
+			"SET binlog_format = STATEMENT", "UPDATE store.log SET n = 0")...)
 		want := r.origin.Query(t, "SELECT * FROM store.sales")
 		stop := "--stop-before=" + r.commit(t, "DELETE FROM store.items WHERE id = 2")
 		partial := []string{backup, "--include=store.sales", "--rename-db=store=scratch_of_today"}
 
-		requireMentions(t, r.refuse(t, partial...), "store.items is excluded, and its foreign key may have changed rows of store.sales")
+		requireMentions(t, r.refuse(t, backup, "--include=store.sale", "--rename-db=stroe=scratch"), "--include store.sale matches no table", "--rename-db stroe")
+		if r.origin.Version != harness.MySQL96 { // which logs cascades
+			requireMentions(t, r.refuse(t, partial...), "store.items is excluded, and its foreign key may have changed rows of store.sales")
+		}
 		if plan := r.restore(t, append(partial, stop)...); r.gtids && !r.origin.Version.IsMariaDB() {
-			requireMentions(t, plan, "that may have the tables", "Done: applied 77 transactions")
+			requireMentions(t, plan, "that may have the tables", "Done: applied 80 transactions")
 		}
 		requireSameItems(t, r.target.Query(t, "SELECT * FROM scratch_of_today.sales"), want)
 		requireSameItems(t, slices.Collect(maps.Keys(r.target.Checksums(t))), []string{"scratch_of_today.sales"})
@@ -94,8 +98,49 @@ func TestOneTableIsRestoredIntoAScratchDatabase(t *testing.T) {
 		r.target.SetGTIDMode(t, r.gtids)
 		r.restore(t, backup)
 		tables := r.origin.Checksums(t)
-		delete(tables, "d.t")
+		maps.DeleteFunc(tables, func(name, _ string) bool { return strings.HasPrefix(name, "d.") })
 		r.requireTables(t, tables)
+	})
+}
+
+func TestADumpOfOneDatabaseKeepsItsCharacterSet(t *testing.T) {
+	eachRestoreFixture(t, func(t *testing.T, r *restoreFixture) {
+		r.origin.Exec(t, "CREATE DATABASE legacy CHARACTER SET cp1251", "CREATE TABLE legacy.old (id INT)", "FLUSH BINARY LOGS")
+		r.origin.AwaitCheckpoint(t)
+		backup := "--backup=" + r.dumpToFile(t, "legacy")
+		r.restore(t, backup) // which nothing follows yet
+		r.origin.Exec(t, "SET NAMES utf8mb4", "CREATE TABLE legacy.new (s TEXT)", "INSERT INTO legacy.new VALUES ('чай')")
+		r.restore(t, backup)
+		const query = "SELECT HEX(s), CHARSET(s) FROM legacy.new"
+		requireSameItems(t, r.target.Query(t, query), r.origin.Query(t, query))
+
+		r.target.Reset(t)
+		r.target.SetGTIDMode(t, r.gtids)
+		r.origin.Exec(t, "PURGE BINARY LOGS TO '"+r.origin.End(t).File+"'")
+		requireMentions(t, r.refuse(t, backup), "default character set of `legacy`")
+		r.target.Exec(t, "SET sql_log_bin = 0", "CREATE DATABASE legacy CHARACTER SET cp1251", "CREATE TABLE legacy.new (id INT)")
+		requireMentions(t, r.refuse(t, backup, "--overwrite"), "already has legacy.new")
+	})
+}
+
+func TestADumpOfAllDatabasesBringsItsAccounts(t *testing.T) {
+	eachPolicyVersion(t, func(t *testing.T, v harness.Version) {
+		r := newRestoreFixture(t, harness.Borrow(t, v), harness.Start(t, v), true)
+		r.origin.Exec(t, "CREATE USER app")
+		backup := "--backup=" + r.dumpToFile(t, "--all-databases")
+		r.origin.Exec(t, "GRANT INSERT ON d.* TO app", insertRow(1))
+		requireMentions(t, r.refuse(t, backup), "already has the account "+harness.User)
+		r.target.Exec(t, "SET sql_log_bin = 0", "CREATE USER dba IDENTIFIED BY '"+harness.Password+"'", "GRANT ALL ON *.* TO dba")
+		r.login.User = "dba"
+		requireMentions(t, r.refuse(t, backup, "--overwrite"), "lacks dba")
+		r.login.User = harness.User
+		r.restore(t, backup, "--overwrite", "--fast")
+		r.requireTables(t, r.origin.Checksums(t))
+		requireSameItems(t, r.target.Query(t, "SHOW GRANTS FOR app"), r.origin.Query(t, "SHOW GRANTS FOR app"))
+
+		dump := harness.MustRun(t, v.ClientCommand(t, "mysqldump", r.origin.Endpoint, "--skip-comments", "--databases", "d"))
+		cut := saved(t, dump[:strings.Index(dump, "INSERT")])
+		requireMentions(t, runCommand(t, "verify", r.archive, "--backup", cut).Stderr, "may be truncated")
 	})
 }
 

@@ -38,7 +38,7 @@ func (t *Transform) Check(history *schema.History, at binlog.Position, version b
 		}
 		warnings = append(warnings, checkConstraints(known.Definition, masks)...)
 	}
-	return append(warnings, t.unmatched(names)...), nil
+	return append(warnings, t.Unmatched(names)...), nil
 }
 
 // checkConstraints warns of those that masked values may fail, which stops a replica.
@@ -124,7 +124,8 @@ func (s scope) matchesAncestor(r *maskRule, names []table.Name) bool {
 	})
 }
 
-func (t *Transform) unmatched(names []table.Name) (warnings []string) {
+// Unmatched describes each pattern and rename that matches none of the tables, beginning with the name of its setting.
+func (t *Transform) Unmatched(names []table.Name) (warnings []string) {
 	for i, patterns := range []sqlparse.TablePatterns{t.include, map[bool]sqlparse.TablePatterns{true: t.exclude, false: t.required}[t.notSecret]} {
 		for one := range slices.Chunk(patterns, 1) {
 			if !matchesAny(one, names) {

@@ -75,9 +75,10 @@ type window struct {
 	count int
 	last  binlog.Event
 	end   int64
-	// unread is the last span that has been passed over, if no transaction has been read since.
-	unread binlog.Position
-	passed bool
+	// unread is the last span that has been passed over, up to unreadEnd, if no transaction has been read since.
+	unread    binlog.Position
+	unreadEnd int64
+	passed    bool
 	// current is the Gtid event of the transaction at currentAt. merged is whether some of it has been taken.
 	current         binlog.Event
 	currentAt       binlog.Position
@@ -133,7 +134,7 @@ func (c *Compactor) Read(ctx context.Context, history *schema.History, from binl
 		break
 	}
 	if c.unread.File != "" { // whose last Gtid event is needed
-		if err := c.readLast(ctx, min(limit, next)); err != nil {
+		if err := c.readLast(ctx); err != nil {
 			return 0, 0, err
 		}
 	}
@@ -157,7 +158,7 @@ func (c *Compactor) readUntil(ctx context.Context, from binlog.Position, limit i
 		// The first and the last block are read, for their GTIDs.
 		passes := c.count > 0 && span.End < limit && c.isAllLike(span) && !c.stream.scopeAt(span.Position).needs(span)
 		if passes {
-			c.unread, c.passed = span.Position, true
+			c.unread, c.unreadEnd, c.passed = span.Position, span.End, true
 		}
 		return passes
 	}
@@ -182,11 +183,9 @@ func (c *Compactor) isAllLike(span *binlogstore.Span) bool {
 }
 
 // readLast takes the end of the window from the last span that has been passed over.
-func (c *Compactor) readLast(ctx context.Context, limit int64) error {
-	for e, err := range decode.Events(ctx, c.stream.archive, c.unread, decode.Options{Until: binlog.Position{File: c.unread.File, Offset: limit}, HeadersOnly: true}) {
+func (c *Compactor) readLast(ctx context.Context) error {
+	for e, err := range decode.Events(ctx, c.stream.archive, c.unread, decode.Options{Until: binlog.Position{File: c.unread.File, Offset: c.unreadEnd}, HeadersOnly: true}) {
 		switch {
-		case binlogstore.IsProblem(err), err == nil && e.Position == c.currentAt:
-			return nil
 		case err != nil:
 			return err
 		case e.Begins():

@@ -57,7 +57,7 @@ func (t *Transform) FilterDump(ctx context.Context, in io.Reader, out io.Writer,
 			t.unmatchedExclusion(f.history.Names()))
 	case len(f.unmatched) > 0:
 		err = refuse("the mask %s matches no column of the dump, so nothing was written; correct it or, if the dump has only some tables, give --archive", f.unmatched[0])
-	case !session.Finished && session.ServerVersion != "":
+	case session.IsTruncated():
 		err = errors.New("the dump lacks the lines with which one ends, so it may be truncated")
 	default:
 		f.warn()
@@ -192,7 +192,7 @@ func (f *dumpFilter) warn() {
 		return
 	}
 	names := f.history.Names()
-	for _, warning := range f.Transform.unmatched(names) {
+	for _, warning := range f.Unmatched(names) {
 		f.Warn(warning)
 	}
 	if f.archive != nil {

@@ -101,6 +101,7 @@ func (s *statement) hiddenEffect(name table.Name, matters bool) (cause string) {
 		return "it is a view"
 	case fires(t, s.effect.Kind):
 		return "it has a trigger"
+	case s.notSecret && s.history.IsDumped(name.Database): // with its triggers, as a backup is
 	case t.Triggers == nil && exists && matters && !schema.IsSystemDatabase(name.Database):
 		return "binlogd cannot see its triggers without GRANT TRIGGER"
 	}

@@ -24,6 +24,8 @@ type Session struct {
 	UTC bool
 	// Finished is whether the dump has the comment or the statements with which a whole one ends.
 	Finished bool
+	// saves is whether it has saved the settings that those statements put back.
+	saves bool
 }
 
 // CurrentDatabase returns the one in which unqualified names are.
@@ -39,11 +41,16 @@ func (s *Session) Note(next Statement) error {
 		s.Charset = charset.Named(p.Unquote(p.Token))
 	case p.AcceptPhrase("SET", "TIME_ZONE", "="):
 		s.UTC = p.Unquote(p.Token) == "+00:00"
+	case p.AcceptPhrase("SET", "@"):
+		s.saves = s.saves || bytes.EqualFold(p.Token.Text, []byte("OLD_SQL_MODE"))
 	case p.AcceptPhrase("SET", "SQL_MODE", "=", "@"):
 		s.Finished = s.Finished || bytes.EqualFold(p.Token.Text, []byte("OLD_SQL_MODE"))
 	}
 	return s.Origin.Note(next)
 }
+
+// IsTruncated reports, at the end of a file, whether it began as a dump and has not ended as one.
+func (s *Session) IsTruncated() bool { return !s.Finished && (s.saves || s.ServerVersion != "") }
 
 // Read calls visit for each statement of a dump, with the session as that statement leaves it.
 // It adds the line number to an error.

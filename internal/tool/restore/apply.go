@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -105,7 +106,11 @@ func (r *Restore) setUp(ctx context.Context, run *record) error {
 	if err := r.adoptBackupGTIDs(ctx); err != nil {
 		return err
 	}
-	if run.Loading = false; r.loads {
+	if run.Compacted {
+		now, _ := r.target.value("SELECT UNIX_TIMESTAMP()")
+		run.Began, _ = strconv.ParseInt(now, 10, 64) // without it, a killed run is resumed only by GTIDs
+	}
+	if run.Loading = false; r.loads || run.Compacted {
 		if err := r.save(run); err != nil || r.summary.Count == 0 {
 			return err
 		}
@@ -196,11 +201,19 @@ type connectionMonitor struct {
 	// since is when the connection was last up, or else when the channel started.
 	since time.Time
 	wasUp bool
+	// failingAt is how far the target had fetched at its first error there, which was at failingSince.
+	failingAt    string
+	failingSince time.Time
 }
 
 func (m *connectionMonitor) check(c client.Channel, s *source) error {
 	problem := c["last_io_error"]
+	if fetched := c["source_log_file"] + ":" + c["read_source_log_pos"]; problem != "" && fetched != m.failingAt {
+		m.failingAt, m.failingSince = fetched, time.Now()
+	}
 	switch {
+	case m.wasUp && problem != "" && time.Since(m.since) < connectTimeout/2 && time.Since(m.failingSince) > connectTimeout:
+		return fmt.Errorf("the target keeps reconnecting at %s: %s", m.failingAt, problem)
 	case c["replica_io_running"] == "Yes":
 		m.since, m.wasUp = time.Now(), true
 		return nil

@@ -4,15 +4,12 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
-	"io"
 	"os"
-	"strings"
+	"slices"
 
 	"github.com/binlogd/binlogd/internal/mysql/dumpfile"
-	"github.com/binlogd/binlogd/internal/mysql/sqlparse"
 	"github.com/binlogd/binlogd/internal/point"
 	"github.com/binlogd/binlogd/internal/schema"
-	"github.com/binlogd/binlogd/internal/schema/table"
 	"github.com/dustin/go-humanize"
 )
 
@@ -25,7 +22,12 @@ type Backup struct {
 	size        int64
 	// databases are those of a dump that does not have all.
 	databases []string
+	// hasSystem is whether it has the accounts. uncreated is the database of a dump that does not create its only one.
+	hasSystem bool
+	uncreated string
 }
+
+const systemDatabase = "mysql"
 
 // ReadBackup reads all of a dump, or the metadata of a backup that another tool loads.
 func ReadBackup(ctx context.Context, path string) (b *Backup, err error) {
@@ -46,11 +48,14 @@ func ReadBackup(ctx context.Context, path string) (b *Backup, err error) {
 		return nil, err
 	}
 	dump, databases := b.definitions.Dump()
-	if !dump.Finished && dump.ServerVersion != "" {
+	if dump.IsTruncated() {
 		return nil, fmt.Errorf("--backup %s: it lacks the lines with which a dump ends, so it may be truncated", path)
 	}
+	if b.hasSystem = slices.Contains(databases, systemDatabase); dump.Used == "" {
+		b.uncreated = dump.Database
+	}
 	// The header of a dump of all databases names none.
-	if b.Origin, b.size = dump.Origin, info.Size(); dump.Database != "" {
+	if b.Origin, b.size = dump.Origin, info.Size(); dump.Database != "" || !b.hasSystem {
 		b.databases = databases
 	}
 	return b, nil
@@ -107,34 +112,4 @@ func (r *Restore) checkBackup() Check {
 	r.interruptedLoad = r.previous != nil && r.previous.Loading && r.previous.Backup == r.backupIdentity()
 	r.schedulerWasOn, r.previous = r.ownsScheduler(), nil
 	return passed(name, "will be loaded: %s", humanize.Bytes(uint64(b.size)))
-}
-
-// checkLoad refuses a dump that would replace tables, or that cannot be filtered.
-func (r *Restore) checkLoad(ctx context.Context) Check {
-	const name = "load"
-	existing, err := r.target.query("SELECT table_schema, table_name FROM information_schema.tables")
-	if err != nil {
-		return refused(name, "%v", err)
-	}
-	var replaced []string
-	for _, row := range existing.Rows {
-		dumped := table.Name{Database: r.transform.SourceName(row[0]), Name: row[1]}
-		if known, _ := r.tables.Table(dumped, justAfter(r.start.at)); known.Present && r.transform.Sees(dumped) && !schema.IsSystemDatabase(row[0]) {
-			replaced = append(replaced, sqlparse.FormatTableName(row[0], row[1]))
-		}
-	}
-	if r.transform != nil {
-		err = r.readDump(ctx, io.Discard, func(dumpfile.Statement, *dumpfile.Session) error { return nil })
-	}
-	switch {
-	case err != nil:
-		return refused(name, "%v", err)
-	case !r.target.grants.seesAllTables():
-		return refused(name, "without SELECT on *.*, binlogd cannot check that the dump replaces no table; load it as an account with all privileges")
-	case replaced == nil:
-		return passed(name, "the target has none of its tables")
-	case r.opts.Overwrite || r.interruptedLoad:
-		return warning(name, "replaces %.300s", strings.Join(replaced, ", "))
-	}
-	return refused(name, "the target already has %.300s; add --overwrite to replace that, or --rename-db to restore beside it", strings.Join(replaced, ", "))
 }

@@ -48,23 +48,29 @@ func (r *Restore) load(ctx context.Context) error {
 	if err := session.exec("SET sql_log_bin=0"); err != nil {
 		return err
 	}
+	if r.created.Name != "" {
+		if err := session.exec(r.created.SQL(session.version)); err != nil {
+			return err
+		}
+	}
 	selected := false
 	err = r.readDump(ctx, r.progress, func(next dumpfile.Statement, dump *dumpfile.Session) error {
 		p := sqlparse.NewParser(next.Text, sqlparse.Session{MariaDB: true})
 		switch {
 		case p.Token.Kind == sqlparse.EOF, p.Token.Is("CHANGE", "START", "STOP", "RESET") && !p.Peek().Is("TRANSACTION"), setsGTIDs(p, next.Text):
 			return nil // the restore sets up replication itself
-		case selected || dump.Used != "" || dump.Database == "" || p.Token.Is("SET") || p.Peek().Is("DATABASE"):
-		default: // A dump of one database does not create it.
-			name := sqlparse.QuoteName(dump.Database)
-			if selected = true; session.exec("USE "+name) != nil {
-				if err := cmp.Or(session.exec("CREATE DATABASE "+name), session.exec("USE "+name)); err != nil {
+		case !selected && r.opts.Backup.uncreated != "":
+			if selected = true; dump.Database != "" { // unless it is excluded
+				if err := session.exec("USE " + sqlparse.QuoteName(dump.Database)); err != nil {
 					return err
 				}
 			}
 		}
 		return session.exec(string(next.Text))
 	})
+	if err == nil && r.loadsAccounts() { // or the log's GRANT statements would not find them
+		err = session.exec("FLUSH LOCAL PRIVILEGES")
+	}
 	return cmp.Or(ctx.Err(), err)
 }
 

@@ -41,7 +41,7 @@ func (r *Restore) checkHistory(ctx context.Context) Check {
 			"if its gtid_executed matches its tables, pass that set as --after; otherwise %s%s",
 			sum.first.GTID, sum.lastInBackup.GTID, startHint, r.previousRunHint())
 	case pastStop && s.basis != fromFlags:
-		return refused(name, "the target is already past the stop; load the backup again")
+		return refused(name, "the target is already past the stop; drop its restored databases, %s, and load the backup again", t.resetGTIDsHint())
 	case r.repeatsPrevious():
 		return refused(name, "this could apply transactions twice%s; if the backup has been loaded again, delete %s",
 			r.previousRunHint(), r.recordPath())

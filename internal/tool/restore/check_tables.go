@@ -197,8 +197,16 @@ func (c *tableChecker) checkStatement(e *decode.Event) {
 		clear(c.checked)
 	}
 	for _, name := range effect.Tables {
+		isLeftOver := c.leftovers[name]
+		delete(c.leftovers, name)
 		switch _, presence := c.databaseOf(name, e); {
 		case !c.concerns(name):
+		case (effect.Verb == "CREATE TABLE" || effect.Verb == "CREATE DATABASE") && !effect.Temporary && !mayExist.Match(text) && (isLeftOver || c.isPresent(name, e)):
+			sent := c.transform.SentName(name)
+			c.report(name, Refused, "the target already has %s, which %s creates; drop it", sqlparse.FormatTableName(sent.Database, sent.Name), c.nameOf(e))
+		case effect.Verb == "CREATE TABLE" && c.created.Name == c.transform.SentName(name).Database && c.created.Collation == nil && !hasOwnCharset.Match(text):
+			c.report(name, Refused, "%s creates a table in the default character set of %s, which the dump does not have; "+
+				"create that database on the target first, as SHOW CREATE DATABASE shows it on the source", c.nameOf(e), sqlparse.QuoteName(c.created.Name))
 		case effect.Temporary: // which later statements do not mark as such
 			c.reported[name] = true
 		case presence == schema.Absent && strings.HasPrefix(effect.Verb, "CREATE ") && name.Name != "":
@@ -210,7 +218,19 @@ func (c *tableChecker) checkStatement(e *decode.Event) {
 	}
 }
 
-var mayBeAbsent = regexp.MustCompile(`(?i)\bTABLE\s+IF\s+EXISTS\b`)
+var (
+	mayBeAbsent   = regexp.MustCompile(`(?i)\bTABLE\s+IF\s+EXISTS\b`)
+	mayExist      = regexp.MustCompile(`(?i)\bIF\s+NOT\s+EXISTS\b|\bOR\s+REPLACE\b`)
+	hasOwnCharset = regexp.MustCompile(`(?i)^[^(]*\bLIKE\b|\)[^()]*\b(?:CHARSET|CHARACTER\s+SET|COLLATE)\b[^()]*$`)
+)
+
+func (c *tableChecker) isPresent(name table.Name, e *decode.Event) bool {
+	if _, presence := c.databaseOf(name, e); name.Name == "" || presence != schema.Present {
+		return presence == schema.Present
+	}
+	known, _ := c.tables.Table(name, e.Position)
+	return known.Present
+}
 
 func (c *tableChecker) databaseOf(name table.Name, e *decode.Event) (schema.Database, schema.Presence) {
 	if c.tables == nil || e.Position == c.start.at {
@@ -240,7 +260,9 @@ func (r *Restore) checkFilter(ctx context.Context, s *source) Check {
 		if err == nil && !ignored {
 			err = stream.Add(ctx, e)
 		}
-		if err != nil {
+		if reason, _, isStatement := strings.Cut(fmt.Sprint(err), "; set binlog_format"); err != nil && isStatement {
+			return refused(name, "%s; it was logged as a statement, so restore those tables too", reason)
+		} else if err != nil {
 			return refused(name, "%v", err)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/binlogd/binlogd/binlogstore"
 	"github.com/binlogd/binlogd/internal/mysql/client"
@@ -217,6 +218,20 @@ func (r *Restore) cleanUpKilledRun(ctx context.Context, channels []client.Channe
 	if err != nil || r.previous == nil {
 		return err
 	}
+	if e.Compacted && !e.Unsure && r.target.hasTablesOf(e) {
+		e.Fingerprint, _, err = r.target.readFingerprint() // with which this run resumes it
+	}
 	e.Undo, e.Compacted, e.Had = nil, false, gtid.Set{}
-	return r.save(e)
+	return errors.Join(err, r.save(e))
+}
+
+// hasTablesOf reports whether no backup has been loaded since a run began, so that its channel's position is that of
+// the tables. MariaDB does not keep that position across a crash, and is resumed by its GTIDs.
+func (t *target) hasTablesOf(run *record) bool {
+	if run.Began == 0 || t.version.MariaDB || !t.grants.seesAllTables() {
+		return false
+	}
+	newest, err := t.value("SELECT UNIX_TIMESTAMP(MAX(create_time)) FROM information_schema.tables WHERE table_schema NOT IN " + systemDatabases)
+	created, errNumber := strconv.ParseInt(newest, 10, 64)
+	return err == nil && errNumber == nil && created <= run.Began
 }

@@ -30,6 +30,8 @@ type fingerprint struct {
 	GTIDs   string `json:"gtids"`
 }
 
+const systemDatabases = "('mysql', 'sys', 'information_schema', 'performance_schema')"
+
 // writeCounters count the statements that can add or remove data.
 var writeCounters = []string{
 	"create_table", "alter_table", "rename_table", "drop_table", "drop_db", "truncate", "import", "load", "binlog",
@@ -93,8 +95,7 @@ func (t *target) inspect() (err error) {
 	if err != nil {
 		return err
 	}
-	table, err := t.value("SELECT 1 FROM information_schema.tables " +
-		"WHERE table_schema NOT IN ('mysql', 'sys', 'information_schema', 'performance_schema') LIMIT 1")
+	table, err := t.value("SELECT 1 FROM information_schema.tables WHERE table_schema NOT IN " + systemDatabases + " LIMIT 1")
 	t.empty = table == "" && t.grants.seesAllTables()
 	return err
 }

@@ -36,6 +36,8 @@ type record struct {
 	// Compacted is whether the target may lack the GTIDs of windows that it has applied since Next. It Had others before.
 	Compacted bool     `json:"compacted,omitempty"`
 	Had       gtid.Set `json:"had,omitzero"`
+	// Began is when such a run started its channel, in Unix seconds by the target's clock.
+	Began int64 `json:"began,omitempty"`
 	// TemporaryTables were open at Next, and were dropped with the channel.
 	TemporaryTables uint64 `json:"temporary_tables,omitempty"`
 	// Undo holds the settings until they have been reverted.

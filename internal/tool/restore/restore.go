@@ -27,6 +27,7 @@ import (
 	"github.com/binlogd/binlogd/internal/mysql/client"
 	"github.com/binlogd/binlogd/internal/point"
 	"github.com/binlogd/binlogd/internal/schema"
+	"github.com/binlogd/binlogd/internal/schema/table"
 	"github.com/binlogd/binlogd/internal/transform"
 	"github.com/binlogd/binlogd/protocol/binlog"
 )
@@ -77,6 +78,8 @@ type Restore struct {
 	skips    []resolvedSkip
 	summary  *rangeSummary
 	source   *source
+	// followsKilledRun is whether the target had the channel of another run.
+	followsKilledRun bool
 	// schedulerWasOn is whether the target's event scheduler was on when this run began.
 	schedulerWasOn bool
 
@@ -84,6 +87,9 @@ type Restore struct {
 	transform *transform.Transform
 	// loads is whether this run loads the backup, and interruptedLoad whether the last has begun to.
 	loads, interruptedLoad bool
+	// leftovers are what the target has beside the dump's tables. created is the database to create for a dump that does not.
+	leftovers map[table.Name]bool
+	created   schema.Database
 	// tables has the target's definitions from the start on, and definitions those with which the log is read. Either may be nil.
 	tables      *schema.History
 	definitions *schema.Supplied
@@ -137,7 +143,13 @@ func (r *Restore) prepare(ctx context.Context) error {
 	if r.Plan.Refusal() != nil && !r.opts.DryRun {
 		return nil // reading the range may take minutes
 	}
-	if r.opts.Backup != nil && !r.Plan.add(r.checkBackup()) || !r.Plan.add(r.checkStart(ctx)) || !r.Plan.add(r.checkRange(ctx)) {
+	if r.opts.Backup != nil && !r.Plan.add(r.checkBackup()) || !r.Plan.add(r.checkStart(ctx)) {
+		return ctx.Err()
+	}
+	if r.summary != nil { // there is no range
+		r.checkChanges(ctx)
+		return ctx.Err()
+	} else if !r.Plan.add(r.checkRange(ctx)) {
 		return ctx.Err()
 	}
 	r.Plan.add(r.checkEnd())
@@ -171,6 +183,7 @@ func (r *Restore) checkChanges(ctx context.Context) {
 		r.Plan.add(r.checkWorkers())
 		r.Plan.add(r.checkSource(ctx))
 	}
+	r.Plan.Checks = append(r.Plan.Checks, r.checkSelection()...)
 }
 
 func (r *Restore) inspectTarget(ctx context.Context) (err error) {
@@ -186,6 +199,7 @@ func (r *Restore) inspectTarget(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	r.followsKilledRun = findRestoreChannel(channels) != nil
 	if r.Plan.add(r.checkReplication(channels, alone)) && !r.opts.DryRun {
 		if err := r.cleanUpKilledRun(ctx, channels); err != nil {
 			return fmt.Errorf("cleaning up after a killed restore: %w", err)

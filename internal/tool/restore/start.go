@@ -3,6 +3,7 @@ package restore
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -36,7 +37,14 @@ const startHint = "pass the backup's coordinates as --from FILE:POS or --after G
 
 func (r *Restore) checkStart(ctx context.Context) Check {
 	const name = "start"
-	if err := r.findStart(ctx); err != nil {
+	end := r.archive.State().End
+	if err := r.findStart(ctx); r.loads && r.opts.Range.Stop == nil && (errors.Is(err, point.ErrEmptyRange) || err != nil && r.opts.Backup.Position == end) {
+		r.summary, r.start.at, r.start.bounds = new(rangeSummary), end, &point.Bounds{Start: end, End: end}
+		return passed(name, "the archive has no transaction after the backup")
+	} else if errors.Is(err, point.ErrEmptyRange) && r.previous != nil && r.previous.Fingerprint == (fingerprint{}) && r.hasExactlyTheRange(ctx) {
+		r.summary, r.start.bounds = new(rangeSummary), &point.Bounds{Stopped: true}
+		return passed(name, "the channel of a killed restore has applied the whole range")
+	} else if err != nil {
 		return refused(name, "%v", err)
 	}
 	notes := r.start.bounds.Echoes
@@ -58,6 +66,17 @@ func (r *Restore) checkStart(ctx context.Context) Check {
 			r.start.preceding, r.qualified(r.start.at))
 	}
 	return passed(name, "at the beginning of the archive, because the target has no tables")
+}
+
+// hasExactlyTheRange reports whether the target's GTIDs end at the stop.
+func (r *Restore) hasExactlyTheRange(ctx context.Context) bool {
+	whole, err := point.Range{Stop: r.opts.Range.Stop}.Resolve(ctx, r.archive, time.Local)
+	if err != nil || r.start.basis != fromTargetGTIDs {
+		return false
+	}
+	r.start.bounds = whole
+	past, err := r.isPastStop(ctx)
+	return !past && err == nil
 }
 
 func hasStart(r point.Range) bool { return r.From != nil || r.After != nil || r.GTIDs != nil }
@@ -178,7 +197,7 @@ func (r *Restore) inferStart() error {
 		s.requested.From = new(point.At(r.previous.From))
 	case r.canResume():
 		s.requested.After = &r.previous.After
-	case related && t.empty:
+	case related && t.empty && !r.followsKilledRun: // which may not have reached the first table
 		return fmt.Errorf("the target has no tables, but its %s is %.300s; load the backup first, or %s; "+
 			"if the set is correct, pass it as --after",
 			t.gtidVariable(), t.applied, t.resetGTIDsHint())
