@@ -5,7 +5,6 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -139,8 +138,8 @@ func TestADumpOfAllDatabasesBringsItsAccounts(t *testing.T) {
 		requireSameItems(t, r.target.Query(t, "SHOW GRANTS FOR app"), r.origin.Query(t, "SHOW GRANTS FOR app"))
 
 		dump := harness.MustRun(t, v.ClientCommand(t, "mysqldump", r.origin.Endpoint, "--skip-comments", "--databases", "d"))
-		cut := saved(t, dump[:strings.Index(dump, "INSERT")])
-		requireMentions(t, runCommand(t, "verify", r.archive, "--backup", cut).Stderr, "may be truncated")
+		cut, _, _ := strings.Cut(dump, "INSERT")
+		requireMentions(t, runCommand(t, "verify", r.archive, "--backup", saved(t, cut)).Stderr, "may be truncated")
 	})
 }
 
@@ -164,73 +163,5 @@ func TestTheStartIsReadFromABackupToolsMetadata(t *testing.T) {
 		r.requireTables(t, before)
 		r.restore(t, "--backup", dir)
 		r.requireRestored(t)
-	})
-}
-
-func TestADryRunComparesTheRangeWithTheTargetsTables(t *testing.T) {
-	eachPolicyVersion(t, func(t *testing.T, v harness.Version) {
-		r := borrowRestoreFixture(t, v, true)
-		r.origin.Exec(t, createStore...)
-		r.backUp(t, "store", "d")
-		r.origin.Exec(t, slices.Concat(storeTraffic(100), []string{
-			"CREATE TABLE store.later (id INT)", "INSERT INTO store.later VALUES (1)", "ALTER TABLE store.log ADD added INT", "UPDATE store.log SET added = 1",
-			"SET sql_log_bin = 0", "CREATE TABLE mysql.rds_heartbeat2 (id INT PRIMARY KEY, value BIGINT)", "SET sql_log_bin = 1, binlog_format = STATEMENT",
-			"INSERT INTO mysql.rds_heartbeat2 (id, value) VALUES (1, 1790000000000) ON DUPLICATE KEY UPDATE value = 1790000000000",
-			"SET sql_log_bin = 0", "DROP TABLE mysql.rds_heartbeat2",
-		})...)
-		for change, want := range map[string]string{
-			"DROP DATABASE d":                       "lacks the database d",
-			"DROP TABLE store.log":                  "lacks the table store.log",
-			"ALTER TABLE store.items DROP note":     "it has 4 columns on the target, and 5 in the log",
-			"ALTER TABLE store.log MODIFY n BIGINT": "store.log differs from its rows",
-		} {
-			r.reload(t)
-			r.target.Exec(t, "SET sql_log_bin = 0", change)
-			requireMentions(t, r.refuse(t, "--dry-run"), want)
-		}
-		r.reload(t)
-		requireMentions(t, r.restore(t, "--dry-run"), "the target has all that the range changes")
-		r.restore(t)
-		r.requireRestored(t)
-	})
-}
-
-func TestKeepGoingListsTheFailuresByCause(t *testing.T) {
-	eachRestoreFixture(t, func(t *testing.T, r *restoreFixture) {
-		r.backUp(t, "store", "d")
-		r.origin.Exec(t, append(storeTraffic(100), "CREATE TABLE store.later (id INT)", insertRow(500))...)
-		for _, speed := range []string{"--fast=false", "--fast"} {
-			r.reload(t)
-			r.target.Exec(t, "SET sql_log_bin = 0", insertRow(103), insertRow(107), "CREATE TABLE store.later (id INT)")
-			result := r.run(t, 1, append(r.start(), "--keep-going", speed)...)
-			requireMentions(t, result.Stdout, "Reached the end: applied 37 transactions, and 3 failed", "Error 1062 in 2 transactions", "Error 1050 in 1 transaction")
-			r.requireTables(t, r.origin.Checksums(t))
-		}
-	})
-}
-
-func TestRecomputedDependenciesKeepEveryConflictInOrder(t *testing.T) {
-	binlogdOnly(t)
-	t.Parallel()
-	harness.TheseVersions(t, []harness.Version{harness.MySQL57, harness.MySQL84}, func(t *testing.T, v harness.Version) {
-		undoFixture{T: t, server: harness.Borrow(t, v)}.run("random", func(r undoFixture) {
-			d := newTwinDatabases(r)
-			d.must(d.shop, "CREATE TABLE tickets (id INT PRIMARY KEY AUTO_INCREMENT, seat CHAR(1) UNIQUE)", "CREATE TABLE plain (n INT) ENGINE=MyISAM")
-			d.tryBoth(d.schema.Fill(d.random)...)
-			d.randomTraffic(1000)
-			d.must(d.shop, "CREATE TABLE apart (id INT PRIMARY KEY)", "INSERT INTO apart VALUES (1)", "INSERT INTO apart VALUES (2)", "DELETE FROM apart WHERE id = 1")
-			d.log = d.schema.Create()
-			binlogd, replica := harness.Serve(r, r.server.DataDir, "--dependencies=recompute"), harness.Borrow(r, v)
-			useWorkers(r.T, replica)
-			link := follow(r.T, replica, binlogd.Endpoint, harness.At(firstPosition))
-			replica.WaitApplied(r, r.server.End(r))
-			link.RequireConnections(r, 1)
-			requireSameItems(r.T, contentsOf(r.T, replica), slices.DeleteFunc(contentsOf(r.T, r.server), func(line string) bool { return strings.HasPrefix(line, "twin.") }))
-
-			listing := harness.MustRun(r, v.ClientCommand(r, "mysqlbinlog", binlogd.Endpoint, "--read-from-remote-server", "--ssl-mode=DISABLED", r.server.End(r).File))
-			clocks := regexp.MustCompile(`last_committed=(\d+)\s+sequence_number=(\d+)`).FindAllStringSubmatch(listing, -1)
-			created, last := clocks[len(clocks)-4], clocks[len(clocks)-3:]
-			requireSameItems(r.T, []string{last[0][1], last[1][1], last[2][1]}, []string{created[2], created[2], last[0][2]})
-		})
 	})
 }

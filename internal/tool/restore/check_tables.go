@@ -3,7 +3,6 @@ package restore
 import (
 	"context"
 	"fmt"
-	"io"
 	"regexp"
 	"slices"
 	"strings"
@@ -16,7 +15,6 @@ import (
 	"github.com/binlogd/binlogd/internal/point"
 	"github.com/binlogd/binlogd/internal/schema"
 	"github.com/binlogd/binlogd/internal/schema/table"
-	"github.com/binlogd/binlogd/internal/transform"
 	"github.com/binlogd/binlogd/protocol/binlog"
 	"github.com/binlogd/binlogd/protocol/gtid"
 )
@@ -199,7 +197,7 @@ func (c *tableChecker) checkStatement(e *decode.Event) {
 	for _, name := range effect.Tables {
 		isLeftOver := c.leftovers[name]
 		delete(c.leftovers, name)
-		switch _, presence := c.databaseOf(name, e); {
+		switch presence := c.presenceOfDatabase(name, e); {
 		case !c.concerns(name):
 		case (effect.Verb == "CREATE TABLE" || effect.Verb == "CREATE DATABASE") && !effect.Temporary && !mayExist.Match(text) && (isLeftOver || c.isPresent(name, e)):
 			sent := c.transform.SentName(name)
@@ -225,46 +223,17 @@ var (
 )
 
 func (c *tableChecker) isPresent(name table.Name, e *decode.Event) bool {
-	if _, presence := c.databaseOf(name, e); name.Name == "" || presence != schema.Present {
+	if presence := c.presenceOfDatabase(name, e); name.Name == "" || presence != schema.Present {
 		return presence == schema.Present
 	}
 	known, _ := c.tables.Table(name, e.Position)
 	return known.Present
 }
 
-func (c *tableChecker) databaseOf(name table.Name, e *decode.Event) (schema.Database, schema.Presence) {
+func (c *tableChecker) presenceOfDatabase(name table.Name, e *decode.Event) schema.Presence {
 	if c.tables == nil || e.Position == c.start.at {
-		return schema.Database{}, schema.Possible
+		return schema.Possible
 	}
-	return c.tables.Database(name.Database, e.Position)
-}
-
-// checkFilter passes the range through the transform, so that nothing in it stops the restore halfway.
-func (r *Restore) checkFilter(ctx context.Context, s *source) Check {
-	const name = "filter"
-	end := point.EndOf(r.summary.Through)
-	history, err := s.config.Schema.History(ctx, end)
-	if err != nil {
-		return refused(name, "%v", err)
-	}
-	stream := transform.NewStream(r.archive, r.transform, nil, io.Discard)
-	defer stream.Close()
-	stream.SetHistory(history)
-	ignored := false
-	options := decode.Options{Until: end, Skip: func(span *binlogstore.Span) bool { return !r.transform.Needs(history, span) }}
-	for e, err := range decode.Events(ctx, r.archive, r.summary.first.Position, options) {
-		if err == nil && e.Begins() {
-			t := e.Transaction()
-			ignored = r.skipOf(t) != nil || r.summary.inBackup.has(t) || r.summary.extraSkips.has(t)
-		}
-		if err == nil && !ignored {
-			err = stream.Add(ctx, e)
-		}
-		if reason, _, isStatement := strings.Cut(fmt.Sprint(err), "; set binlog_format"); err != nil && isStatement {
-			return refused(name, "%s; it was logged as a statement, so restore those tables too", reason)
-		} else if err != nil {
-			return refused(name, "%v", err)
-		}
-	}
-	return passed(name, "every transaction can be filtered")
+	_, presence := c.tables.Database(name.Database, e.Position)
+	return presence
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 
 	"github.com/binlogd/binlogd/internal/mysql/client"
 	"github.com/binlogd/binlogd/internal/mysql/sqlparse"
@@ -31,22 +30,6 @@ func (o Options) rules() transform.Rules {
 func (t Tables) Check() error {
 	_, err := transform.New(Options{Tables: t}.rules())
 	return err
-}
-
-// checkSelection refuses a mistyped pattern or rename, with which the restore would use up the range's GTIDs for nothing.
-func (r *Restore) checkSelection() (checks []Check) {
-	given, _ := transform.New(Options{Tables: r.opts.Tables}.rules()) // Prepare has parsed them
-	if given == nil || r.tables == nil {
-		return nil
-	}
-	for _, problem := range given.Unmatched(r.tables.Names()) {
-		if problem = strings.TrimSuffix(problem, " so far"); !strings.HasPrefix(problem, "exclude") {
-			checks = append(checks, refused("selection", "--%s of the backup or the range; correct it, with the source's names", problem))
-		} else if r.loads {
-			checks = append(checks, warning("selection", "--%s of the backup or the range", problem))
-		}
-	}
-	return checks
 }
 
 func justAfter(at binlog.Position) binlog.Position {

@@ -1,0 +1,50 @@
+package integration
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/binlogd/binlogd/internal/testutil/harness"
+)
+
+func TestADryRunComparesTheRangeWithTheTargetsTables(t *testing.T) {
+	eachPolicyVersion(t, func(t *testing.T, v harness.Version) {
+		r := borrowRestoreFixture(t, v, true)
+		r.origin.Exec(t, createStore...)
+		r.backUp(t, "store", "d")
+		r.origin.Exec(t, slices.Concat(storeTraffic(100), []string{
+			"CREATE TABLE store.later (id INT)", "INSERT INTO store.later VALUES (1)", "ALTER TABLE store.log ADD added INT", "UPDATE store.log SET added = 1",
+			"SET sql_log_bin = 0", "CREATE TABLE mysql.rds_heartbeat2 (id INT PRIMARY KEY, value BIGINT)", "SET sql_log_bin = 1, binlog_format = STATEMENT",
+			"INSERT INTO mysql.rds_heartbeat2 (id, value) VALUES (1, 1790000000000) ON DUPLICATE KEY UPDATE value = 1790000000000",
+			"SET sql_log_bin = 0", "DROP TABLE mysql.rds_heartbeat2",
+		})...)
+		for change, want := range map[string]string{
+			"DROP DATABASE d":                       "lacks the database d",
+			"DROP TABLE store.log":                  "lacks the table store.log",
+			"ALTER TABLE store.items DROP note":     "it has 4 columns on the target, and 5 in the log",
+			"ALTER TABLE store.log MODIFY n BIGINT": "store.log differs from its rows",
+		} {
+			r.reload(t)
+			r.target.Exec(t, "SET sql_log_bin = 0", change)
+			requireMentions(t, r.refuse(t, "--dry-run"), want)
+		}
+		r.reload(t)
+		requireMentions(t, r.restore(t, "--dry-run"), "the target has all that the range changes")
+		r.restore(t)
+		r.requireRestored(t)
+	})
+}
+
+func TestKeepGoingListsTheFailuresByCause(t *testing.T) {
+	eachRestoreFixture(t, func(t *testing.T, r *restoreFixture) {
+		r.backUp(t, "store", "d")
+		r.origin.Exec(t, append(storeTraffic(100), "CREATE TABLE store.later (id INT)", insertRow(500))...)
+		for _, speed := range []string{"--fast=false", "--fast"} {
+			r.reload(t)
+			r.target.Exec(t, "SET sql_log_bin = 0", insertRow(103), insertRow(107), "CREATE TABLE store.later (id INT)")
+			result := r.run(t, 1, append(r.start(), "--keep-going", speed)...)
+			requireMentions(t, result.Stdout, "Reached the end: applied 37 transactions, and 3 failed", "Error 1062 in 2 transactions", "Error 1050 in 1 transaction")
+			r.requireTables(t, r.origin.Checksums(t))
+		}
+	})
+}
