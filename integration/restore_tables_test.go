@@ -35,6 +35,23 @@ func TestADryRunComparesTheRangeWithTheTargetsTables(t *testing.T) {
 	})
 }
 
+// The dump does not show that the parent is itself a child.
+func TestAPartialRestoreRefusesACascadeThroughAnUnknownTable(t *testing.T) {
+	eachPolicyVersion(t, func(t *testing.T, v harness.Version) {
+		if v == harness.MySQL96 {
+			t.Skip("it logs cascades")
+		}
+		r := borrowRestoreFixture(t, v, true)
+		r.origin.Exec(t, between("USE d",
+			[]string{"CREATE TABLE shops (id INT PRIMARY KEY)", "CREATE TABLE users (id INT PRIMARY KEY, FOREIGN KEY (id) REFERENCES shops (id) ON DELETE CASCADE)"},
+			"CREATE TABLE orders (id INT PRIMARY KEY, FOREIGN KEY (id) REFERENCES users (id) ON DELETE CASCADE)",
+			"INSERT INTO shops VALUES (1)", "INSERT INTO users VALUES (1)", "INSERT INTO orders VALUES (1)")...)
+		backup := "--backup=" + r.dumpToFile(t, "d", "orders")
+		r.origin.Exec(t, "DELETE FROM d.shops")
+		requireMentions(t, r.refuse(t, backup, "--include=d.orders"), "the foreign keys of its parent d.users are unknown")
+	})
+}
+
 func TestKeepGoingListsTheFailuresByCause(t *testing.T) {
 	eachRestoreFixture(t, func(t *testing.T, r *restoreFixture) {
 		r.backUp(t, "store", "d")

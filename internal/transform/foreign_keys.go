@@ -139,6 +139,12 @@ func (s scope) checkChildrenKnown(name table.Name) error {
 		if !t.View && !t.Definition.KnowsForeignKeys() && s.Sees(t.Name) {
 			return refuseUnknown(what+format(t.Name), cmp.Or(t.Unknown, "its foreign keys are unknown"))
 		}
+		for i := 0; t.Definition != nil && s.Sees(t.Name) && i < len(t.Definition.ForeignKeys); i++ {
+			key := t.Definition.ForeignKeys[i]
+			if key.Acts() && !s.Sees(key.Parent) && !sameName(key.Parent, name) && !s.table(key.Parent).Definition.KnowsForeignKeys() {
+				return refuseUnknown(what+format(t.Name), "the foreign keys of its parent "+format(key.Parent)+" are unknown")
+			}
+		}
 	}
 	return nil
 }

@@ -41,8 +41,10 @@ func justAfter(at binlog.Position) binlog.Position {
 // Without the privileges for the former, it returns why they are unknown.
 func (r *Restore) readDefinitions(ctx context.Context) (unknown error) {
 	var dumped, own *schema.Supplied
+	var dumpedAt binlog.Position
 	if b := r.opts.Backup; b != nil && b.definitions != nil {
 		dumped = b.definitions
+		dumpedAt, _ = dumped.Position(ctx, r.archive) // if it has none here, the target's own will do
 	}
 	if r.loads {
 		own = dumped
@@ -61,8 +63,8 @@ func (r *Restore) readDefinitions(ctx context.Context) (unknown error) {
 		r.definitions = r.opts.Schema
 	case r.loads || r.transform == nil && !isResumed:
 		r.definitions = own
-	case dumped != nil && dumped.Check(ctx, r.archive) == nil:
-		r.definitions = dumped
+	case dumpedAt.File != "":
+		r.definitions = dumped.OfTarget(dumpedAt)
 	case isResumed && own != nil && !before(r.start.at, r.previous.From):
 		r.definitions = own.OfTarget(r.previous.From) // which the rows contradict if a table has been altered since
 	default:
