@@ -88,7 +88,7 @@ func TestRestoreOntoMariaDBWithDataAndNoPosition(t *testing.T) {
 	r.target.Exec(t, "SET GLOBAL gtid_slave_pos=''", "INSERT INTO d.kept VALUES (1)")
 
 	requireMentions(t, r.refuse(t), "no GTIDs that show where to start", "--from FILE:POS or --after GTIDS")
-	requireMentions(t, r.refuse(t, "--from", created), "error 1050", "already exists")
+	requireMentions(t, r.refuse(t, "--from", created), "already has d.kept", "check the start")
 	r.target.Exec(t, "DELETE FROM d.kept")
 	r.restore(t, "--after", dumpedState.FindStringSubmatch(r.dump)[1])
 	r.requireRestored(t)

@@ -201,7 +201,8 @@ func (c *tableChecker) checkStatement(e *decode.Event) {
 		case !c.concerns(name):
 		case (effect.Verb == "CREATE TABLE" || effect.Verb == "CREATE DATABASE") && !effect.Temporary && !mayExist.Match(text) && (isLeftOver || c.isPresent(name, e)):
 			sent := c.transform.SentName(name)
-			c.report(name, Refused, "the target already has %s, which %s creates; drop it", sqlparse.FormatTableName(sent.Database, sent.Name), c.nameOf(e))
+			c.report(name, Refused, "the target already has %s, which %s creates; check the start, or drop it if an earlier restore left it",
+				sqlparse.FormatTableName(sent.Database, sent.Name), c.nameOf(e))
 		case effect.Verb == "CREATE TABLE" && c.created.Name == c.transform.SentName(name).Database && c.created.Collation == nil && !hasOwnCharset.Match(text):
 			c.report(name, Refused, "%s creates a table in the default character set of %s, which the dump does not have; "+
 				"create that database on the target first, as SHOW CREATE DATABASE shows it on the source", c.nameOf(e), sqlparse.QuoteName(c.created.Name))
