@@ -191,14 +191,13 @@ func (s *repairScan) readStatement(e *decode.Event) {
 	if verb, _ := binlog.ParseVerb(q.Statement); err != nil || verb != binlog.VerbOther {
 		return
 	}
-	status, _ := q.Status() // what could be read of it will do
-	text, isText := q.AppendText(nil, &status)
-	effect := q.Effect(text, isText, &status)
+	text, effect := q.Analyze()
 	switch {
 	case effect.Temporary || effect.Kind == sqlparse.Admin || effect.Kind == sqlparse.Control:
 	case s.skipped && effect.Kind == sqlparse.Unknown:
 		s.block(table.Name{Database: string(q.Database)}, sqlparse.Update, "statement, which may have changed any row")
 	case s.skipped && !effect.Kind.Has(sqlparse.DDL):
+		status, _ := q.Status() // what could be read of it will do
 		session := sqlparse.Session{Database: string(q.Database), SQLMode: status.SQLMode.Bits, MariaDB: e.Format.Version.MariaDB}
 		s.skipChange(effect, assignedColumns(text, session), e.Position)
 	default:

@@ -40,6 +40,13 @@ func clientCharset(status *Status) *charset.Charset {
 	return nil // as in a dump: the names are UTF-8, and the strings may be anything
 }
 
+// Analyze returns the statement's text and its Effect, for a caller to whom a partly readable status will do.
+func (q Query) Analyze() (text []byte, effect sqlparse.Effect) {
+	status, _ := q.Status()
+	text, isText := q.AppendText(nil, &status)
+	return text, q.Effect(text, isText, &status)
+}
+
 // Effect tells what the statement does, from the results of AppendText.
 func (q Query) Effect(text []byte, isText bool, status *Status) sqlparse.Effect {
 	database := string(q.Database)

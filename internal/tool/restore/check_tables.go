@@ -188,9 +188,7 @@ func (c *tableChecker) checkStatement(e *decode.Event) {
 	if verb, _ := binlog.ParseVerb(q.Statement); err != nil || verb != binlog.VerbOther {
 		return
 	}
-	status, _ := q.Status() // what could be read of it will do
-	text, isText := q.AppendText(nil, &status)
-	effect := q.Effect(text, isText, &status)
+	text, effect := q.Analyze()
 	if c.changesOthers = c.changesOthers || len(effect.Tables) == 0; effect.Kind.Has(sqlparse.DDL) {
 		clear(c.checked)
 	}

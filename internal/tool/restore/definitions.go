@@ -43,8 +43,9 @@ func (r *Restore) readDefinitions(ctx context.Context) (unknown error) {
 	var dumped, own *schema.Supplied
 	var dumpedAt binlog.Position
 	if b := r.opts.Backup; b != nil && b.definitions != nil {
-		dumped = b.definitions
-		dumpedAt, _ = dumped.Position(ctx, r.archive) // if it has none here, the target's own will do
+		if dumped = b.definitions; !r.loads {
+			dumpedAt, _ = dumped.Position(ctx, r.archive) // if it has none here, the target's own will do
+		}
 	}
 	if r.loads {
 		own = dumped

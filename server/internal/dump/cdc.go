@@ -118,9 +118,8 @@ func effectOf(e *decode.Event) sqlparse.Effect {
 	if verb, _ := binlog.ParseVerb(q.Statement); err != nil || verb != binlog.VerbOther {
 		return sqlparse.Effect{}
 	}
-	status, _ := q.Status() // what could be read of it will do
-	text, isText := q.AppendText(nil, &status)
-	return q.Effect(text, isText, &status)
+	_, effect := q.Analyze()
+	return effect
 }
 
 // awaitQuestions waits as long as the client keeps asking about something.
