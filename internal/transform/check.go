@@ -22,6 +22,8 @@ func (t *Transform) Check(history *schema.History, at binlog.Position, version b
 	}
 	if one := s.unmatchedExclusion(names); one != nil && s.knowsAllOf(one) {
 		return nil, errNoTable(one)
+	} else if one != nil {
+		return nil, refuseUnknown(fmt.Sprintf("exclude %s matches no table so far; correct it, write optional:%[1]s, or supply the definition", one), "no such table is known")
 	}
 	for _, name := range names {
 		known, exists := history.Table(name, at)

@@ -6,10 +6,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/binlogd/binlogd/internal/mysql/dumpfile"
 	"github.com/binlogd/binlogd/internal/mysql/sqlparse"
@@ -36,7 +36,7 @@ type DumpOptions struct {
 // nothing until every mask has matched a column, and holds the output in a temporary file so long.
 func (t *Transform) FilterDump(ctx context.Context, in io.Reader, out io.Writer, options DumpOptions) error {
 	f := &dumpFilter{
-		scope: scope{Transform: t, history: schema.NewHistory(nil, schema.Options{})}, DumpOptions: options,
+		scope: scope{Transform: t, history: schema.NewHistory(nil, schema.Options{})}, DumpOptions: options, byColumns: map[string][]table.Name{},
 		masker: newMasker(t.key), out: bufio.NewWriterSize(out, flushSize), awaitsExcluded: len(t.required) > 0,
 		unmatched: slices.DeleteFunc(slices.Clone(t.masks), func(r *maskRule) bool { return r.optional }),
 	}
@@ -75,6 +75,8 @@ type dumpFilter struct {
 	unmatched      []*maskRule
 	awaitsExcluded bool
 	held           tempfile.File
+	// byColumns has the tables so far, by the names of their columns.
+	byColumns map[string][]table.Name
 	// statements counts them, to give each a position.
 	statements int64
 	buffer     []byte
@@ -128,7 +130,11 @@ func (f *dumpFilter) rewrite(st *statement, session *dumpfile.Session) error {
 	if err := st.checkResult(after); err != nil || st.effect.Verb != "CREATE TABLE" {
 		return err
 	}
-	return f.noteMatches(after.table(st.effect.Tables[0]))
+	created := after.table(st.effect.Tables[0])
+	if err := f.checkCopies(created.Definition); err != nil {
+		return err
+	}
+	return f.noteMatches(created)
 }
 
 // noteMatches releases the output once a table has the last column that a mask has been waiting for.
@@ -186,30 +192,42 @@ func (f *dumpFilter) appendComments(dst, comments []byte, database string) []byt
 	return dst
 }
 
-// warn names the patterns that matched nothing, and the columns that may be copies of masked ones.
+// warn names the patterns that matched nothing.
 func (f *dumpFilter) warn() {
-	if f.Warn == nil {
-		return
-	}
-	names := f.history.Names()
-	for _, warning := range f.Unmatched(names) {
-		f.Warn(warning)
-	}
-	if f.archive != nil {
-		return
-	}
-	f.at.Offset++
-	for _, name := range names {
-		if d := f.table(name).Definition; d != nil && f.Sees(name) && !f.masksIn(name) {
-			if i := slices.IndexFunc(names, func(other table.Name) bool {
-				return (f.masksIn(other) || !f.Sees(other)) && isCopy(d, f.table(other).Definition)
-			}); i >= 0 {
-				f.Warn(fmt.Sprintf("%s has the same columns as the masked or excluded %s; if it is a copy, give it the same rules, or give --archive", format(name), format(names[i])))
-			}
+	if f.Warn != nil {
+		for _, warning := range f.Unmatched(f.history.Names()) {
+			f.Warn(warning)
 		}
 	}
 }
 
-func isCopy(d, model *table.Definition) bool {
-	return model != nil && slices.EqualFunc(d.Columns, model.Columns, func(a, b *table.Column) bool { return a.Name == b.Name })
+// checkCopies refuses two tables with the same columns, of which one would reveal what is hidden in the other.
+// A dump does not show whether that is a copy.
+func (f *dumpFilter) checkCopies(d *table.Definition) error {
+	if d == nil || f.archive != nil || !f.keepsSecrets() {
+		return nil
+	}
+	var columns strings.Builder
+	for _, c := range d.Columns {
+		columns.WriteString(sqlparse.QuoteName(c.Name))
+	}
+	for _, other := range f.byColumns[columns.String()] {
+		if err := cmp.Or(f.checkCopy(d, d.Name, other), f.checkCopy(d, other, d.Name)); err != nil {
+			return err
+		}
+	}
+	f.byColumns[columns.String()] = append(f.byColumns[columns.String()], d.Name)
+	return nil
+}
+
+// checkCopy takes two tables that have the columns of d.
+func (f *dumpFilter) checkCopy(d *table.Definition, copied, model table.Name) error {
+	reveals := func(c *table.Column) bool {
+		return f.ruleNaming(copied, c.Name) == nil && (!f.Sees(model) || f.ruleNaming(model, c.Name).masks())
+	}
+	if copied.Database != model.Database || !f.Sees(copied) || !slices.ContainsFunc(d.Columns, reveals) {
+		return nil
+	}
+	return refuse("%s has the same columns as the masked or excluded %s, and may be a copy; exclude it, give its columns a mask, "+
+		"which may be keep, or give --archive", format(copied), format(model))
 }

@@ -7,7 +7,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/binlogd/binlogd/internal/schema"
 	"github.com/binlogd/binlogd/internal/testutil/binlogtest"
+	"github.com/binlogd/binlogd/protocol/binlog"
 )
 
 const testDump = testSchema + `INSERT INTO users VALUES (4711,'ann.smith@mail.org','+47','secret','Oslo');
@@ -41,6 +43,30 @@ func TestRowsWithoutADefinitionAreRefused(t *testing.T) {
 	got, err := filtered(t, "USE shop; INSERT INTO users VALUES (1,'secret','','','');")
 	if err == nil || got != "" {
 		t.Errorf("got %q and %v, want only a refusal", got, err)
+	}
+}
+
+func TestAPossibleCopyOfAHiddenTableIsRefused(t *testing.T) {
+	const rows = "INSERT INTO saved VALUES (1,'secret');"
+	for _, dump := range []string{
+		testDump + "CREATE TABLE saved (id INT, number VARCHAR(40));" + rows,
+		"CREATE DATABASE shop CHARACTER SET utf8mb4; USE shop; CREATE TABLE saved (id INT, number VARCHAR(40));" + rows + strings.SplitN(testDump, "\n", 2)[1],
+		testDump + "CREATE TABLE saved (id INT, email TEXT, code TEXT, phone TEXT, city TEXT);",
+	} {
+		if got, err := filtered(t, dump); err == nil || !strings.Contains(err.Error(), "shop.saved has the same columns") || strings.Contains(got, "secret") {
+			t.Errorf("%q gives %v and\n%s", dump, err, got)
+		}
+	}
+}
+
+func TestAnExclusionThatCannotBeCheckedIsRefused(t *testing.T) {
+	for exclusion, refused := range map[string]bool{"shop.card": true, "optional:shop.card": false} {
+		transform, err := New(Rules{Exclude: []string{exclusion}})
+		binlogtest.Check(t, err)
+		_, err = transform.Check(schema.NewHistory(nil, schema.Options{}), binlog.Position{File: "binlog.000001", Offset: 4}, binlog.ServerVersion{})
+		if (err != nil) != refused {
+			t.Errorf("%s without definitions gives %v", exclusion, err)
+		}
 	}
 }
 
