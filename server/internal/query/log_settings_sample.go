@@ -81,9 +81,7 @@ func (v *logSample) addFormat(format string) {
 }
 
 func changesRows(query event.Query) bool {
-	status, _ := query.Status() // as much as can be read will do
-	text, isText := query.AppendText(nil, &status)
-	effect := query.Effect(text, isText, &status)
+	_, effect := query.Analyze()
 	return effect.Kind.Has(sqlparse.DML) && !effect.Kind.Has(sqlparse.DDL)
 }
 
