@@ -165,6 +165,12 @@ func (p *splitter) next(s *Span) (offset int64, data []byte) {
 // not list: by statements, in compressed payloads, or because it is not indexed.
 func (s *Span) MayHoldStatements() bool { return s.block == nil || s.block.Has(index.Statements) }
 
+// IsAnonymous reports whether the span is a run of the index that has transactions, none of them with a GTID.
+func (s *Span) IsAnonymous() bool {
+	_, isBlock := s.BlockChecksum()
+	return s.Kind == SpanRun && isBlock && s.block.Has(index.Anonymous) && s.GTIDs.IsEmpty()
+}
+
 // BlockChecksum returns the CRC-32C of the span's bytes, if it is a whole block of the index.
 func (s *Span) BlockChecksum() (_ uint32, isBlock bool) {
 	if s.block == nil || s.block.End != s.End || s.block.Offset != s.Position.Offset {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -86,9 +87,9 @@ func TestOneTableIsRestoredIntoAScratchDatabase(t *testing.T) {
 		if r.origin.Version != harness.MySQL96 { // which logs cascades
 			requireMentions(t, r.refuse(t, partial...), "store.items is excluded, and its foreign key may have changed rows of store.sales")
 		}
-		if plan := r.restore(t, append(partial, stop)...); r.gtids && !r.origin.Version.IsMariaDB() {
-			requireMentions(t, plan, "that may have the tables", "Done: applied 80 transactions")
-		}
+		plan := r.restore(t, append(partial, stop)...)
+		requireMentions(t, plan, "that may have the tables",
+			map[bool]string{true: "Done: applied 80 transactions", false: "Done: applied at least"}[r.gtids && !r.origin.Version.IsMariaDB()])
 		requireSameItems(t, r.target.Query(t, "SELECT * FROM scratch_of_today.sales"), want)
 		requireSameItems(t, slices.Collect(maps.Keys(r.target.Checksums(t))), []string{"scratch_of_today.sales"})
 
@@ -140,6 +141,61 @@ func TestADumpOfAllDatabasesBringsItsAccounts(t *testing.T) {
 		dump := harness.MustRun(t, v.ClientCommand(t, "mysqldump", r.origin.Endpoint, "--skip-comments", "--databases", "d"))
 		cut, _, _ := strings.Cut(dump, "INSERT")
 		requireMentions(t, runCommand(t, "verify", r.archive, "--backup", saved(t, cut)).Stderr, "may be truncated")
+	})
+}
+
+func TestADumpWithoutTheTriggersThatTheRangeFiresIsRefused(t *testing.T) {
+	eachPolicyVersion(t, func(t *testing.T, v harness.Version) {
+		r := borrowRestoreFixture(t, v, true)
+		r.origin.Exec(t, "USE d", "CREATE TABLE sales (n INT)", "CREATE TABLE audit (n INT)",
+			"CREATE TRIGGER noted AFTER INSERT ON sales FOR EACH ROW INSERT INTO audit VALUES (NEW.n)")
+		whole, bare := "--backup="+r.dumpToFile(t, "d"), "--backup="+r.dumpToFile(t, "--skip-triggers", "d")
+		r.origin.Exec(t, "SET binlog_format = STATEMENT", "INSERT INTO d.sales VALUES (1)")
+		for _, selection := range []string{"--include=d.*", "--include=d.audit"} {
+			requireMentions(t, r.refuse(t, bare, selection), "the trigger `noted` on d.sales, which the backup lacks")
+		}
+		r.restore(t, whole)
+		r.requireRestored(t)
+	})
+}
+
+func TestABackupOfMariaDBBackupIsRolledForward(t *testing.T) {
+	harness.Parallel(t)
+	r := newRestoreFixture(t, harness.Start(t, harness.MariaDB), harness.Start(t, harness.MariaDB), true)
+	r.origin.Exec(t, append(createStore[:len(createStore):len(createStore)], storeTraffic(100)...)...)
+	dir := t.TempDir()
+	backup := func(args ...string) {
+		harness.MustRun(t, exec.Command(harness.Tool(t, "backup-tools", "mariadb-backup"), append([]string{"--no-defaults", "--target-dir=" + dir}, args...)...))
+	}
+	backup("--backup", "--host="+harness.Host, fmt.Sprint("--port=", r.origin.Port), "--user="+harness.User, "--password="+harness.Password)
+	r.origin.Exec(t, storeTraffic(200)...)
+	backup("--prepare")
+	r.target.Stop(t)
+	harness.Check(t, os.RemoveAll(r.target.DataDir))
+	backup("--copy-back", "--datadir="+r.target.DataDir)
+	r.target.Start(t)
+
+	requireExit(t, runCommand(t, "verify", r.archive, "--backup", dir), 0)
+	r.restore(t, "--backup", dir, "--fast")
+	r.requireRestored(t)
+}
+
+func TestABackupOfMydumperIsRolledForward(t *testing.T) {
+	t.Parallel()
+	harness.TheseVersions(t, []harness.Version{harness.MySQL80, harness.MariaDB}, func(t *testing.T, v harness.Version) {
+		r, dir := borrowRestoreFixture(t, v, true), t.TempDir()
+		r.origin.Exec(t, createStore...)
+		run := func(program string, s *harness.Server, args ...string) {
+			login := []string{"--defaults-file=" + saved(t, "[client]\n"), "-h", harness.Host, "-P", fmt.Sprint(s.Port), "-u", harness.User, "-p", harness.Password}
+			harness.MustRun(t, exec.Command(harness.Tool(t, "backup-tools", program), append(login, args...)...))
+		}
+		run("mydumper", r.origin, "--regex", `^(d|store)\.`, "-o", dir)
+		r.origin.Exec(t, storeTraffic(100)...)
+		run("myloader", r.target, "-d", dir)
+		r.restore(t, "--backup", dir)
+		r.requireRestored(t)
+
+		requireMentions(t, runCommand(t, "verify", harness.Borrow(t, harness.MySQL84).DataDir, "--backup", dir).Stderr, "from another server")
 	})
 }
 

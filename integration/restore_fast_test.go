@@ -5,6 +5,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -107,6 +108,41 @@ func (d *twinDatabases) restoreDespiteKills(r *restoreFixture, args []string) {
 	if at := strings.Index(result.Stderr, "a window has failed"); at >= 0 {
 		d.Errorf("%.600s", result.Stderr[at:])
 	}
+}
+
+func TestAKilledFastRestoreContinuesAfterTheTablesThatItCreated(t *testing.T) {
+	eachRestoreFixture(t, func(t *testing.T, r *restoreFixture) {
+		r.backUp(t, "store", "d")
+		r.origin.Exec(t, "CREATE TABLE store.later (id INT)", "ALTER TABLE d.t ENGINE=InnoDB", "CREATE DATABASE new", "CREATE TABLE new.t (id INT)")
+		r.origin.Exec(t, storeTraffic(100)...)
+		stop := r.commit(t, insertRow(1))
+		r.load(t)
+		time.Sleep(time.Second) // the resolution of a table's creation time
+		unlock := r.lockTable(t, "store.sales")
+		args := []string{r.fromBackup(), "--fast", "--stop-after", stop}
+		process := harness.Background(t, r.command(t, args...))
+		r.awaitThread(t, waitsForLock)
+		process.Kill()
+		unlock()
+		requireExit(t, harness.Run(t, r.command(t, args...)), 0)
+		r.requireRestored(t)
+	})
+}
+
+func TestAFastRestoreGetsOverALinkThatBreaksWithinAWindow(t *testing.T) {
+	eachRestoreFixture(t, func(t *testing.T, r *restoreFixture) {
+		r.backUp(t, "store", "d")
+		r.origin.Exec(t, storeTraffic(100)...)
+		r.load(t)
+		flags, link := proxyToSource(t)
+		var cuts atomic.Int32
+		link.CutAfter(func() int64 { return map[bool]int64{true: 200_000, false: harness.Unlimited}[cuts.Add(1) <= 2] })
+		r.restore(t, slices.Concat(flags, r.start(), []string{"--fast"})...)
+		r.requireRestored(t)
+		if n := link.Connections(); n < 3 || n > 5 {
+			t.Errorf("the target connected %d times for two cuts", n)
+		}
+	})
 }
 
 func TestAFastRestoreContinuesAfterTheTargetCrashes(t *testing.T) {

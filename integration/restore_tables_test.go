@@ -52,6 +52,17 @@ func TestAPartialRestoreRefusesACascadeThroughAnUnknownTable(t *testing.T) {
 	})
 }
 
+func TestKeepGoingLeavesOutBothHalvesOfAFailedXATransaction(t *testing.T) {
+	eachRestoreFixture(t, func(t *testing.T, r *restoreFixture) {
+		r.backUp(t, "store", "d")
+		r.origin.Exec(t, "XA START 'x'", insertRow(1), "XA END 'x'", "XA PREPARE 'x'", "XA COMMIT 'x'", insertRow(2))
+		r.load(t)
+		r.target.Exec(t, "SET sql_log_bin = 0", insertRow(1))
+		requireMentions(t, r.run(t, 1, append(r.start(), "--keep-going")...).Stdout, "Reached the end", "Error 1062 in 1 transaction")
+		r.requireTables(t, r.origin.Checksums(t))
+	})
+}
+
 func TestKeepGoingListsTheFailuresByCause(t *testing.T) {
 	eachRestoreFixture(t, func(t *testing.T, r *restoreFixture) {
 		r.backUp(t, "store", "d")

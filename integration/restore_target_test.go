@@ -20,12 +20,11 @@ func TestRestoreRefusesFilters(t *testing.T) {
 		r := smallRestoreFixture(t, harness.Borrow(t, v))
 		if v.IsMariaDB() {
 			r.target.SetGlobal(t, "replicate_ignore_table", "d.t")
-			requireMentions(t, r.refuse(t, "--dry-run"), "replicate_ignore_table=d.t")
 		} else {
 			r.target.Exec(t, "CHANGE REPLICATION FILTER REPLICATE_IGNORE_TABLE = (d.t)")
 			defer r.target.Exec(t, "CHANGE REPLICATION FILTER REPLICATE_IGNORE_TABLE = ()")
-			requireMentions(t, r.restore(t, "--dry-run"), "deferred  filters")
 		}
+		requireMentions(t, r.refuse(t, "--dry-run"), "replicate_ignore_table=d.t")
 		history := r.target.GTIDs(t)
 		requireMentions(t, r.refuse(t), "replicate_ignore_table=d.t")
 		if got := r.target.GTIDs(t); got != history {

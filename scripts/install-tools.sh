@@ -143,6 +143,14 @@ install_sysbench() {
 	from_debian "$1" sysbench libmariadb3 && launcher "$1" usr/bin/sysbench && "$1/bin/sysbench" --version
 }
 
+install_backup_tools() {
+	local program
+	from_debian "$1" mariadb-backup mydumper libmariadb3 || return 1
+	for program in mariadb-backup mydumper myloader; do
+		launcher "$1" "usr/bin/$program" && "$1/bin/$program" --version || return 1
+	done
+}
+
 install_strace() {
 	from_debian "$1" strace && launcher "$1" usr/bin/strace && "$1/bin/strace" --version
 }
@@ -183,6 +191,8 @@ install_tool() {
 	mariadb-11.8) install_mariadb_118 "$prefix" ;;
 	sysbench) install_sysbench "$prefix" ;;
 	minio) from_conda "$prefix" minio-server=2025.01.20 ;;
+	backup-tools) install_backup_tools "$prefix" ;;
+	age) from_debian "$prefix" age && launcher "$prefix" usr/bin/age ;;
 	strace) install_strace "$prefix" ;;
 	connector-j) install_connector_j "$prefix" ;;
 	mysqld-exporter) install_exporter "$prefix" ;;

@@ -116,7 +116,8 @@ type Replay struct {
 	// depends on a skipped transaction refuses the account, unless Merge lets it through as logged.
 	Skip  []string
 	Merge bool
-	// Applied is like Skip, for transactions whose effects the readers already have. It needs no repairs.
+	// Applied is like Skip, for transactions whose effects the readers already have. It needs no repairs,
+	// and may list one half of an XA transaction.
 	Applied []string
 	// Compaction, unless nil, is that of a restore. Its reader cannot resume where events have been changed.
 	Compaction *transform.Compaction

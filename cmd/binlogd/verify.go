@@ -25,17 +25,17 @@ The exit status is 1 if the archive has a gap or is corrupt.`,
   binlogd verify /backup/binlogs --from '2 days ago'`,
 		Args: oneDirectory,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if backup != "" {
-				var start point.Range
-				b, err := restore.ReadBackup(cmd.Context(), backup)
-				if err == nil {
-					err = b.Start(&start)
-				}
-				if options.From, options.After = start.From, start.After; err != nil {
-					return failed(err)
-				}
-			}
 			return readArchive(cmd, args[0], func(archive *binlogstore.Archive) error {
+				if backup != "" {
+					var start point.Range
+					b, err := restore.ReadBackup(cmd.Context(), backup)
+					if err == nil {
+						err = b.Start(&start, archive)
+					}
+					if options.From, options.After = start.From, start.After; err != nil {
+						return err
+					}
+				}
 				return runVerify(cmd, archive, options, asJSON)
 			})
 		},

@@ -40,7 +40,10 @@ func (t *Transform) Check(history *schema.History, at binlog.Position, version b
 		}
 		warnings = append(warnings, checkConstraints(known.Definition, masks)...)
 	}
-	return append(warnings, t.Unmatched(names)...), nil
+	for _, rule := range t.Unmatched(names) {
+		warnings = append(warnings, rule.warning())
+	}
+	return warnings, nil
 }
 
 // checkConstraints warns of those that masked values may fail, which stops a replica.
@@ -126,19 +129,24 @@ func (s scope) matchesAncestor(r *maskRule, names []table.Name) bool {
 	})
 }
 
-// Unmatched describes each pattern and rename that matches none of the tables, beginning with the name of its setting.
-func (t *Transform) Unmatched(names []table.Name) (warnings []string) {
+// A Rule is one value of include, exclude or rename-db.
+type Rule struct{ Setting, Value string }
+
+func (r Rule) warning() string { return r.Setting + " " + r.Value + " matches no table so far" }
+
+// Unmatched returns each pattern and rename that matches none of the tables.
+func (t *Transform) Unmatched(names []table.Name) (rules []Rule) {
 	for i, patterns := range []sqlparse.TablePatterns{t.include, map[bool]sqlparse.TablePatterns{true: t.exclude, false: t.required}[t.notSecret]} {
 		for one := range slices.Chunk(patterns, 1) {
 			if !matchesAny(one, names) {
-				warnings = append(warnings, fmt.Sprintf("%s %s matches no table so far", []string{"include", "exclude"}[i], one))
+				rules = append(rules, Rule{[]string{"include", "exclude"}[i], one.String()})
 			}
 		}
 	}
 	for _, r := range t.renames {
 		if !slices.ContainsFunc(names, func(n table.Name) bool { return r.matches(n.Database) }) {
-			warnings = append(warnings, fmt.Sprintf("rename-db %s matches no table so far", r.from))
+			rules = append(rules, Rule{"rename-db", r.from})
 		}
 	}
-	return warnings
+	return rules
 }

@@ -69,8 +69,10 @@ type Compactor struct {
 type window struct {
 	start  binlog.Position
 	format binlog.Format
-	tables map[table.Name]*netTable
-	mapped map[*rows.Table]*netTable
+	// serverID is that of the server that wrote the file.
+	serverID uint32
+	tables   map[table.Name]*netTable
+	mapped   map[*rows.Table]*netTable
 	// count is the number of whole transactions, last the Gtid event of the last, and end its end.
 	count int
 	last  binlog.Event
@@ -153,7 +155,9 @@ func (c *Compactor) reset(from binlog.Position) {
 
 func (c *Compactor) readUntil(ctx context.Context, from binlog.Position, limit int64) error {
 	options := decode.Options{Until: binlog.Position{File: from.File, Offset: limit}, MaxEvent: maxOrderedBytes / 4}
-	options.OnFile = func(head *binlogstore.Head) { c.format, c.stream.format = head.Format, head.Format }
+	options.OnFile = func(head *binlogstore.Head) {
+		c.format, c.stream.format, c.serverID = head.Format, head.Format, head.Description.ServerID()
+	}
 	options.Skip = func(span *binlogstore.Span) bool {
 		// The first and the last block are read, for their GTIDs.
 		passes := c.count > 0 && span.End < limit && c.isAllLike(span) && !c.stream.scopeAt(span.Position).needs(span)
@@ -176,9 +180,12 @@ func (c *Compactor) readUntil(ctx context.Context, from binlog.Position, limit i
 	return nil
 }
 
-// isAllLike reports whether a run has transactions, and all have GTIDs for which the window's last can stand.
+// isAllLike reports whether a run has transactions, and the window's last can stand for them all.
 func (c *Compactor) isAllLike(span *binlogstore.Span) bool {
-	return span.Kind == binlogstore.SpanRun && span.Listed && !span.GTIDs.IsEmpty() && !c.firstID.IsZero() &&
+	if c.firstID.IsZero() {
+		return span.IsAnonymous()
+	}
+	return span.Kind == binlogstore.SpanRun && span.Listed && !span.GTIDs.IsEmpty() &&
 		!slices.ContainsFunc(span.GTIDs.DomainEnds(), func(g gtid.GTID) bool { return g.Domain != c.firstID.Domain })
 }
 
@@ -254,6 +261,9 @@ func (c *Compactor) Write(ctx context.Context, w io.Writer) error {
 	defer c.reset(c.start)
 	c.starts.Store(c.start, true)
 	s, header := c.stream, c.last.Header()
+	if !c.format.Version.MariaDB { // or a reader with the last transaction's server ID would ignore the others too
+		header.ServerID = c.serverID
+	}
 	s.endStatement()
 	byName := func(a, b *netTable) int { return cmp.Compare(a.logged.String(), b.logged.String()) }
 	for _, t := range slices.SortedFunc(maps.Values(c.tables), byName) {

@@ -17,6 +17,7 @@ package transform
 import (
 	"cmp"
 	"fmt"
+	"strings"
 
 	"github.com/binlogd/binlogd/internal/mysql/sqlparse"
 	"github.com/binlogd/binlogd/internal/schema"
@@ -31,6 +32,11 @@ type RefusalError struct {
 }
 
 func (r *RefusalError) Error() string { return r.Reason }
+
+// OfStatement returns the reason without its remedy, if the transaction could be sent had it been logged as rows.
+func (r *RefusalError) OfStatement() (reason string, isStatement bool) {
+	return strings.CutSuffix(r.Reason, "; "+logRows)
+}
 
 func refuse(format string, args ...any) error {
 	return &RefusalError{Reason: fmt.Sprintf(format, args...)}

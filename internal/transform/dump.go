@@ -195,8 +195,8 @@ func (f *dumpFilter) appendComments(dst, comments []byte, database string) []byt
 // warn names the patterns that matched nothing.
 func (f *dumpFilter) warn() {
 	if f.Warn != nil {
-		for _, warning := range f.Unmatched(f.history.Names()) {
-			f.Warn(warning)
+		for _, rule := range f.Unmatched(f.history.Names()) {
+			f.Warn(rule.warning())
 		}
 	}
 }

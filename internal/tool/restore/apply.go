@@ -106,7 +106,7 @@ func (r *Restore) setUp(ctx context.Context, run *record) error {
 	if err := r.adoptBackupGTIDs(ctx); err != nil {
 		return err
 	}
-	if run.Compacted {
+	if run.Compacted && (r.byGTID() || !r.target.version.MariaDB) { // MariaDB's position does not survive a crash
 		now, _ := r.target.value("SELECT UNIX_TIMESTAMP()")
 		run.Began, _ = strconv.ParseInt(now, 10, 64) // without it, a killed run is resumed only by GTIDs
 	}

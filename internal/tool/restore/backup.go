@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/binlogd/binlogd/binlogstore"
 	"github.com/binlogd/binlogd/internal/mysql/dumpfile"
 	"github.com/binlogd/binlogd/internal/point"
 	"github.com/binlogd/binlogd/internal/schema"
@@ -62,9 +63,12 @@ func ReadBackup(ctx context.Context, path string) (b *Backup, err error) {
 }
 
 // Start sets a range's start to the backup's coordinates, unless it has one.
-func (b *Backup) Start(r *point.Range) error {
-	switch {
+func (b *Backup) Start(r *point.Range, archive *binlogstore.Archive) error {
+	switch archived := archive.State().Executed; {
 	case hasStart(*r):
+	case !b.GTIDs.IsEmpty() && !archived.SharesHistory(b.GTIDs) && !b.GTIDs.SharesHistory(archived):
+		return fmt.Errorf("%s has the GTIDs %.300s, and the archive none of their history, so it is from another server; "+
+			"use that server's archive, or give the start as --from FILE:POS", b.path, b.GTIDs)
 	case !b.GTIDs.IsEmpty():
 		r.After = &b.GTIDs
 	case b.Position.File != "":
@@ -99,7 +103,7 @@ func (r *Restore) checkBackup() Check {
 	if r.hasBackup() && (r.canResume() || !b.GTIDs.IsEmpty()) {
 		return passed(name, "an earlier run has begun with it")
 	}
-	if err := b.Start(&r.opts.Range); err != nil {
+	if err := b.Start(&r.opts.Range, r.archive); err != nil {
 		return refused(name, "%v", err)
 	}
 	switch {

@@ -2,9 +2,9 @@ package restore
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
-	"strings"
 
 	"github.com/binlogd/binlogd/binlogstore"
 	"github.com/binlogd/binlogd/internal/decode"
@@ -33,9 +33,12 @@ func (r *Restore) checkFilter(ctx context.Context, s *source) Check {
 		if err == nil && !ignored {
 			err = stream.Add(ctx, e)
 		}
-		if reason, _, isStatement := strings.Cut(fmt.Sprint(err), "; set binlog_format"); err != nil && isStatement {
-			return refused(name, "%s; it was logged as a statement, so restore those tables too", reason)
-		} else if err != nil {
+		if refusal, ok := errors.AsType[*transform.RefusalError](err); ok {
+			if reason, isStatement := refusal.OfStatement(); isStatement {
+				return refused(name, "%s; it was logged as a statement, so restore those tables too", reason)
+			}
+		}
+		if err != nil {
 			return refused(name, "%v", err)
 		}
 	}
@@ -48,11 +51,12 @@ func (r *Restore) checkSelection() (checks []Check) {
 	if given == nil || r.tables == nil {
 		return nil
 	}
-	for _, problem := range given.Unmatched(r.tables.Names()) {
-		if problem = strings.TrimSuffix(problem, " so far"); !strings.HasPrefix(problem, "exclude") {
-			checks = append(checks, refused("selection", "--%s of the backup or the range; correct it, with the source's names", problem))
+	for _, rule := range given.Unmatched(r.tables.Names()) {
+		problem := fmt.Sprintf("--%s %s matches no table of the backup or the range", rule.Setting, rule.Value)
+		if rule.Setting != "exclude" {
+			checks = append(checks, refused("selection", "%s; correct it, with the source's names", problem))
 		} else if r.loads {
-			checks = append(checks, warning("selection", "--%s of the backup or the range", problem))
+			checks = append(checks, warning("selection", "%s", problem))
 		}
 	}
 	return checks

@@ -9,7 +9,6 @@ import (
 
 	"github.com/binlogd/binlogd/internal/mysql/dumpfile"
 	"github.com/binlogd/binlogd/internal/mysql/sqlparse"
-	"github.com/binlogd/binlogd/internal/schema"
 	"github.com/binlogd/binlogd/internal/schema/table"
 )
 
@@ -88,8 +87,8 @@ func (r *Restore) findCharset(ctx context.Context) error {
 	if name == "" || r.leftovers[table.Name{Database: name}] {
 		return nil
 	}
-	history := schema.NewHistory(r.archive, schema.Options{Supplied: r.opts.Schema})
-	if err := history.Extend(ctx, r.start.at); err != nil {
+	history, err := r.sourceHistory(ctx)
+	if err != nil {
 		return err
 	}
 	r.created, _ = history.Database(name, r.start.at)

@@ -21,6 +21,7 @@ func (r *Restore) checkRange(ctx context.Context) Check {
 	}
 	sum := r.summary
 	r.Plan.Transactions, r.Plan.Skipped, r.Plan.Bytes = sum.Count-sum.Skipped, sum.Skipped, sum.Bytes
+	r.Plan.Uncounted = sum.Uncounted
 	r.Plan.First, r.Plan.Last = r.reportOf(ctx, sum.first), r.reportOf(ctx, sum.Last)
 	switch lost := sum.unlogged.Subtract(r.start.history).Subtract(r.target.applied); {
 	case !lost.IsEmpty():

@@ -1,8 +1,10 @@
 package restore
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -22,6 +24,9 @@ import (
 // maxListedTables is how many problems the check names.
 const maxListedTables = 20
 
+// maxCheckedEvent is the size above which an event is neither a Table_map nor DDL.
+const maxCheckedEvent = 4 << 20
+
 // A tableChecker compares the range with the target's definitions, as the range's own DDL changes them.
 type tableChecker struct {
 	*Restore
@@ -31,13 +36,19 @@ type tableChecker struct {
 	checks            []Check
 	// ignored is whether the target gets nothing of the current transaction. changesRDS and changesOthers are about its tables.
 	ignored, changesRDS, changesOthers bool
+	// statements are the kinds of change that the range makes to each table by statements, which fire triggers.
+	statements map[table.Name]sqlparse.Kind
 }
 
 // checkTables also finds the transactions that only Amazon RDS can apply. unknown says why there are no definitions.
 func (r *Restore) checkTables(ctx context.Context, unknown error) []Check {
 	const name = "tables"
-	c := &tableChecker{Restore: r, checked: map[table.Name]bool{}, reported: map[table.Name]bool{}}
-	if err := c.read(ctx); err != nil {
+	c := &tableChecker{Restore: r, checked: map[table.Name]bool{}, reported: map[table.Name]bool{}, statements: map[table.Name]sqlparse.Kind{}}
+	err := c.read(ctx)
+	if err == nil {
+		err = c.checkTriggers(ctx)
+	}
+	if err != nil {
 		return []Check{refused(name, "%v", err)}
 	}
 	switch {
@@ -58,7 +69,7 @@ func (c *tableChecker) read(ctx context.Context) error {
 			return err
 		}
 	}
-	options := decode.Options{Until: end, MaxEvent: 4 << 20, Skip: func(span *binlogstore.Span) bool {
+	options := decode.Options{Until: end, MaxEvent: maxCheckedEvent, Skip: func(span *binlogstore.Span) bool {
 		for database, name := range span.Tables() {
 			if name := (table.Name{Database: database, Name: name}); !c.checked[name] && c.transform.Sees(name) {
 				return false
@@ -193,6 +204,9 @@ func (c *tableChecker) checkStatement(e *decode.Event) {
 		clear(c.checked)
 	}
 	for _, name := range effect.Tables {
+		if !effect.Kind.Has(sqlparse.DDL) && effect.Kind.Has(sqlparse.DML) && !schema.IsSystemDatabase(name.Database) {
+			c.statements[name] |= effect.Kind
+		}
 		isLeftOver := c.leftovers[name]
 		delete(c.leftovers, name)
 		switch presence := c.presenceOfDatabase(name, e); {
@@ -213,6 +227,33 @@ func (c *tableChecker) checkStatement(e *decode.Event) {
 			c.checkExists(name, e)
 		}
 	}
+}
+
+// checkTriggers reports those that the archive knows the source to have had at the start, that the range's
+// statements fire, and that the backup lacks.
+func (c *tableChecker) checkTriggers(ctx context.Context) error {
+	if len(c.statements) == 0 || c.tables == nil {
+		return nil
+	}
+	source, err := c.sourceHistory(ctx)
+	if err != nil {
+		return err
+	}
+	for _, name := range slices.SortedFunc(maps.Keys(c.statements), func(a, b table.Name) int { return cmp.Compare(a.String(), b.String()) }) {
+		theirs, _ := source.Table(name, c.start.at)
+		ours, _ := c.tables.Table(name, justAfter(c.start.at))
+		// Those of an excluded table matter if they may change an included one.
+		matters := c.transform.Sees(name) || c.loads && c.transform.Sees(table.Name{Database: name.Database})
+		for _, trigger := range theirs.Triggers {
+			isSame := func(other table.Trigger) bool { return table.SameName(other.Name, trigger.Name) }
+			if matters && (c.loads || ours.Triggers != nil) && !slices.ContainsFunc(ours.Triggers, isSame) &&
+				slices.ContainsFunc(c.statements[name].Names(), func(kind string) bool { return strings.EqualFold(kind, trigger.Event) }) {
+				c.report(name, Refused, "the range has statements that fire the trigger %s on %s, which the backup lacks; use a backup with its triggers",
+					sqlparse.QuoteName(trigger.Name), sqlparse.FormatTableName(name.Database, name.Name))
+			}
+		}
+	}
+	return nil
 }
 
 var (

@@ -2,6 +2,8 @@ package restore
 
 import (
 	"cmp"
+	"errors"
+	"slices"
 	"strings"
 
 	"github.com/binlogd/binlogd/internal/mysql/client"
@@ -56,8 +58,7 @@ func (r *Restore) checkReplication(channels []client.Channel, alone bool) Check 
 	return passed(name, "no channel is running")
 }
 
-// checkFilters looks for global replication filters, which a new channel inherits. If they are not
-// visible yet, [Restore.Apply] checks them before it starts the channel.
+// checkFilters looks for global replication filters, which a new channel inherits.
 func (r *Restore) checkFilters(channels []client.Channel) Check {
 	const name = "filters"
 	t := r.target
@@ -65,7 +66,11 @@ func (r *Restore) checkFilters(channels []client.Channel) Check {
 		return refused(name, "the target skips changes that fail (%s=%s); restart it without that option",
 			t.variables["replica_skip_errors"].name, ignored)
 	}
-	switch filters, known := t.globalFilters(channels); {
+	filters, known := t.globalFilters(channels)
+	if !known && r.Plan.Refusal() == nil {
+		filters, known = t.probeFilters(channels)
+	}
+	switch {
 	case !known:
 		return deferred(name, "checked after the channel is created and before it starts")
 	case len(filters) > 0:
@@ -77,6 +82,27 @@ func (r *Restore) checkFilters(channels []client.Channel) Check {
 func refusedFilters(filters []string) Check {
 	return refused("filters", "the target would silently drop or redirect changes (%s); "+
 		"remove its replication filters", strings.Join(filters, ", "))
+}
+
+// probeFilters is for a MySQL server that shows them only in a channel's status. It creates a channel,
+// which it never starts, and removes it again.
+func (t *target) probeFilters(channels []client.Channel) (filters []string, known bool) {
+	if leftover := findRestoreChannel(channels); leftover != nil {
+		return client.ReplicationFilters(leftover), true
+	}
+	name := channelName
+	if !t.version.MySQLAtLeast(8, 0, 0) {
+		name = "" // the default channel needs no settings, and the server has none
+	}
+	if t.exec(t.dialect.ChangeSource(name, "HOST='127.0.0.1'", "PORT=1")) != nil {
+		return nil, false
+	}
+	channels, err := t.channels()
+	i := slices.IndexFunc(channels, func(c client.Channel) bool { return c.Name() == name })
+	if errors.Join(err, t.exec(t.dialect.OnChannel("RESET REPLICA", name, "ALL"))) != nil || i < 0 {
+		return nil, false
+	}
+	return client.ReplicationFilters(channels[i]), true
 }
 
 func (t *target) globalFilters(channels []client.Channel) (filters []string, known bool) {

@@ -6,10 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 
 	"github.com/binlogd/binlogd/binlogstore"
-	"github.com/binlogd/binlogd/internal/mysql/client"
 	"github.com/binlogd/binlogd/internal/point"
 	"github.com/binlogd/binlogd/protocol/binlog"
 	"github.com/binlogd/binlogd/protocol/gtid"
@@ -193,45 +191,4 @@ func (r *Restore) appliedPart(
 		}
 	}
 	return applied, next, nil
-}
-
-// cleanUpKilledRun does the cleanup that a killed run could not.
-func (r *Restore) cleanUpKilledRun(ctx context.Context, channels []client.Channel) error {
-	e := r.previous
-	if findRestoreChannel(channels) == nil && (e == nil || len(e.Undo) == 0 && !e.Compacted) {
-		return nil
-	}
-	if e == nil {
-		e = &record{Unsure: true} // the run had another state directory
-	}
-	r.opts.Log.Info("cleaning up after a killed restore; MySQL may wait up to a minute for the rest of a transaction")
-	err := r.cleanUp(ctx, e, func(status finalStatus) error {
-		if status.at.File == "" || e.Next.File != "" && before(status.at, e.Next) {
-			return nil
-		}
-		e.Next, e.Unsure, e.TemporaryTables, r.previous = status.at, false, status.temporaryTables, e
-		return r.save(e)
-	})
-	if err == nil && e.SchedulerOff && r.target.hasNoEnabledEvent() {
-		err = r.resumeScheduler(e)
-	}
-	if err != nil || r.previous == nil {
-		return err
-	}
-	if e.Compacted && !e.Unsure && r.target.hasTablesOf(e) {
-		e.Fingerprint, _, err = r.target.readFingerprint() // with which this run resumes it
-	}
-	e.Undo, e.Compacted, e.Had = nil, false, gtid.Set{}
-	return errors.Join(err, r.save(e))
-}
-
-// hasTablesOf reports whether no backup has been loaded since a run began, so that its channel's position is that of
-// the tables. MariaDB does not keep that position across a crash, and is resumed by its GTIDs.
-func (t *target) hasTablesOf(run *record) bool {
-	if run.Began == 0 || t.version.MariaDB || !t.grants.seesAllTables() {
-		return false
-	}
-	newest, err := t.value("SELECT UNIX_TIMESTAMP(MAX(create_time)) FROM information_schema.tables WHERE table_schema NOT IN " + systemDatabases)
-	created, errNumber := strconv.ParseInt(newest, 10, 64)
-	return err == nil && errNumber == nil && created <= run.Began
 }

@@ -37,6 +37,12 @@ func justAfter(at binlog.Position) binlog.Position {
 	return at
 }
 
+// sourceHistory returns what the archive itself, and --schema, know of the source's tables up to the start.
+func (r *Restore) sourceHistory(ctx context.Context) (*schema.History, error) {
+	history := schema.NewHistory(r.archive, schema.Options{Supplied: r.opts.Schema})
+	return history, history.Extend(ctx, r.start.at)
+}
+
 // readDefinitions finds those that the target has at the start, and chooses those with which the log is read.
 // Without the privileges for the former, it returns why they are unknown.
 func (r *Restore) readDefinitions(ctx context.Context) (unknown error) {

@@ -36,13 +36,11 @@ func (r *Restore) readRange(ctx context.Context) (*rangeSummary, error) {
 	return reader.rangeSummary, err
 }
 
-// passes counts a block from its index entry alone, if it has nothing for a partial restore. Only
-// MySQL's entries list every GTID.
+// passes counts a block from its index entry alone, if it has nothing for a partial restore.
 func (r *rangeReader) passes(span *binlogstore.Span) bool {
 	restore := r.restore
-	if restore.transform == nil || r.Count == 0 || span.Kind != binlogstore.SpanRun || !span.Listed || span.Loose || span.MayHoldStatements() ||
-		span.GTIDs.Flavor() != gtid.MySQL || !before(span.EndPosition(), restore.start.bounds.End) ||
-		restore.skips != nil || restore.start.requested.GTIDs != nil || span.GTIDs.Overlaps(restore.start.history) || span.GTIDs.Overlaps(restore.target.applied) {
+	if restore.transform == nil || r.Count == 0 || span.Kind != binlogstore.SpanRun || span.Loose || span.MayHoldStatements() ||
+		!before(span.EndPosition(), restore.start.bounds.End) || restore.skips != nil || restore.start.requested.GTIDs != nil || !r.isAllNew(span) {
 		return false
 	}
 	for database, name := range span.Tables() {
@@ -51,9 +49,29 @@ func (r *rangeReader) passes(span *binlogstore.Span) bool {
 		}
 	}
 	size := span.End - span.Position.Offset
-	r.Count, r.Bytes, r.unread, r.lastUnread = r.Count+int64(span.GTIDs.Count()), r.Bytes+size, r.unread+size, span.Position
+	r.Bytes, r.unread, r.lastUnread, r.lastUnreadEnd = r.Bytes+size, r.unread+size, span.Position, span.EndPosition()
 	r.GTIDs.AddSet(span.GTIDs)
+	if span.GTIDs.Flavor() == gtid.MySQL {
+		r.Count += int64(span.GTIDs.Count())
+		return true
+	}
+	r.Uncounted += size
+	for _, last := range span.GTIDs.Tips() {
+		r.serverIDs[last.ServerID] = true
+		r.numbers.Add(last)
+	}
 	return true
+}
+
+// isAllNew reports whether a block's entry shows that neither the backup nor the target has any of it.
+func (r *rangeReader) isAllNew(span *binlogstore.Span) bool {
+	switch {
+	case !span.Listed:
+		return span.IsAnonymous() && exists(r.anonymous)
+	case span.GTIDs.Flavor() == gtid.MySQL:
+		return !span.GTIDs.Overlaps(r.backup.history) && !span.GTIDs.Overlaps(r.target.history)
+	}
+	return len(r.backup.awaited)+len(r.target.awaited) == 0 && !slices.ContainsFunc(span.GTIDs.Tips(), r.numbers.Reached)
 }
 
 // findLast reads the last block that has been passed, if no transaction follows it.
@@ -61,11 +79,13 @@ func (r *rangeReader) findLast(ctx context.Context) error {
 	if r.lastUnread.File == "" || before(r.lastUnread, r.Through.Position) {
 		return nil
 	}
-	for t, err := range r.restore.archive.Transactions(ctx, r.lastUnread, nil) {
-		if err != nil || !r.GTIDs.Contains(t.GTID) {
+	for e, err := range decode.Events(ctx, r.restore.archive, r.lastUnread, decode.Options{Until: r.lastUnreadEnd, HeadersOnly: true}) {
+		if err != nil {
 			return err
+		} else if e.Ends() {
+			t := e.Transaction()
+			r.Through, r.Last, r.lastSent, r.serverIDs[e.Data.ServerID()] = t, t, t, true
 		}
-		r.Through, r.Last, r.lastSent = t, t, t
 	}
 	return nil
 }
@@ -85,8 +105,8 @@ type rangeReader struct {
 	lastServerID uint32
 	// reported and marked are the values of Bytes at the last progress report and milestone.
 	reported, marked int64
-	// lastUnread is the start of the last block that has been passed.
-	lastUnread binlog.Position
+	// lastUnread and lastUnreadEnd are the bounds of the last block that has been passed.
+	lastUnread, lastUnreadEnd binlog.Position
 }
 
 func (r *Restore) newRangeReader(meter *binlogstore.Meter) *rangeReader {

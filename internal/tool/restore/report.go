@@ -57,11 +57,13 @@ type Plan struct {
 	// Notes say how each start, stop and skip was resolved.
 	Notes []string `json:"notes"`
 	// Transactions counts those to apply, and Skipped those to send empty.
-	Transactions int64        `json:"transactions"`
-	Skipped      int64        `json:"skipped_transactions"`
-	Bytes        int64        `json:"bytes"`
-	First        *Transaction `json:"first,omitempty"`
-	Last         *Transaction `json:"last,omitempty"`
+	Transactions int64 `json:"transactions"`
+	Skipped      int64 `json:"skipped_transactions"`
+	Bytes        int64 `json:"bytes"`
+	// Uncounted are the bytes that have none of the tables, and whose transactions are not counted.
+	Uncounted int64        `json:"uncounted_bytes,omitempty"`
+	First     *Transaction `json:"first,omitempty"`
+	Last      *Transaction `json:"last,omitempty"`
 	// Listen is the address that serves the range, and Advertise the one that the target connects to.
 	Listen    string    `json:"listen,omitempty"`
 	Advertise string    `json:"advertise,omitempty"`
@@ -99,7 +101,7 @@ func (p Plan) String() string {
 	}
 	row("Target", "%s, version %s", p.Target, p.ServerVersion)
 	if p.First != nil {
-		row("Apply", "%s, %s of log", formatCounts(p.Transactions, p.Skipped), humanize.Bytes(uint64(p.Bytes)))
+		row("Apply", "%s%s, %s of log", atLeast(p.Uncounted), formatCounts(p.Transactions, p.Skipped), humanize.Bytes(uint64(p.Bytes)))
 		row("First", "%s", p.First.description)
 	}
 	if p.Last != nil {
@@ -121,6 +123,13 @@ func (p Plan) String() string {
 	return strings.Join(lines, "\n")
 }
 
+func atLeast(uncounted int64) string {
+	if uncounted > 0 {
+		return "at least "
+	}
+	return ""
+}
+
 func formatCounts(transactions, skipped int64) string {
 	text := humanize.Comma(transactions) + " " + english.PluralWord(int(transactions), "transaction", "")
 	if skipped > 0 {
@@ -131,9 +140,10 @@ func formatCounts(transactions, skipped int64) string {
 
 // A Result is what one run has done.
 type Result struct {
-	Complete bool  `json:"complete"`
-	Applied  int64 `json:"applied_transactions"`
-	Skipped  int64 `json:"skipped_transactions"`
+	Complete  bool  `json:"complete"`
+	Applied   int64 `json:"applied_transactions"`
+	Skipped   int64 `json:"skipped_transactions"`
+	Uncounted int64 `json:"uncounted_bytes,omitempty"`
 	// Last is the last transaction that this run applied, and Next the first that is left.
 	Last *Transaction `json:"last,omitempty"`
 	Next *Transaction `json:"next,omitempty"`
@@ -170,20 +180,20 @@ func (r *Restore) newResult(
 	result := &Result{
 		Complete: !exists(next), Applied: applied.Count - applied.Skipped, Skipped: applied.Skipped,
 		Last: r.reportOf(ctx, applied.Last), Next: r.reportOf(ctx, next),
-		TemporaryTables: temporaryTables, AbsentFile: r.absentFile(), Failures: r.failures,
+		TemporaryTables: temporaryTables, AbsentFile: r.absentFile(), Failures: r.failures, Uncounted: applied.Uncounted,
 	}
 	result.Applied -= result.failed()
 	return result
 }
 
 func (r Result) String() string {
-	lines := []string{"", "Done: applied " + formatCounts(r.Applied, r.Skipped)}
+	applied := atLeast(r.Uncounted) + formatCounts(r.Applied, r.Skipped)
+	lines := []string{"", "Done: applied " + applied}
 	switch {
 	case !r.Complete:
-		lines[1] = fmt.Sprintf("Not done: applied %s; the next run resumes from %s",
-			formatCounts(r.Applied, r.Skipped), printable.Line(r.Next.Position.String()))
+		lines[1] = fmt.Sprintf("Not done: applied %s; the next run resumes from %s", applied, printable.Line(r.Next.Position.String()))
 	case r.Failures != nil:
-		lines[1] = fmt.Sprintf("Reached the end: applied %s, and %d failed", formatCounts(r.Applied, r.Skipped), r.failed())
+		lines[1] = fmt.Sprintf("Reached the end: applied %s, and %d failed", applied, r.failed())
 	case r.Applied+r.Skipped == 0:
 		lines[1] = "Done: an earlier run applied the whole range, or the backup has it"
 	}

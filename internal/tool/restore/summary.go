@@ -15,7 +15,9 @@ type totals struct {
 	Count, Skipped int64
 	// Bytes includes transactions that the target already has, since they may be sent too.
 	Bytes int64
-	GTIDs gtid.Set
+	// Uncounted are those of Bytes whose transactions Count lacks: only MySQL's GTIDs tell how many an unread block has.
+	Uncounted int64
+	GTIDs     gtid.Set
 	// Last is the last transaction to apply, and Through the last of any kind.
 	Last, Through binlogstore.Transaction
 }

@@ -76,10 +76,12 @@ func (r resolver) skips(ctx context.Context) error {
 	} else if skipped.ranges != nil {
 		p.Repairs = transform.NewRepairs(r.archive, skipped)
 	}
-	if p.Skips, err = r.locateAll(ctx, p.Rules.Applied, skipped.ranges); err != nil {
+	if err := skipped.validate(ctx, r.archive); err != nil {
 		return err
 	}
-	return p.Skips.validate(ctx, r.archive)
+	p.Skips, err = r.locateAll(ctx, p.Rules.Applied, skipped.ranges)
+	p.Skips.Count = skipped.Count
+	return err
 }
 
 // locateAll returns the given ranges together with those of the texts.
