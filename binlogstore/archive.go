@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -35,7 +36,15 @@ type Options struct {
 	// CacheSize bounds the memory for what has been read from a bucket. The default is 256 MiB.
 	CacheSize int64
 
+	// Keys decrypt the archive, and encrypt all that is written to it or its state directory. Keyring
+	// decrypts binlogs that their server has encrypted. Either may be nil.
+	Keys    *Keys
+	Keyring *Keyring
+
 	// The rest is for OpenForWriting.
+
+	// AllowPlaintext lets an archive without Keys import binlogs with a Keyring.
+	AllowPlaintext bool
 
 	// Bucket is the s3://BUCKET/PREFIX that RunCold is to fill, and UploadEvery how
 	// often new transactions follow: by default every two seconds.
@@ -47,6 +56,7 @@ type Options struct {
 	// Idle says that nothing will be fetched, so that readers wait for nothing past the end.
 	Idle bool
 
+	remote bool
 	// These are nil but in tests.
 	dial  remote.Dialer
 	watch func(dir string) (*fsnotify.Watcher, error)
@@ -58,8 +68,7 @@ type Options struct {
 // they can be read even if another process purges them.
 //
 // path may also be s3://BUCKET/PREFIX. That, and a directory whose older files are only
-// in its bucket, take AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and, if they are set,
-// AWS_SESSION_TOKEN, AWS_REGION and AWS_ENDPOINT_URL from the environment.
+// in its bucket, find their credentials, region and endpoint as Amazon's own tools do.
 //
 // ctx can call the opening off, and has no effect afterwards.
 func Open(ctx context.Context, path string, opts Options) (*Archive, error) {
@@ -90,6 +99,9 @@ type Archive struct {
 
 	coldPolicy atomic.Pointer[ColdPolicy]
 	coldFaults jobs.Faults
+	// writingState is held while a state file is replaced. stateEncrypted is whether none is left in plain text.
+	writingState   sync.Mutex
+	stateEncrypted atomic.Bool
 	// holesUnused is what [Writer.SetHolesUnused] has last said.
 	holesUnused atomic.Bool
 	// stop ends the work in the background.
@@ -106,6 +118,7 @@ func (a *Archive) bucketConfig(url string, opts Options) remote.Config {
 
 func open(ctx context.Context, fsys vfs.FS, path string, opts Options) (a *Archive, err error) {
 	config := fileset.Config{StateDir: opts.StateDir, BaseName: opts.BaseName, Follow: opts.Follow, Log: opts.Log, Watch: opts.watch}
+	config.Keys, config.Keyring, config.Remote = opts.Keys.Clone(), opts.Keyring, opts.remote
 	var files *fileset.Set
 	if IsURL(path) {
 		files = fileset.NewWithoutDirectory(fsys, config)

@@ -50,7 +50,7 @@ func (a *Archive) SetColdPolicy(policy ColdPolicy) {
 
 func (a *Archive) policy() ColdPolicy { return *cmp.Or(a.coldPolicy.Load(), &ColdPolicy{}) }
 
-// RunCold compresses, uploads and frees the files of an archive that is open for
+// RunCold compresses, encrypts, uploads and frees the files of an archive that is open for
 // writing, until ctx ends. It never holds up the Writer or a reader, and tries again
 // after every failure; ColdStatus reports those. Before it returns it spends a few
 // seconds on what the bucket still lacks.
@@ -66,12 +66,21 @@ func (a *Archive) RunCold(ctx context.Context) error {
 	if u := a.bucket.Uploader(); u != nil {
 		uploading.Go(func() { u.Run(ctx) })
 	}
+	if a.bucket != nil {
+		uploading.Go(func() {
+			jobs.Repeat(ctx, jobs.Period, new(jobs.Signal), func() bool {
+				a.writer.RepairFrom(ctx, a.bucket.HasFile, a.bucket.Fetch)
+				return true
+			})
+		})
+	}
 	compressor.RemoveLeftovers(a.files)
 	jobs.Repeat(ctx, jobs.Period, &a.files.Relisted, func() bool {
 		var err error
 		if age := a.policy().CompressAfter; age > 0 {
 			err = compressor.CompressOld(ctx, a.files, time.Now().Add(-age))
 		}
+		err = cmp.Or(err, a.encryptInPlace(ctx, time.Now().Add(-closedFor)))
 		return ctx.Err() != nil || a.coldFaults.Note(jobs.Compress, err)
 	})
 	return nil

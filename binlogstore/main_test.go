@@ -18,7 +18,10 @@ import (
 	"github.com/binlogd/binlogd/protocol/binlog"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	check(os.Setenv("AWS_EC2_METADATA_DISABLED", "true"))
+	goleak.VerifyTestMain(m)
+}
 
 // patience bounds a wait for something that is sure to happen.
 const patience = time.Minute

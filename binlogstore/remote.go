@@ -27,7 +27,7 @@ func OpenRemote(ctx context.Context, server Remote, opts Options) (*Archive, err
 	fetching, stop := context.WithCancel(ctx)
 	files := remotefs.New(fetching, server.Name, server.Files, server.Fetch)
 	release := func() { stop(); files.Close() }
-	a, err := open(ctx, files, server.Name, Options{StateDir: fileset.NoStateDir, Log: opts.Log})
+	a, err := open(ctx, files, server.Name, Options{StateDir: fileset.NoStateDir, Log: opts.Log, remote: true})
 	if err != nil {
 		release()
 		return nil, err

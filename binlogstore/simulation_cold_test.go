@@ -231,7 +231,7 @@ func indexPath(name string) string {
 }
 
 func storedCatalog(store objstore.Store) *catalog.Catalog {
-	c, _, err := catalog.Read(context.Background(), store, nil)
+	c, _, err := catalog.Read(context.Background(), catalog.Store{Store: store}, nil)
 	if err != nil {
 		panic(err)
 	}

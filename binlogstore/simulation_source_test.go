@@ -11,6 +11,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/binlogd/binlogd/binlogstore/internal/encryption"
 	"github.com/binlogd/binlogd/internal/vfs"
 	"github.com/binlogd/binlogd/internal/vfs/vfstest"
 	"github.com/binlogd/binlogd/protocol/binlog"
@@ -22,6 +23,8 @@ const archiveDir = "/data/archive"
 type simSource struct {
 	name  string
 	files []rigFile
+	// keys, unless nil, encrypt the archive.
+	keys *Keys
 }
 
 type rigFile struct {
@@ -176,7 +179,7 @@ func (s simSource) checkResumes(d *vfstest.Disk, a *Archive, w *Writer) error {
 		return fmt.Errorf("resuming: %w", err)
 	}
 	for _, f := range s.files {
-		if stored, err := vfs.ReadFile(d, archiveDir+"/"+f.name); err != nil || !bytes.Equal(stored, f.data) {
+		if stored, err := vfs.ReadFile(encryption.NewFS(d, s.keys, nil), archiveDir+"/"+f.name); err != nil || !bytes.Equal(stored, f.data) {
 			return errors.Join(fmt.Errorf("%s is stored as %d bytes that are not the source's %d", f.name, len(stored), len(f.data)), err)
 		}
 	}

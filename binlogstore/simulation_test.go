@@ -92,7 +92,7 @@ func (r simulation) restart(m crashPoint, depth int) error {
 	if depth == 0 {
 		m.disk.SetHook(nil)
 	}
-	a, w, err := openForWriting(context.Background(), m.disk, archiveDir, Options{})
+	a, w, err := openForWriting(context.Background(), m.disk, archiveDir, Options{Keys: r.keys})
 	if err != nil {
 		return fmt.Errorf("%s: %w", m.when, err)
 	}
@@ -126,7 +126,7 @@ func (r simulation) restartBothWays(m crashPoint, salt, depth int) error {
 // life opens a new archive and fetches, trying again after a failure.
 func (r simulation) life(fail func(int, vfstest.Op) error) (*run, error) {
 	p := r.start(crashPoint{disk: vfstest.New(r.seed)}, fail)
-	a, w, err := openForWriting(context.Background(), p.disk, archiveDir, Options{})
+	a, w, err := openForWriting(context.Background(), p.disk, archiveDir, Options{Keys: r.keys})
 	if err != nil {
 		p.note("after a failed start")
 		return p, nil

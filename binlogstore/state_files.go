@@ -1,11 +1,13 @@
 package binlogstore
 
 import (
+	"bytes"
 	"context"
 	"io/fs"
+	"path/filepath"
 	"slices"
-	"strings"
 
+	"github.com/binlogd/binlogd/binlogstore/internal/localdir"
 	"github.com/binlogd/binlogd/binlogstore/internal/sidecar"
 	"github.com/binlogd/binlogd/internal/vfs"
 )
@@ -65,7 +67,12 @@ func (a *Archive) ReadState(name string) ([]byte, error) {
 	return nil, fs.ErrNotExist
 }
 
-// WriteState durably replaces such a file. It returns [ErrNotOwned] unless the archive is managed.
+// ReadStateOf is ReadState for the archive in another directory, which is decrypted with a's keys.
+func (a *Archive) ReadStateOf(dir, name string) ([]byte, error) {
+	return vfs.ReadFile(a.files.FS, filepath.Join(dir, localdir.StateDirName, name))
+}
+
+// WriteState durably replaces such a file, encrypted if the archive is. It returns [ErrNotOwned] unless the archive is managed.
 func (a *Archive) WriteState(name, content string) error {
 	if !a.Owned() {
 		return ErrNotOwned
@@ -73,5 +80,7 @@ func (a *Archive) WriteState(name, content string) error {
 	if u := a.bucket.Uploader(); u != nil {
 		defer u.NoteStateChange()
 	}
-	return vfs.Replace(a.files.FS, a.files.Dir.StatePath(name), strings.NewReader(content))
+	a.writingState.Lock()
+	defer a.writingState.Unlock()
+	return vfs.Replace(a.files.FS, a.files.Dir.StatePath(name), bytes.NewReader(a.files.Keys.Seal([]byte(content))))
 }

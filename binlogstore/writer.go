@@ -3,6 +3,7 @@ package binlogstore
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/binlogd/binlogd/binlogstore/internal/appender"
 	"github.com/binlogd/binlogd/binlogstore/internal/fileset"
@@ -42,7 +43,10 @@ func OpenForWriting(ctx context.Context, dir string, opts Options) (*Archive, *W
 }
 
 func openForWriting(ctx context.Context, fsys vfs.FS, dir string, opts Options) (*Archive, *Writer, error) {
-	w, files, err := appender.Open(fsys, dir, opts.Log, opts.Idle)
+	if err := checkKeys(fsys, dir, opts); err != nil {
+		return nil, nil, err
+	}
+	w, files, err := appender.Open(fsys, dir, fileset.Config{Log: opts.Log, Keys: opts.Keys.Clone(), Keyring: opts.Keyring}, opts.Idle)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -50,6 +54,9 @@ func openForWriting(ctx context.Context, fsys vfs.FS, dir string, opts Options) 
 	a := newArchive(files, stop)
 	a.writer, a.idle = &Writer{Appender: w, archive: a}, opts.Idle
 	if a.bucket, err = remote.Join(ctx, files, a.bucketConfig(opts.Bucket, opts)); err == nil {
+		err = a.startEncrypting()
+	}
+	if err == nil {
 		err = w.Recover(working)
 	}
 	if err != nil {
@@ -80,11 +87,15 @@ func (w *Writer) Checkpoint() binlog.Position {
 //
 // Source stays as it is. Checkpoint is forgotten if the archive's end changes.
 func (w *Writer) Import(ctx context.Context, paths []string, progress ProgressFunc) ([]ImportResult, error) {
-	return w.importer().Import(ctx, paths, func(done, total int64) {
+	results, err := w.importer().Import(ctx, paths, func(done, total int64) {
 		if progress != nil {
 			progress("importing", done, total)
 		}
 	})
+	if err == nil {
+		err = w.archive.encryptInPlace(ctx, time.Now().Add(time.Hour))
+	}
+	return results, err
 }
 
 func (w *Writer) importer() *importer.Importer {

@@ -67,7 +67,7 @@ func TestSuppliedDirectoryIsNeverWritten(t *testing.T) {
 func TestNewerFormatIsRefused(t *testing.T) {
 	dir := t.TempDir()
 	must(t, os.Mkdir(filepath.Join(dir, ".binlogd"), 0o700))
-	must(t, os.WriteFile(filepath.Join(dir, ".binlogd", "manifest.json"), []byte(`{"version":2,"source":7}`), 0o600))
+	must(t, os.WriteFile(filepath.Join(dir, ".binlogd", "manifest.json"), []byte(`{"version":3,"source":7}`), 0o600))
 	_, _, err := OpenForWriting(t.Context(), dir, Options{})
 	wantError(t, err, "use a newer binlogd")
 	_, err = Open(t.Context(), dir, Options{})

@@ -26,6 +26,9 @@ log-format: text
 # source-password-file: source.password
 # source-compress: zstd
 
+# `binlogd keygen -o archive.key` makes the key for an encrypted archive.
+# encryption-key-file: archive.key
+
 # Nothing is deleted without these. Age spares what a replica needs; size does not.
 # keep-within: 14d
 # max-size: 500GB

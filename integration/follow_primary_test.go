@@ -170,16 +170,14 @@ func TestFollowerStoresEncryptedBinlogsInPlainText(t *testing.T) {
 			options = []string{"--plugin-load-add=file_key_management", "--file-key-management-filename=" + keys, "--encrypt-binlog=ON"}
 		}
 		origin := harness.Start(t, v, options...)
-		f := newFetcher(t, origin.Endpoint).start(t)
+		f := newFetcher(t, origin.Endpoint)
+		f.config.AllowPlaintext = true
+		f.start(t)
 		// The follower resumes from a file's head, and from its middle.
 		for i, statements := range [][]string{nil, createTable, {"FLUSH BINARY LOGS"}, {insertRow(1)}} {
 			origin.Exec(t, statements...)
 			origin.AwaitCheckpoint(t)
-			f.await(t, "the source's end", func(following.Status) bool {
-				// SHOW BINARY LOGS would count MySQL's encryption header too.
-				end := origin.Query(t, "SHOW MASTER STATUS")[0]
-				return f.end() == harness.ParsePosition(t, end[0], end[1])
-			})
+			f.await(t, "the source's end", func(following.Status) bool { return f.end() == origin.End(t) })
 			killDumps(t, origin)
 			f.await(t, "a new dump", func(s following.Status) bool { return s.Reconnects > int64(i) })
 		}

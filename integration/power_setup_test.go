@@ -17,8 +17,8 @@ import (
 
 // A powerScenario is what binlogd is doing when the power goes.
 type powerScenario struct {
-	serverOptions, args          []string
-	rewrites, compresses, purges bool
+	serverOptions, args                    []string
+	rewrites, compresses, purges, encrypts bool
 }
 
 // A powerFixture is a semi-sync relay on a disk that can lose power. Between two cuts it
@@ -31,6 +31,7 @@ type powerFixture struct {
 	load     *committers
 	resume   func()
 	serverID string
+	keyFlags []string
 	// served has, for each reader since the last check, a function that waits for all that it was sent.
 	served []func() transcript
 }
@@ -45,7 +46,10 @@ func newPowerFixture(t *testing.T, v harness.Version, s powerScenario) *powerFix
 	}
 	r.primary.SetGlobal(t, waits, 0)
 	r.link = harness.NewProxy(t, r.primary.Endpoint)
-	r.relay = harness.NewRelay(t, r.link.Endpoint, "tls=disabled", append(s.args, "--semi-sync")...)
+	if s.encrypts {
+		r.keyFlags = []string{harness.NewKey(t)}
+	}
+	r.relay = harness.NewRelay(t, r.link.Endpoint, "tls=disabled", slices.Concat(s.args, r.keyFlags, []string{"--semi-sync"})...)
 	r.relay.Dir = filepath.Join(r.disk.dir, "archive")
 
 	first := r.primary

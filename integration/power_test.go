@@ -31,6 +31,7 @@ var powerScenarios = map[string]powerScenario{
 	"no checksums": {serverOptions: []string{"--binlog-checksum=NONE", "--loose-gtid-mode=OFF"}},
 	"rewriting":    {rewrites: true},
 	"compressing":  {args: []string{"--compress-after", "0"}, compresses: true},
+	"encrypting":   {encrypts: true},
 	"purging":      {args: []string{"--max-size", "100KB"}, serverOptions: []string{"--binlog-checksum=NONE"}, purges: true},
 }
 
@@ -68,7 +69,7 @@ func (r *powerFixture) requireResumes(t *testing.T) {
 		t.Errorf("the primary has confirmed commits without an acknowledgement: %v", status)
 	}
 	r.relay.Stop(t)
-	harness.MustRun(t, harness.BinlogdCommand(t, "verify", r.relay.Dir))
+	harness.MustRun(t, harness.BinlogdCommand(t, append([]string{"verify", r.relay.Dir}, r.keyFlags...)...))
 	r.relay.Start(t)
 	switch compressed, _ := filepath.Glob(filepath.Join(r.relay.Dir, "*.zst")); {
 	case r.compresses && len(compressed) == 0:
@@ -77,7 +78,7 @@ func (r *powerFixture) requireResumes(t *testing.T) {
 		t.Error("nothing was purged")
 	case r.rewrites:
 		requireEachOnce(t, r.primary.Version, r.relay.Dir)
-	case !r.compresses && !r.purges:
+	case !r.compresses && !r.purges && !r.encrypts:
 		requireMirror(t, r.relay, r.primary)
 	}
 }

@@ -32,8 +32,11 @@ func TestSemiSyncKeepsEveryConfirmedCommit(t *testing.T) {
 	t.Parallel()
 	harness.EachVersion(t, func(t *testing.T, v harness.Version) {
 		var args []string
-		if v == harness.MySQL80 {
+		switch v {
+		case harness.MySQL80:
 			args = []string{"--source-compress", "zlib"} // Acknowledgements restart the frames' numbering too.
+		case harness.MySQL96, harness.MariaDB118:
+			args = []string{harness.NewKey(t)}
 		}
 		r, random := newSemiSyncFixture(t, v, args...), seeded(t)
 		writers := startCommitters(t, r.primary.Endpoint, 6)

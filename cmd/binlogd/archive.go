@@ -62,6 +62,9 @@ func (s source) read(read func(*binlogstore.Archive) error) error {
 	if err := config.Read(settings.Bind, s.cmd.Flags()); err != nil {
 		return err
 	}
+	if err := settings.LoadKeys(); err != nil {
+		return err
+	}
 	settings.Options.Log = newQuietLogger(settings.Log, s.cmd.ErrOrStderr())
 	archive, err := s.open(settings.Options)
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/binlogd/binlogd/binlogstore"
 	"github.com/binlogd/binlogd/internal/daemon/config"
@@ -38,19 +39,34 @@ to interrupt an import and run it again.`,
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return failed(runImport(cmd, args[0], args[1:], asJSON))
+			var settings config.Archive
+			if err := config.Read(bindImport(&settings), cmd.Flags()); err != nil {
+				return err
+			}
+			if err := settings.LoadKeys(); err != nil {
+				return err
+			}
+			return failed(runImport(cmd, args[0], args[1:], settings.Options, asJSON))
 		},
 	}
 	config.BindJSON(cmd.Flags(), &asJSON)
+	bindImport(new(config.Archive))(cmd.Flags())
 	return cmd
 }
 
-func runImport(cmd *cobra.Command, dir string, paths []string, asJSON bool) (err error) {
+func bindImport(settings *config.Archive) func(*pflag.FlagSet) {
+	return func(flags *pflag.FlagSet) {
+		settings.BindKeys(flags)
+		settings.BindPlaintext(flags)
+	}
+}
+
+func runImport(cmd *cobra.Command, dir string, paths []string, options binlogstore.Options, asJSON bool) (err error) {
 	if info, err := os.Stat(dir); err == nil && !info.IsDir() {
 		return fmt.Errorf("%s is a file; name the archive's directory first, and then the files to import", dir)
 	}
-	log := newQuietLogger(config.Log{Level: "warn"}, cmd.ErrOrStderr())
-	archive, writer, err := binlogstore.OpenForWriting(cmd.Context(), dir, binlogstore.Options{Log: log})
+	options.Log = newQuietLogger(config.Log{Level: "warn"}, cmd.ErrOrStderr())
+	archive, writer, err := binlogstore.OpenForWriting(cmd.Context(), dir, options)
 	if err != nil {
 		return err
 	}

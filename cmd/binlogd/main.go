@@ -82,7 +82,7 @@ func connectOutputs(root *cobra.Command, stdout, stderr io.Writer, logs *logqueu
 	root.SetErr(ignoringClosedPipe(stderr))
 	for _, cmd := range root.Commands() {
 		switch cmd.Name() {
-		case "events", "find", "history", "flashback", "restore", "filter-dump":
+		case "events", "find", "history", "flashback", "restore", "filter-dump", "keygen":
 			cmd.SetOut(stdout) // these stop when their reader exits
 		case "serve":
 			cmd.SetErr(logs)
@@ -101,7 +101,7 @@ func newRootCommand() *cobra.Command {
 	root.AddCommand(
 		newServeCommand(), newStatusCommand(), newLsCommand(), newVerifyCommand(), newImportCommand(),
 		newPurgeCommand(), newEventsCommand(), newFindCommand(), newHistoryCommand(), newSchemaCommand(),
-		newFlashbackCommand(), newRestoreCommand(), newFilterDumpCommand(), newVersionCommand(),
+		newFlashbackCommand(), newRestoreCommand(), newFilterDumpCommand(), newKeygenCommand(), newVersionCommand(),
 	)
 	for _, cmd := range root.Commands() {
 		config.RefuseBlanks(cmd)

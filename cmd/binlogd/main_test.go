@@ -28,6 +28,7 @@ func TestScripts(t *testing.T) {
 			env.Setenv("RECORDED", filepath.Join(root, "testdata", "recorded"))
 			env.Setenv("HOME", env.WorkDir) // for the cache directory
 			env.Setenv("TZ", "UTC")
+			env.Setenv("AWS_EC2_METADATA_DISABLED", "true")
 			env.Setenv("BINLOGD_HTTP", "off")
 			// A copy that scripts may corrupt.
 			return os.CopyFS(filepath.Join(env.WorkDir, "logs"), os.DirFS(filepath.Join(root, "examples", "mysql-8.4")))

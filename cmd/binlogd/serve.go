@@ -29,8 +29,8 @@ DIR may also be an s3://BUCKET/PREFIX that another binlogd uploads to.
 
 Every flag is also an environment variable (--state-dir is BINLOGD_STATE_DIR) and
 a key in the configuration file. Flags override variables, which override the file.
-SIGHUP reloads accounts, replay policies, rates, certificates, retention and the
-source.`,
+SIGHUP reloads accounts, replay policies, rates, certificates, keys, retention and
+the source.`,
 		Example: `  binlogd serve /backup/binlogs
   binlogd serve /var/lib/mysql --listen :3307 --password-file repl.password
   binlogd serve /srv/archive --source 'mysql://binlogd@db1?ca=ca.pem' --source-password-file db1.password`,

@@ -36,6 +36,7 @@ var benchmarks = []struct {
 	{"semisync", semiSyncCommits},
 	{"link", slowLink},
 	{"cold", coldStorage},
+	{"encryption", encryptedArchives},
 	{"events", printRows},
 	{"schema", schemaHistory},
 	{"restore", restoreOntoABackup},

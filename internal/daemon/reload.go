@@ -65,7 +65,7 @@ func (d *Daemon) apply(ctx context.Context, cfg config.Config) error {
 	if (cfg.Source == nil) != (d.replica == nil) {
 		return errors.New("a source can be changed by a reload, but adding or removing one takes a restart")
 	}
-	if err := cmp.Or(cfg.CheckComplete(d.current), d.checkRetention(cfg.Retention), d.checkCold(cfg.Cold)); err != nil {
+	if err := cmp.Or(cfg.CheckComplete(d.current), d.checkRetention(cfg.Retention), d.checkCold(cfg.Cold), d.archive.CheckKeys(cfg.Archive.Keys)); err != nil {
 		return err
 	}
 	if cfg.HTTPAccess.UsesTLS() != d.started.HTTPAccess.UsesTLS() {
@@ -78,6 +78,9 @@ func (d *Daemon) apply(ctx context.Context, cfg config.Config) error {
 	if err := d.server.ReloadContext(ctx, d.serverConfig(cfg.Server)); err != nil {
 		return err
 	}
+	if err := d.archive.SetKeys(cfg.Archive.Keys); err != nil {
+		return err
+	}
 	if d.http != nil {
 		d.http.SetCredentials(credentials)
 	}
@@ -87,7 +90,7 @@ func (d *Daemon) apply(ctx context.Context, cfg config.Config) error {
 		d.replica.Reload(d.sourceConfig(*cfg.Source))
 	}
 	if cfg.NeedsRestart(d.started) {
-		d.log.Warn("settings other than accounts, replay policies, rates, TLS, retention and the source have changed; " +
+		d.log.Warn("settings other than accounts, replay policies, rates, TLS, keys, retention and the source have changed; " +
 			"they take effect at the next start")
 	}
 	return nil

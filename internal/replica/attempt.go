@@ -167,7 +167,7 @@ func (a *attempt) connect() (err error) {
 		return err
 	}
 	a.tracker.update(func(s *Status) { s.Source = a.server.Source })
-	if err := a.server.check(a.config); err != nil {
+	if err := cmp.Or(a.server.check(a.config), a.checkEncryption(a.server)); err != nil {
 		return err
 	}
 	a.clockLead, err = clockLead(a.conn)

@@ -56,6 +56,9 @@ type Config struct {
 	// AcceptUnlogged are GTIDs that a MySQL source may have executed without logging them.
 	// They are then recorded as older than the archive.
 	AcceptUnlogged gtid.Set
+	// AllowPlaintext follows a source that encrypts its binlogs into an archive that does not.
+	AllowPlaintext bool
+
 	// ServerID, which must not be 0, and ServerUUID are binlogd's own.
 	ServerID   uint32
 	ServerUUID string

@@ -194,8 +194,7 @@ func (f *dumpReader) nextList() (binlog.Event, error) {
 
 // replaceEncryption deals with the second event of an encrypted MariaDB file. What
 // follows arrives in plain text, which any reader that met this event would try
-// to decrypt. So it makes way for the Gtid_list, which readers expect there, and
-// a nameless Binlog_checkpoint of its size keeps all later offsets the source's.
+// to decrypt.
 func (f *dumpReader) replaceEncryption(e binlog.Event) (piece, error) {
 	if e.EndPosition() == 0 {
 		return piece{kind: stored}, nil // only repeated for a start in mid-file
@@ -203,23 +202,15 @@ func (f *dumpReader) replaceEncryption(e binlog.Event) (piece, error) {
 	if e.Size() < f.format.MinEventSize() || f.at.Offset != binlog.FirstOffset+int64(len(f.description)) {
 		return piece{}, f.invalid(errors.New("an unexpected Start_encryption event"))
 	}
-	filler := make(binlog.Event, len(e))
-	copy(filler, e[:binlog.HeaderSize])
-	f.at.Offset += int64(len(filler))
+	start := slices.Clone(e)
+	f.at.Offset += int64(len(start))
 	list, err := f.nextList()
 	if err != nil {
 		return piece{}, err
 	} else if list == nil {
 		return piece{}, f.invalid(errors.New("no Gtid_list follows the Start_encryption event"))
 	}
-	const typeOffset = 4
-	filler[typeOffset] = byte(binlog.TypeBinlogCheckpoint)
-	filler.SetFlags(0)
-	filler.SetEndPosition(uint32(f.at.Offset))
-	list.SetEndPosition(uint32(f.at.Offset) - uint32(len(filler)))
-	f.format.Seal(filler)
-	f.format.Seal(list)
-	return piece{kind: stored, bytes: append(list, filler...), first: true}, nil
+	return piece{kind: stored, bytes: binlog.WithoutEncryption(f.format, start, list), first: true}, nil
 }
 
 // A invalidEventError is a Cause that remembers what it was made from.

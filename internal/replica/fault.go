@@ -64,12 +64,13 @@ const (
 	Renamed   Kind = "renamed"   // the source's binlogs have another base name
 	Duplicate Kind = "duplicate" // another server has binlogd's id
 	Corrupt   Kind = "corrupt"   // the end of the archive is damaged
+	Plaintext Kind = "plaintext" // the source encrypts its binlogs, and the archive would not
 	BadStart  Kind = "bad_start" // Config.From names no file of the source
 )
 
 func (k Kind) state() State {
 	switch k {
-	case Diverged, Gap, Renamed, Duplicate, Corrupt, BadStart:
+	case Diverged, Gap, Renamed, Duplicate, Corrupt, Plaintext, BadStart:
 		return Stopped
 	case DiskFull, DiskError:
 		return Paused

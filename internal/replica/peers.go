@@ -120,7 +120,7 @@ func (p *peer) refresh(ctx context.Context, f *Follower, to target) {
 		pause = p.tlsPause
 	}
 	p.redialAt = time.Now().Add(pause)
-	if slices.Contains([]Kind{Login, TLS, NoBinlog, Unsupported}, cause.Kind) {
+	if slices.Contains([]Kind{Login, TLS, NoBinlog, Unsupported, Plaintext}, cause.Kind) {
 		p.misconfigured = fmt.Sprintf("binlogd cannot fail over to %s: %v", to.url.Address, cause)
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/binlogd/binlogd/internal/mysql/client"
-	"github.com/binlogd/binlogd/internal/retry"
 	"github.com/binlogd/binlogd/protocol/binlog"
 )
 
@@ -27,6 +26,9 @@ type sourcePoller struct {
 	url     client.URL
 	every   time.Duration
 	tracker *statusTracker
+	// requests cut a pause short, and answered is closed after the look that follows.
+	requests chan chan struct{}
+	answered chan struct{}
 
 	mu     sync.Mutex
 	server *server
@@ -41,14 +43,14 @@ type sourcePoller struct {
 
 func newSourcePoller(a *attempt) *sourcePoller {
 	return &sourcePoller{
-		dial: a.dial, url: a.url, every: pollHeartbeats * a.config.Heartbeat, tracker: a.tracker,
+		dial: a.dial, url: a.url, every: pollHeartbeats * a.config.Heartbeat, tracker: a.tracker, requests: make(chan chan struct{}),
 		server: new(a.server), behind: true, filters: a.checked.logging.filters, filtersAsked: a.checked.logging.filtersAsked,
 	}
 }
 
 func (s *sourcePoller) run(ctx context.Context) {
 	// A source that only had a moment's backlog is never asked for its files.
-	for delay := s.every / pollHeartbeats; retry.Sleep(ctx, delay) == nil; delay = s.every {
+	for delay := s.every / pollHeartbeats; s.pause(ctx, delay); delay = s.every {
 		if err := s.watch(ctx); ctx.Err() == nil {
 			s.tracker.log.WithError(err).Debug("cannot watch the source's settings")
 		}
@@ -66,15 +68,49 @@ func (s *sourcePoller) watch(ctx context.Context) error {
 		if err := s.ask(conn); err != nil {
 			return err
 		}
+		s.answer()
 		if err := s.askFilters(conn); err != nil {
 			return err
 		}
 		if err := s.measure(conn); err != nil {
 			return err
 		}
-		if retry.Sleep(ctx, s.every) != nil {
+		if !s.pause(ctx, s.every) {
 			return nil
 		}
+	}
+}
+
+// pause reports false once ctx has ended.
+func (s *sourcePoller) pause(ctx context.Context, delay time.Duration) bool {
+	s.answer()
+	select {
+	case s.answered = <-s.requests:
+	case <-time.After(delay):
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
+}
+
+func (s *sourcePoller) answer() {
+	if s.answered != nil {
+		close(s.answered)
+		s.answered = nil
+	}
+}
+
+// refresh is askNow over the poller's own connection. It waits for one heartbeat at most, since commits may be waiting for the caller.
+func (s *sourcePoller) refresh(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, s.every/pollHeartbeats)
+	defer cancel()
+	answered := make(chan struct{})
+	select {
+	case s.requests <- answered:
+	case <-ctx.Done():
+	}
+	select {
+	case <-answered:
+	case <-ctx.Done():
 	}
 }
 

@@ -17,6 +17,8 @@ import (
 const (
 	// batchSize is how many bytes of small events go to the Writer in one call.
 	batchSize = 64 << 10
+	// clockTolerance covers whole seconds, and a difference between the clocks that counts as none.
+	clockTolerance = 4 * time.Second
 	// maxUnsynced is how much of a backlog one sync covers.
 	maxUnsynced = 16 << 20
 
@@ -133,12 +135,25 @@ func (r *receiver) begin() error {
 			return err
 		}
 	}
+	if err := r.checkNewFile(); err != nil {
+		return err
+	}
 	opts := binlogstore.BeginOptions{AcceptGap: file == r.config.AcceptGap}
 	if err := r.stored(r.sink.Begin(binlog.Position{File: file, Offset: binlog.FirstOffset}, opts)); err != nil {
 		return err
 	}
 	r.modeChecked = false
 	return r.add(piece{bytes: r.feed.description})
+}
+
+// checkNewFile asks whether encryption has been turned on, which starts a new file, unless the last answer is newer than that.
+func (r *receiver) checkNewFile() error {
+	begun := time.Unix(int64(r.feed.description.Timestamp()), 0).Add(-r.clockLead)
+	if !r.server.mayEncrypt || !r.storesPlaintext() || !r.progressed || r.server.asked.Sub(begun) > clockTolerance {
+		return nil
+	}
+	r.poller.refresh(r.ctx)
+	return r.adopt(r.poller.latest())
 }
 
 func (r *receiver) add(p piece) error {
@@ -322,7 +337,7 @@ func (r *receiver) adopt(now *server) error {
 	if now.resets != r.server.resets || r.config.SemiSync && now.hasSemiSync && !r.server.hasSemiSync {
 		return errStartOver
 	}
-	if err := r.recheckLogging(*now); err != nil {
+	if err := cmp.Or(r.checkEncryption(*now), r.recheckLogging(*now)); err != nil {
 		return err
 	}
 	r.server = *now

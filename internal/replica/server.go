@@ -32,6 +32,8 @@ type server struct {
 	logging      logging
 	// transformed is whether it is a binlogd that filters, renames or masks this account's stream.
 	transformed bool
+	// encrypts is whether it encrypts its binlogs, and mayEncrypt whether it can begin to without a restart.
+	encrypts, mayEncrypt bool
 }
 
 // Unlike SHOW BINARY LOGS, this is answered even while commits wait for an
@@ -40,7 +42,7 @@ const variablesQuery = "SHOW GLOBAL VARIABLES WHERE Variable_name IN (" +
 	"'server_id', 'server_uuid', 'log_bin', 'gtid_mode', 'read_only', " +
 	"'hostname', 'port', 'log_slave_updates', 'log_replica_updates', " +
 	"'binlog_format', 'binlog_row_image', 'binlog_row_metadata', 'binlog_storage_engine', 'binlog_do_db', 'binlog_ignore_db', " +
-	"'binlogd_transformed', 'rpl_semi_sync_master_enabled', 'rpl_semi_sync_source_enabled')"
+	"'binlog_encryption', 'encrypt_binlog', 'binlogd_transformed', 'rpl_semi_sync_master_enabled', 'rpl_semi_sync_source_enabled')"
 
 const statusQuery = "SHOW GLOBAL STATUS WHERE Variable_name IN ('Com_reset', 'Slaves_running', 'wsrep_connected', " +
 	"'Com_slave_start', 'Com_replica_start', 'Com_start_slave', 'Com_start_all_slaves')"
@@ -73,6 +75,7 @@ func describe(conn *client.Conn, url client.URL) (server, error) {
 		ReadOnly: values["read_only"] != "OFF", TLS: conn.Encrypted(), Compression: string(conn.Compression()),
 	}}
 	s.logsReplicated = cmp.Or(values["log_replica_updates"], values["log_slave_updates"]) == "ON"
+	s.encrypts, s.mayEncrypt = cmp.Or(values["binlog_encryption"], values["encrypt_binlog"]) == "ON", values["binlog_encryption"] != "" && !s.isBinlogd()
 	s.hostPort = values["hostname"] + ":" + values["port"]
 	s.hasSemiSync, s.waitsForAcks = semiSync != "" && !s.isBinlogd(), semiSync == "ON"
 	s.binlogEngine, s.transformed = values["binlog_storage_engine"], values["binlogd_transformed"] == "ON"
@@ -145,6 +148,18 @@ func (s server) check(config Config) error {
 		return nil
 	}
 }
+
+// checkEncryption refuses to store in plain text what the server encrypts.
+func (a *attempt) checkEncryption(s server) error {
+	if s.encrypts && a.storesPlaintext() {
+		return faultf(Plaintext, "restart binlogd with --encryption-key-file (binlogd keygen makes one), or run with --allow-plaintext",
+			"%s encrypts its binlogs, and the archive would hold them in plain text", s.Address)
+	}
+	return nil
+}
+
+// storesPlaintext is false if the operator has accepted that.
+func (a *attempt) storesPlaintext() bool { return !a.archive.Encrypted() && !a.config.AllowPlaintext }
 
 // clockLead returns how far the source's clock is ahead of ours.
 func clockLead(conn *client.Conn) (time.Duration, error) {

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 	"sync"
 	"time"
@@ -131,7 +130,7 @@ func Import(ctx context.Context, into *binlogstore.Archive, dir string) error {
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
 		return err
 	}
-	theirs, err := parseStore(os.ReadFile(filepath.Join(dir, ".binlogd", storeName)))
+	theirs, err := parseStore(into.ReadStateOf(dir, storeName))
 	if err != nil {
 		return fmt.Errorf("%s: %w", dir, err)
 	}

@@ -36,7 +36,7 @@ type Bucket struct {
 // describeCold returns nil for an archive that is neither compressed nor in a bucket.
 func (m *Monitor) describeCold(now time.Time) *Cold {
 	s := m.archive.ColdStatus()
-	if s.Bucket == "" && s.CompressAfter == 0 {
+	if s.Bucket == "" && s.CompressAfter == 0 && len(s.Faults) == 0 {
 		return nil
 	}
 	c := &Cold{

@@ -25,6 +25,7 @@ const (
 	ArchiveEmpty        ConditionKind = "archive_empty"
 	DiskProblem         ConditionKind = "disk"
 	ColdFailing         ConditionKind = "cold_storage"
+	Unencrypted         ConditionKind = "unencrypted"
 	RetentionProblem    ConditionKind = "retention"
 	ReloadFailed        ConditionKind = "reload_failed"
 	ReplayUnresolved    ConditionKind = "replay_unresolved"
@@ -34,7 +35,7 @@ const (
 // ConditionKinds lists all kinds, worst first.
 var ConditionKinds = []ConditionKind{
 	NotFetching, MultiplePrimaries, HistoryLost, ArchiveBroken, ArchiveEmpty, DiskProblem, ColdFailing,
-	RetentionProblem, ReloadFailed, ReplayUnresolved, FailoverUnavailable,
+	Unencrypted, RetentionProblem, ReloadFailed, ReplayUnresolved, FailoverUnavailable,
 }
 
 // WatchConditions adds a function that is called for each report. Each condition that it returns makes the

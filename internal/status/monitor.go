@@ -56,7 +56,7 @@ func (m *Monitor) Source() *Source {
 // Report returns the current state. It reads no binlog.
 func (m *Monitor) Report() Report {
 	r := Report{Time: time.Now().UTC(), Archive: m.describeArchive(), Source: m.Source(), Readers: []Reader{}}
-	r.Retention, r.Cold = m.describeRetention(), m.describeCold(r.Time)
+	r.Retention, r.Cold, r.Encryption = m.describeRetention(), m.describeCold(r.Time), m.describeEncryption()
 	if r.Archive.hasDisk() {
 		r.Disk = measureDisk(m.dir)
 	}

@@ -39,6 +39,8 @@ type Report struct {
 	Retention *retention.Report `json:"retention,omitempty"`
 	// Cold is nil for an archive that is neither compressed nor in a bucket.
 	Cold *Cold `json:"cold,omitempty"`
+	// Encryption is nil without keys.
+	Encryption *Encryption `json:"encryption,omitempty"`
 	// Schema is nil for a server that is not run by the daemon.
 	Schema *Schema `json:"schema,omitempty"`
 }

@@ -55,6 +55,7 @@ func (r Report) Sections() (sections []Section) {
 		section("Disk", []string{r.describeDisk()})
 	}
 	section("Bucket", r.Cold.rows()...)
+	section("Encrypted", r.Encryption.rows()...)
 	section("Tables", r.Schema.rows()...)
 	section("Retention", r.retentionRows()...)
 	section("Serving", []string{r.describeServer()})

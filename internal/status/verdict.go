@@ -35,6 +35,7 @@ func (r *Report) setVerdict() {
 		{ArchiveEmpty, onlyIf(!r.Ready, "the archive holds no binlog yet")},
 		{DiskProblem, onlyIf(r.Archive.hasDisk(), r.Disk.warning())},
 		{ColdFailing, r.Cold.warning(r.Time)},
+		{Unencrypted, r.Encryption.warning()},
 		{RetentionProblem, r.retentionWarning()},
 	}, r.Conditions...))
 	r.Causes = make([]string, len(r.Conditions))

@@ -36,12 +36,25 @@ func Sync(fsys FS, path string) error {
 	return errors.Join(f.Sync(), f.Close())
 }
 
-const temporarySuffix = ".new"
+// A Rewriter is a File that does not store its bytes as they are given.
+type Rewriter interface{ Rewrite(from, to int64) error }
+
+// Rewrite writes a range of a file again as it is stored, so that the next sync covers it.
+func Rewrite(f File, from, to int64) error {
+	if stored, ok := f.(Rewriter); ok {
+		return stored.Rewrite(from, to)
+	}
+	_, err := io.Copy(io.NewOffsetWriter(f, from), io.NewSectionReader(f, from, to-from))
+	return err
+}
+
+// TemporarySuffix ends the name of a file until Replace has finished it.
+const TemporarySuffix = ".new"
 
 // Replace gives a file new content atomically and durably: a crash leaves the old file or the
 // new one. Only one caller at a time may replace a given path.
 func Replace(fsys FS, path string, content io.Reader) error {
-	temporary := path + temporarySuffix
+	temporary := path + TemporarySuffix
 	err := Stage(fsys, temporary, func(w io.Writer) error {
 		_, err := io.Copy(w, content)
 		return err
@@ -60,7 +73,7 @@ func ReplacePrivate(fsys FS, path, content string) error {
 // replaceWithMode is Replace for a file with other permissions than FS.Create gives. They are
 // set before any content is written.
 func replaceWithMode(fsys FS, path string, content []byte, mode fs.FileMode) error {
-	f, err := fsys.Create(path + temporarySuffix)
+	f, err := fsys.Create(path + TemporarySuffix)
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,10 @@
 package binlog
 
-import "github.com/binlogd/binlogd/protocol/gtid"
+import (
+	"slices"
+
+	"github.com/binlogd/binlogd/protocol/gtid"
+)
 
 // A Header holds the header fields of an event to be built. The size follows from the body.
 type Header struct {
@@ -73,4 +77,16 @@ func gtidListBody(state gtid.Set) []byte {
 func ClearCreated(e Event) {
 	const createdOffset = HeaderSize + 2 + serverVersionSize
 	clear(e[createdOffset : createdOffset+4])
+}
+
+// WithoutEncryption returns what stands, in a decrypted MariaDB file, for its Start_encryption event and the
+// Gtid_list after it. The list comes first, where readers expect it, and a nameless Binlog_checkpoint keeps all later offsets.
+func WithoutEncryption(format Format, start, list Event) []byte {
+	header := start.Header()
+	header.Type, header.Flags, header.EndPosition = TypeBinlogCheckpoint, 0, list.EndPosition()
+	filler := format.NewEvent(header, make([]byte, len(start)-format.MinEventSize()))
+	list = slices.Clone(list)
+	list.SetEndPosition(list.EndPosition() - uint32(len(filler)))
+	format.Seal(list)
+	return append(list, filler...)
 }

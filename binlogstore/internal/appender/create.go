@@ -8,8 +8,6 @@ import (
 	"io/fs"
 	"path/filepath"
 
-	"github.com/sirupsen/logrus"
-
 	"github.com/binlogd/binlogd/binlogstore/internal/fileset"
 	"github.com/binlogd/binlogd/binlogstore/internal/localdir"
 	"github.com/binlogd/binlogd/binlogstore/internal/manifest"
@@ -60,12 +58,12 @@ func create(fsys vfs.FS, dir string, m *manifest.Manifest) error {
 
 // Open locks a managed archive, which it creates if dir is empty or absent. Call
 // Recover before appending, and Close even if that fails. idle says that nothing will be fetched.
-func Open(fsys vfs.FS, dir string, log logrus.FieldLogger, idle bool) (*Appender, *fileset.Set, error) {
+func Open(fsys vfs.FS, dir string, config fileset.Config, idle bool) (*Appender, *fileset.Set, error) {
 	lock, err := lockOrCreate(fsys, dir)
 	if err != nil {
 		return nil, nil, err
 	}
-	a, err := fileset.New(fsys, dir, fileset.Config{Log: log})
+	a, err := fileset.New(fsys, dir, config)
 	if err != nil {
 		return nil, nil, errors.Join(err, lock.Close())
 	}

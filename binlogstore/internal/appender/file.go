@@ -59,9 +59,9 @@ func newActiveFile(a *fileset.Set, name binlog.FileName) *activeFile {
 func (f *activeFile) sumsPath() string { return f.archive.Dir.SumsPath(f.Name) }
 
 // open opens *handle for writing, unless it is open.
-func (f *activeFile) open(handle *vfs.File, path string) (err error) {
+func open(handle *vfs.File, fsys vfs.FS, path string) (err error) {
 	if *handle == nil {
-		*handle, err = f.archive.FS.Create(path)
+		*handle, err = fsys.Create(path)
 	}
 	return err
 }
@@ -71,11 +71,17 @@ func (f *activeFile) flush(offset int64) error {
 	if offset <= f.written {
 		return nil
 	}
+	// An encrypted file can be cut back safely only to where a write has ended.
+	if end := f.builder.End(); end < offset && f.archive.Keys != nil {
+		if err := f.flush(end); err != nil {
+			return err
+		}
+	}
 	if err := f.check(); err != nil {
 		return err
 	}
 	f.overshot = true
-	if err := f.open(&f.log, f.path); err != nil {
+	if err := open(&f.log, f.archive.Logs, f.path); err != nil {
 		return err
 	}
 	data := f.buffered[:offset-f.written]
@@ -118,7 +124,7 @@ func (f *activeFile) makeDurable(x *index.Index) error {
 }
 
 func (f *activeFile) addSums(records []byte) error {
-	if err := f.open(&f.sums, f.sumsPath()); err != nil {
+	if err := open(&f.sums, f.archive.FS, f.sumsPath()); err != nil {
 		return err
 	}
 	_, err := f.sums.WriteAt(records, f.sumsSize)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/sirupsen/logrus"
 
+	"github.com/binlogd/binlogd/binlogstore/internal/encryption"
 	"github.com/binlogd/binlogd/binlogstore/internal/fileset"
 	"github.com/binlogd/binlogd/binlogstore/internal/index"
 	"github.com/binlogd/binlogd/binlogstore/internal/localdir"
@@ -161,7 +162,7 @@ func (r *recovery) repair() error {
 		return nil //nolint:nilerr // the operator gets the file as it is
 	}
 	err := r.cutAndSync()
-	if err == nil {
+	if err == nil && r.synced.End > 0 {
 		err = errors.Join(r.rememberLog(), r.rememberSums())
 	}
 	if err != nil || r.synced.End == 0 {
@@ -172,12 +173,9 @@ func (r *recovery) repair() error {
 
 func (r *recovery) cutAndSync() error {
 	a, end := r.archive, r.synced.End
-	if err := r.open(&r.log, r.path); err != nil {
-		return err
-	}
 	if end < r.stored.Size {
 		copyPath := a.Dir.StatePath(fmt.Sprintf("%s.%d%s", r.Name, end, localdir.TornSuffix))
-		if err := vfs.Replace(a.FS, copyPath, io.NewSectionReader(r.log, end, r.stored.Size-end)); err != nil {
+		if err := r.copyTo(copyPath, end, r.stored.Size); err != nil {
 			return err
 		}
 		a.Log.WithFields(logrus.Fields{"at": r.At(end).String(), "bytes": r.stored.Size - end, "copy": copyPath}).
@@ -191,14 +189,33 @@ func (r *recovery) cutAndSync() error {
 	if err := r.rewriteSums(); err != nil {
 		return err
 	}
+	if a.Keys != nil && r.stored.Form.Kind != encryption.Records { // the only form that can be appended to
+		if err := r.copyTo(r.path, 0, end); err != nil {
+			return err
+		}
+		r.marked, r.stored.Size = end, end
+	}
+	if err := open(&r.log, a.Logs, r.path); err != nil {
+		return err
+	}
 	return r.syncKept(end)
+}
+
+// copyTo replaces a file with a range of this one.
+func (r *recovery) copyTo(path string, from, to int64) error {
+	content, err := r.archive.FS.Open(r.path)
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	return vfs.Replace(r.archive.Logs, path, io.NewSectionReader(encryption.Salvage(content), from, to-from))
 }
 
 // syncKept writes what lies past the mark again before it syncs. Those bytes may
 // be in memory only, and after a failed sync the kernel no longer means to write
 // them.
 func (r *recovery) syncKept(end int64) error {
-	if _, err := io.Copy(io.NewOffsetWriter(r.log, r.marked), io.NewSectionReader(r.log, r.marked, end-r.marked)); err != nil {
+	if err := vfs.Rewrite(r.log, r.marked, end); err != nil {
 		return err
 	}
 	if end < r.stored.Size {

@@ -56,6 +56,11 @@ func (w *Appender) Repair(ctx context.Context, fetch repair.Fetcher) error {
 	return nil
 }
 
+// RepairFrom is RepairClosed with a fetch that writes the archive's own files, as its bucket has them.
+func (w *Appender) RepairFrom(ctx context.Context, has func(name string) bool, fetch repair.Fetcher) {
+	w.repairs.RepairFrom(ctx, has, fetch)
+}
+
 // RepairClosed fetches again the closed files that are damaged or missing, unless they lie in
 // an accepted gap. Any goroutine may call it, and it is cheap while nothing is wrong. It logs
 // each failure, and leaves that file alone for a while.

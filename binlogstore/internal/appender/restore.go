@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 
+	"github.com/binlogd/binlogd/binlogstore/internal/encryption"
 	"github.com/binlogd/binlogd/binlogstore/internal/fileset"
 	"github.com/binlogd/binlogd/binlogstore/internal/index"
 	"github.com/binlogd/binlogd/binlogstore/internal/localdir"
@@ -72,7 +73,7 @@ func (f *activeFile) putBack(ctx context.Context) (bad *logfile.Mismatch, durabl
 	if err := a.SetAside(f.Name, f.synced.Description); err != nil {
 		return nil, 0, err
 	}
-	return bad, f.synced.End, vfs.Replace(a.FS, f.path, io.NewSectionReader(f.log, 0, f.synced.End))
+	return bad, f.synced.End, vfs.Replace(a.Logs, f.path, io.NewSectionReader(encryption.Salvage(f.log), 0, f.synced.End))
 }
 
 func compareStored(ctx context.Context, fsys vfs.FS, path string, x *index.Index) (*logfile.Mismatch, error) {

@@ -47,6 +47,9 @@ type Piece struct {
 	// Indexed is whether it has the file's index up to End.
 	Indexed bool   `json:"indexed,omitempty"`
 	Tag     string `json:"etag,omitempty"`
+	// Header is that of an encrypted object, in base64, which saves a request. KeyID is the ID in it.
+	Header string `json:"age_header,omitempty"`
+	KeyID  string `json:"key_id,omitempty"`
 }
 
 // A File is a binlog that is one object.
@@ -131,11 +134,13 @@ type Catalog struct {
 	Head
 	// State has the archive's state files by name, and is nil if they are lost.
 	State map[string]string
+	// stateKeyID is that of the key with which they are stored.
+	stateKeyID string
 	// dropped are the keys that an earlier catalog had, for a Publisher to delete.
 	dropped []string
 }
 
-// FileKey returns the key of a whole file.
+// FileKey returns the key of a whole file that is not encrypted.
 func FileKey(name string) string { return filesPrefix + name + ".zst" }
 
 // NewPieceKey returns a key that has never been used.
@@ -167,6 +172,12 @@ func (c *Catalog) findPage(number uint64) (int, bool) {
 
 func (p Page) find(number uint64) (int, bool) {
 	return slices.BinarySearchFunc(p.files, number, func(f *File, n uint64) int { return cmp.Compare(f.Number, n) })
+}
+
+// leadsTo reports whether key is that of one of the whole files.
+func (c *Catalog) leadsTo(key string) bool {
+	_, number, isFile := fileOfKey(key)
+	return isFile && c.Whole(number) != nil && c.Whole(number).Object.Key == key
 }
 
 // Whole returns nil unless the file is there whole.
@@ -263,7 +274,9 @@ func (c *Catalog) WithFile(f *File) *Catalog {
 	}
 	files := slices.Clone(next.Pages[i].files)
 	if j, found := next.Pages[i].find(f.Number); found {
-		next.dropSidecars(files[j])
+		if next.dropSidecars(files[j]); files[j].Object.Key != f.Object.Key {
+			next.drop(files[j].Object.Key)
+		}
 		files[j] = f
 	} else {
 		files = slices.Insert(files, j, f)

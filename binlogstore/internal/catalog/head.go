@@ -17,6 +17,9 @@ import (
 // refuses later ones.
 const formatVersion = 1
 
+// encryptedVersion is that of a bucket whose writer encrypts.
+const encryptedVersion = 2
+
 // A Head is the one object that is ever replaced in the normal course.
 type Head struct {
 	Version int `json:"version"`
@@ -69,8 +72,8 @@ func ReadHead(ctx context.Context, store objstore.Store) (*Head, string, error) 
 func parseHead(content []byte) (*Head, error) {
 	var h Head
 	switch err := json.Unmarshal(content, &h); {
-	case h.Version > formatVersion:
-		return nil, fmt.Errorf("%w has format version %d, and this binlogd knows %d; use a newer binlogd", ErrBadHead, h.Version, formatVersion)
+	case h.Version > encryptedVersion:
+		return nil, fmt.Errorf("%w has format version %d, and this binlogd knows %d; use a newer binlogd", ErrBadHead, h.Version, encryptedVersion)
 	case err != nil || h.Version < 1 || h.Archive == "" || !h.IsSound():
 		return nil, fmt.Errorf("%w is damaged; restore it, or delete it and let its writer make another, or recover the files as docs/bucket.md shows", ErrBadHead)
 	}
@@ -80,7 +83,7 @@ func parseHead(content []byte) (*Head, error) {
 // Keys and names end up in paths, so only those that a writer makes are admitted.
 var (
 	pageKey  = regexp.MustCompile(`^catalog/[a-z2-7]{16}\.json\.zst$`)
-	pieceKey = regexp.MustCompile(`^open/[^/]+\.\d{15}\.[a-z2-7]{16}\.zst$`)
+	pieceKey = regexp.MustCompile(`^open/[^/]+\.\d{15}\.[a-z2-7]{16}\.zst(\.age)?$`)
 	fileName = regexp.MustCompile(`^[^./\\\pC][^/\\\pC]*\.(\d{1,18})$`)
 )
 
@@ -95,6 +98,7 @@ func numberOf(name string) (number uint64, ok bool) {
 
 // fileOfKey undoes FileKey.
 func fileOfKey(key string) (name string, number uint64, ok bool) {
+	key = strings.TrimSuffix(key, encryptedSuffix)
 	name = strings.TrimSuffix(strings.TrimPrefix(key, filesPrefix), ".zst")
 	number, ok = numberOf(name)
 	return name, number, ok && key == FileKey(name)

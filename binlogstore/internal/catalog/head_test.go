@@ -19,7 +19,7 @@ func TestHeadsThatCouldLeadAstrayAreRefused(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, change := range [][2]string{
-		{`"version":1`, `"version":2`}, {`"name":"binlog`, `"name":"../binlog`}, {`"number":42`, `"number":43`},
+		{`"version":1`, `"version":3`}, {`"name":"binlog`, `"name":"../binlog`}, {`"number":42`, `"number":43`},
 		{`catalog/bbbb`, `catalog/../b`}, {`"start":0,"end":900,"size"`, `"start":4,"end":900,"size"`},
 		{`"trailer":25`, `"trailer":401`}, {`"open":[`, `"open":[null,`}, {`}]}]}`, ``},
 	} {

@@ -7,10 +7,12 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"strings"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/binlogd/binlogd/binlogstore/internal/encryption"
 	"github.com/binlogd/binlogd/binlogstore/internal/index"
 	"github.com/binlogd/binlogd/binlogstore/internal/objstore"
 	"github.com/binlogd/binlogd/binlogstore/internal/seekable"
@@ -24,7 +26,7 @@ var errLost = errors.New("lost")
 
 // Read returns the bucket's catalog, and its head's tag. It fetches only what known,
 // which may be nil, lacks.
-func Read(ctx context.Context, store objstore.Store, known *Catalog) (*Catalog, string, error) {
+func Read(ctx context.Context, store Store, known *Catalog) (*Catalog, string, error) {
 	var before *Head
 	for {
 		h, tag, err := ReadHead(ctx, store)
@@ -41,7 +43,7 @@ func Read(ctx context.Context, store objstore.Store, known *Catalog) (*Catalog, 
 }
 
 // complete returns, with errLost, what it could read.
-func complete(ctx context.Context, store objstore.Store, h *Head, known *Catalog, before *Head) (*Catalog, error) {
+func complete(ctx context.Context, store Store, h *Head, known *Catalog, before *Head) (*Catalog, error) {
 	c := &Catalog{Head: *h}
 	c.Pages = slices.Clone(h.Pages)
 	listed := sync.OnceValues(func() ([]objstore.Object, error) { return store.List(ctx, filesPrefix) })
@@ -59,17 +61,27 @@ func complete(ctx context.Context, store objstore.Store, h *Head, known *Catalog
 		}
 	}
 	if known != nil && known.StateKey == h.StateKey && known.State != nil {
-		c.State = known.State
+		c.State, c.stateKeyID = known.State, known.stateKeyID
 	} else if h.StateKey != "" {
 		group.Go(func() error {
-			stored, _, err := store.Get(ctx, h.StateKey)
-			if err = decode(stored, err, &c.State); errors.Is(err, errLost) && before != nil && before.StateKey == h.StateKey {
+			err := c.readState(ctx, store)
+			if errors.Is(err, errLost) && before != nil && before.StateKey == h.StateKey {
 				c.State, err = nil, nil
 			}
 			return err
 		})
 	}
 	return c, group.Wait()
+}
+
+func (c *Catalog) readState(ctx context.Context, store Store) error {
+	stored, _, err := store.Get(ctx, c.StateKey)
+	if _, c.stateKeyID = encryption.Header(stored); err == nil {
+		if stored, err = store.Keys.Unseal(stored); IsLoss(err) {
+			return errLost
+		}
+	}
+	return decode(stored, err, &c.State)
 }
 
 func (p *Page) copyFrom(known *Catalog) bool {
@@ -112,7 +124,7 @@ func (p Page) Encode() ([]byte, error) { return encode(p.files) }
 
 // FromCopies returns the catalog of just these pages. read returns what Encode did; a
 // page for which it does not is fetched from the bucket with all the others.
-func FromCopies(ctx context.Context, store objstore.Store, pages []Page, known *Catalog, read func(key string) ([]byte, error)) (*Catalog, error) {
+func FromCopies(ctx context.Context, store Store, pages []Page, known *Catalog, read func(key string) ([]byte, error)) (*Catalog, error) {
 	c := &Catalog{Head: Head{Pages: slices.Clone(pages)}}
 	for i := range c.Pages {
 		if p := &c.Pages[i]; !p.copyFrom(known) {
@@ -127,7 +139,7 @@ func FromCopies(ctx context.Context, store objstore.Store, pages []Page, known *
 
 // rebuild makes a lost page again from its files' own indexes. A file that is damaged
 // too is left out, as a gap.
-func (p *Page) rebuild(ctx context.Context, store objstore.Store, purgedBefore uint64, listed func() ([]objstore.Object, error)) error {
+func (p *Page) rebuild(ctx context.Context, store Store, purgedBefore uint64, listed func() ([]objstore.Object, error)) error {
 	all, err := listed()
 	if err != nil {
 		return err
@@ -135,10 +147,11 @@ func (p *Page) rebuild(ctx context.Context, store objstore.Store, purgedBefore u
 	files := make([]*File, pageFiles)
 	var group errgroup.Group
 	group.SetLimit(atOnce)
-	for _, object := range all {
-		if name, number, ok := fileOfKey(object.Key); ok && number >= max(p.First, purgedBefore) && number < p.First+pageFiles {
+	for i, object := range all {
+		isReplaced := i+1 < len(all) && all[i+1].Key == object.Key+encryptedSuffix
+		if name, number, ok := fileOfKey(object.Key); ok && number >= max(p.First, purgedBefore) && number < p.First+pageFiles && !isReplaced {
 			group.Go(func() error {
-				f, err := describe(rangeReader{ctx, store, object.Key}, object)
+				f, err := store.describe(rangeReader{ctx, store, object.Key}, object)
 				if err == nil {
 					f.Name, f.Number = name, number
 					files[number-p.First] = f
@@ -156,8 +169,20 @@ func (p *Page) rebuild(ctx context.Context, store objstore.Store, purgedBefore u
 	return nil
 }
 
-func describe(stored io.ReaderAt, object objstore.Object) (*File, error) {
-	table, err := seekable.ReadTable(stored, object.Size)
+func (s Store) describe(stored io.ReaderAt, object objstore.Object) (*File, error) {
+	var header []byte
+	if strings.HasSuffix(object.Key, encryptedSuffix) {
+		start := make([]byte, min(object.Size, encryption.HeaderLimit))
+		if _, err := stored.ReadAt(start, 0); err != nil {
+			return nil, err
+		}
+		header, _ = encryption.Header(start)
+	}
+	stored, size, err := s.Keys.Decrypt(stored, object.Size, header)
+	if err != nil {
+		return nil, err
+	}
+	table, err := seekable.ReadTable(stored, size)
 	if err != nil {
 		return nil, err
 	}
@@ -169,7 +194,8 @@ func describe(stored io.ReaderAt, object objstore.Object) (*File, error) {
 	if err != nil || summary.End != table.Size() {
 		return nil, seekable.ErrDamaged
 	}
-	piece := Piece{Key: object.Key, End: summary.End, Size: object.Size, Trailer: object.Size - table.ContentSize(), Indexed: true, Tag: object.Tag}
+	piece := Piece{Key: object.Key, End: summary.End, Size: size, Trailer: size - table.ContentSize(), Indexed: true, Tag: object.Tag}
+	piece.SetEncrypted(header, object.Size)
 	return &File{Object: piece, Summary: Summary{summary}}, nil
 }
 

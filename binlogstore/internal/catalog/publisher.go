@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/binlogd/binlogd/binlogstore/internal/encryption"
 	"github.com/binlogd/binlogd/binlogstore/internal/objstore"
 	"github.com/binlogd/binlogd/internal/retry"
 )
@@ -47,7 +48,7 @@ func (o Owner) Check(h *Head) error {
 
 // A Publisher is the one writer of a prefix. It is safe for concurrent use.
 type Publisher struct {
-	store objstore.Store
+	store Store
 	owner Owner
 	run   string
 	beat  time.Duration
@@ -66,7 +67,7 @@ type Publisher struct {
 }
 
 // NewPublisher returns a Publisher that promises a head every beat, once it has claimed the prefix.
-func NewPublisher(store objstore.Store, owner Owner, beat time.Duration, prepare func(*Catalog) *Catalog) *Publisher {
+func NewPublisher(store Store, owner Owner, beat time.Duration, prepare func(*Catalog) *Catalog) *Publisher {
 	p := &Publisher{store: store, owner: owner, run: NewID(), beat: min(beat, maxBeat), prepare: prepare}
 	p.committedAt.Store(&time.Time{})
 	return p
@@ -159,13 +160,23 @@ func (p *Publisher) TakeOver(ctx context.Context, c *Catalog, tag string) error 
 	return err
 }
 
-// checkConditions offers the head again on conditions that do not hold. Some stores
-// ignore them, and would let two writers mix their files.
+// checkConditions offers the head again on a condition that holds, and then on two that do not. Some stores
+// refuse the first, and would never advance. Others ignore them all, and would let two writers mix their files.
 func (p *Publisher) checkConditions(ctx context.Context) error {
 	content, err := json.Marshal(p.committed.Load().Head)
 	if err != nil {
 		return err
 	}
+	tag, err := objstore.PutBytes(ctx, p.store, headKey, p.tag, content)
+	if errors.Is(err, objstore.ErrConflict) {
+		if _, now, errHead := ReadHead(ctx, p.store); errHead == nil && now == p.tag {
+			return taken("the server refuses a write whose If-Match holds", "use one that has conditional writes")
+		}
+	}
+	if err != nil {
+		return err
+	}
+	p.tag = tag
 	for _, replaces := range []string{"", "00000000000000000000000000000000"} {
 		if _, err := objstore.PutBytes(ctx, p.store, headKey, replaces, content); err == nil {
 			return taken("the server ignores If-Match or If-None-Match on a write, and cannot keep a second writer out", "use one that has conditional writes")
@@ -216,6 +227,13 @@ func (p *Publisher) commit(ctx context.Context, released bool) error {
 	}
 	c = p.prepare(c).clone()
 	c.Version, c.Archive, c.Writer, c.Run = formatVersion, p.owner.Archive, p.owner.Writer, p.run
+	if p.store.Keys != nil {
+		c.Version = encryptedVersion
+	}
+	if c.State != nil && c.stateKeyID != p.store.Keys.ID() {
+		c.drop(c.StateKey)
+		c.StateKey = ""
+	}
 	c.Sequence, c.BeatMillis, c.Released = c.Sequence+1, p.beat.Milliseconds(), released
 	err := p.storePages(ctx, c)
 	if err == nil {
@@ -235,13 +253,13 @@ func (p *Publisher) commit(ctx context.Context, released bool) error {
 }
 
 func (p *Publisher) storePages(ctx context.Context, c *Catalog) error {
-	store := func(key *string, content any) error {
+	store := func(key *string, content any, keys *encryption.Keys) error {
 		stored, err := encode(content)
 		if err != nil {
 			return err
 		}
 		fresh := newPageKey()
-		if _, err := objstore.PutBytes(ctx, p.store, fresh, "", stored); err != nil {
+		if _, err := objstore.PutBytes(ctx, p.store, fresh, "", keys.Seal(stored)); err != nil {
 			c.drop(fresh)
 			return err
 		}
@@ -250,13 +268,14 @@ func (p *Publisher) storePages(ctx context.Context, c *Catalog) error {
 	}
 	for i := range c.Pages {
 		if page := &c.Pages[i]; page.Key == "" {
-			if err := store(&page.Key, page.files); err != nil {
+			if err := store(&page.Key, page.files, nil); err != nil {
 				return err
 			}
 		}
 	}
 	if c.StateKey == "" && c.State != nil {
-		return store(&c.StateKey, c.State)
+		c.stateKeyID = p.store.Keys.ID()
+		return store(&c.StateKey, c.State, p.store.Keys)
 	}
 	return nil
 }

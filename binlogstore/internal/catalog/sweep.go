@@ -31,7 +31,7 @@ func (p *Publisher) Collect(ctx context.Context) error {
 	group.SetLimit(atOnce)
 	for batch := range slices.Chunk(keys, 4*atOnce) {
 		for _, key := range batch {
-			if _, number, isFile := fileOfKey(key); !isFile || c.Whole(number) == nil {
+			if !c.leadsTo(key) {
 				group.Go(func() error { return p.store.Delete(ctx, key) })
 			}
 		}
@@ -90,10 +90,10 @@ func (p *Publisher) Sweep(ctx context.Context, uploads sync.Locker) (lost []stri
 	return slices.DeleteFunc(lost, func(key string) bool { return pageKey.MatchString(key) || sidecarKey.MatchString(key) }), nil
 }
 
-// mayDelete saves all that a writer has not made, and any file that has not been purged.
+// mayDelete saves all that a writer has not made, and any file that has been neither purged nor encrypted.
 func (c *Catalog) mayDelete(key string) bool {
 	_, number, isFile := fileOfKey(key)
-	return isFile && number < c.PurgedBefore || pageKey.MatchString(key) || pieceKey.MatchString(key) || sidecarKey.MatchString(key)
+	return isFile && (number < c.PurgedBefore || c.leadsTo(key+encryptedSuffix)) || pageKey.MatchString(key) || pieceKey.MatchString(key) || sidecarKey.MatchString(key)
 }
 
 // withoutKeys has the pages and the state with these keys stored again.

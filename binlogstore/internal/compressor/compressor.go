@@ -43,18 +43,21 @@ func compress(ctx context.Context, a *fileset.Set, f *logfile.File) error {
 	}
 	staged := a.Dir.Join(compressingName)
 	err = vfs.Stage(a.FS, staged, func(to io.Writer) error {
-		frames := seekable.NewWriter(to)
-		err := f.CopyVerified(ctx, frames, x, 0)
-		if err == nil {
-			_, _, err = frames.Finish(nil)
-		}
+		_, _, err := a.Keys.Encrypt(to, func(to io.Writer) error {
+			frames := seekable.NewWriter(to)
+			err := f.CopyVerified(ctx, frames, x, 0)
+			if err == nil {
+				_, _, err = frames.Finish(nil)
+			}
+			return err
+		})
 		return err
 	})
 	if err == nil {
 		err = checkCopy(ctx, a, staged, x)
 	}
 	if err == nil {
-		err = swapIn(a, f, v.Disk(), staged)
+		err = swapIn(a, f, v.Disk(), staged, v.Disk().Path+localdir.ZstdSuffix)
 	}
 	_ = a.FS.Remove(staged) // there only if something has failed
 	return err
@@ -85,21 +88,28 @@ func checkCopy(ctx context.Context, a *fileset.Set, path string, x *index.Index)
 
 // swapIn puts a staged copy in the place of the original, unless that has been purged
 // or replaced meanwhile. While both are there, as after a crash, the original counts.
-func swapIn(a *fileset.Set, f *logfile.File, original localdir.File, staged string) error {
+func swapIn(a *fileset.Set, f *logfile.File, original localdir.File, staged, path string) error {
 	a.Refreshing.Lock()
 	defer a.Refreshing.Unlock()
 	if now, err := localdir.Stat(a.FS, original.Path); err != nil || now != original || f.Removed() {
 		return err
 	}
-	if err := vfs.Install(a.FS, staged, original.Path+localdir.ZstdSuffix); err != nil {
+	if !original.Compressed() { // a copy that a crash has left may be in plain text
+		if err := a.Dir.RemoveCompressed(f.Name, original); err != nil {
+			return err
+		}
+	}
+	if err := vfs.Install(a.FS, staged, path); err != nil {
 		return err
 	}
-	packed, err := localdir.Stat(a.FS, original.Path+localdir.ZstdSuffix)
+	packed, err := localdir.Stat(a.FS, path)
 	if err != nil {
 		return err
 	}
 	// In this order, the view never names a file that is gone.
-	f.MoveTo(packed)
+	if f.MoveTo(packed); path == original.Path {
+		return nil
+	}
 	if err = a.FS.Remove(original.Path); err != nil {
 		f.MoveTo(original)
 	}

@@ -1,2 +1,2 @@
-// Package compressor replaces old binlogs with seekable zstd copies, which it first reads back.
+// Package compressor replaces closed binlogs with seekable zstd or age copies, which it first reads back.
 package compressor

@@ -33,7 +33,7 @@ func (v *verifyingReader) Read(p []byte) (int, error) {
 // valid. It returns how much was.
 func (s *Set) InstallFile(name string, plain io.Reader, end int64) (valid int64, err error) {
 	verified := &verifyingReader{from: plain, end: end}
-	err = vfs.Replace(s.FS, s.Dir.Join(name), verified)
+	err = vfs.Replace(s.Logs, s.Dir.Join(name), verified)
 	// The log comes first: sums that ran ahead of it would invalidate it.
 	if err == nil && !verified.Format().Checksum {
 		err = vfs.Replace(s.FS, s.Dir.SumsPath(name), bytes.NewReader(logfile.SumsSince(verified.Index(), 0)))

@@ -101,6 +101,9 @@ func (s *Set) readMark() {
 
 // MakeSidecarDir creates the directory for the index, and logs a failure.
 func (s *Set) MakeSidecarDir() {
+	if s.Sidecars == nil {
+		return
+	}
 	if err := s.Sidecars.Create(); err != nil && s.StateDir != NoStateDir {
 		s.Log.WithError(err).Warn("the index cannot be kept, so it is built again at each start; choose another --state-dir")
 	}

@@ -13,8 +13,10 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"github.com/binlogd/binlogd/binlogstore/internal/continuity"
+	"github.com/binlogd/binlogd/binlogstore/internal/encryption"
 	"github.com/binlogd/binlogd/binlogstore/internal/index"
 	"github.com/binlogd/binlogd/binlogstore/internal/jobs"
+	"github.com/binlogd/binlogd/binlogstore/internal/keyring"
 	"github.com/binlogd/binlogd/binlogstore/internal/localdir"
 	"github.com/binlogd/binlogd/binlogstore/internal/logfile"
 	"github.com/binlogd/binlogd/binlogstore/internal/manifest"
@@ -29,6 +31,8 @@ type Set struct {
 	Dir        *localdir.Dir
 	StateDir   string
 	Continuity *continuity.Checker
+	// Keyring is nil unless the files may be encrypted by their server.
+	Keyring *keyring.Keyring
 	// Follow is whether the set keeps up with another process's changes.
 	Follow bool
 	// watcherFor may fail, as on a host without inotify.
@@ -95,8 +99,12 @@ type Config struct {
 	// BaseName chooses among several series of binlogs.
 	BaseName string
 	Follow   bool
-	// Log may be nil.
-	Log logrus.FieldLogger
+	// Keys, Keyring and Log may be nil.
+	Keys    *encryption.Keys
+	Keyring *keyring.Keyring
+	// Remote says that the files are a server's, which is asked for none until it is read.
+	Remote bool
+	Log    logrus.FieldLogger
 	// Watch is nil except in tests.
 	Watch func(dir string) (*fsnotify.Watcher, error)
 }
@@ -106,7 +114,11 @@ const NoStateDir = os.DevNull
 
 func newEmptySet(fsys vfs.FS, config Config) *Set {
 	s := &Set{Dir: &localdir.Dir{}, StateDir: config.StateDir, Follow: config.Follow, watcherFor: watchDirectory}
-	s.Env, s.Continuity = logfile.Env{FS: fsys, Log: config.Log, Owner: s}, continuity.NewChecker(s)
+	s.Env, s.Continuity = logfile.Env{FS: fsys, Logs: fsys, Keys: config.Keys, Log: config.Log, Owner: s}, continuity.NewChecker(s)
+	if _, decrypts := fsys.(*encryption.FS); !decrypts && !config.Remote {
+		files := encryption.NewFS(fsys, config.Keys, config.Keyring)
+		s.FS, s.Logs, s.Keyring = files, files.Logs(), config.Keyring
+	}
 	s.list.Store(&logfile.List{})
 	if config.Watch != nil {
 		s.watcherFor = config.Watch
@@ -122,13 +134,16 @@ func newEmptySet(fsys vfs.FS, config Config) *Set {
 // New returns the set for a directory or a single file. It is empty until Start or Refresh.
 func New(fsys vfs.FS, path string, config Config) (s *Set, err error) {
 	s = newEmptySet(fsys, config)
-	if s.Dir, err = localdir.New(fsys, path, config.BaseName); err != nil {
+	if s.Dir, err = localdir.New(s.FS, path, config.BaseName); err != nil {
 		return nil, err
 	}
 	if s.Dir.Only == "" {
 		m, err := manifest.Read(fsys, s.Dir.StatePath(localdir.ManifestName))
 		if err != nil {
 			return nil, err
+		}
+		if m != nil && m.Encrypted && config.Keys == nil {
+			return nil, encryption.KeyError{Message: path + " is encrypted; give --encryption-key-file"}
 		}
 		s.SetManifest(m)
 		if m != nil && config.BaseName == "" {
@@ -140,7 +155,10 @@ func New(fsys vfs.FS, path string, config Config) (s *Set, err error) {
 	} else if s.StateDir == "" {
 		s.StateDir, err = defaultStateDir(path, config.BaseName)
 	}
-	s.Sidecars = sidecar.NewStore(fsys, s.StateDir)
+	s.Sidecars = sidecar.NewStore(s.FS, s.StateDir, config.Keys)
+	if config.Keyring != nil && config.Keys == nil && s.Manifest() == nil { // they would have definitions in plain text
+		s.Sidecars = nil
+	}
 	return s, err
 }
 

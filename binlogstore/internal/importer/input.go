@@ -115,7 +115,7 @@ func (im *Importer) listInputs(ctx context.Context, paths []string) (files []loc
 // checkNoneOnlyInBucket refuses a managed archive that has freed some of its files.
 func (im *Importer) checkNoneOnlyInBucket(ctx context.Context, dir string, names []string) error {
 	var b *remote.Bucket
-	other, err := fileset.New(im.archive.FS, dir, fileset.Config{StateDir: fileset.NoStateDir})
+	other, err := fileset.New(im.archive.FS, dir, fileset.Config{StateDir: fileset.NoStateDir, Keys: im.archive.Keys})
 	if err == nil {
 		b, err = remote.Attach(ctx, other, remote.Config{})
 	}

@@ -19,7 +19,7 @@ var (
 		"use mariadb-binlog for it")
 	// ErrPacked matches the error for a container, or for compression that the name does not announce.
 	ErrPacked    = errors.New("not a plain binlog")
-	errEncrypted = errors.New("it is an encrypted binlog, which only its own server can read; " +
+	errEncrypted = errors.New("it is an encrypted binlog; give --keyring with the key file of its server or, for another kind of keyring, " +
 		"pull it from that server with mysqlbinlog --read-from-remote-server --raw, which gives a plain-text copy")
 	errVersion3 = errors.New("it is in the binlog format of MySQL 4.1 or older, which no current replica can replay; " +
 		"apply it with the mysqlbinlog of MySQL 5.7 and a client")

@@ -18,6 +18,7 @@ const (
 	UploadFiles
 	Free
 	CleanUp
+	Encrypt
 	Compress
 	jobCount
 )

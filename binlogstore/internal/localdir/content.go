@@ -41,14 +41,14 @@ func OpenContent(fsys vfs.FS, path string) (Content, error) {
 func openCompressed(fsys vfs.FS, f vfs.File, path string) (Content, error) {
 	start := make([]byte, decompress.DetectSize)
 	n, err := f.ReadAt(start, 0)
-	if err != nil && !errors.Is(err, io.EOF) {
+	if err != nil && !IsMismatch(err) {
 		return nil, err
 	}
 	if decompress.Detect(start[:n]) == decompress.Zstd {
 		switch framed, err := OpenFramed(fsys, f, path); {
 		case err == nil:
 			return framed, nil
-		case !errors.Is(err, seekable.ErrNoTable):
+		case !errors.Is(err, seekable.ErrNoTable) && !errors.Is(err, ErrDecompress):
 			return nil, err
 		}
 	}
@@ -117,7 +117,7 @@ func decompressFile(f vfs.File) (io.ReadCloser, error) {
 func decompressError(err error) error {
 	_, isIO := errors.AsType[*fs.PathError](err)
 	switch {
-	case err == nil || isIO || errors.Is(err, io.EOF):
+	case err == nil || isIO || errors.Is(err, io.EOF) || errors.Is(err, ErrDecompress):
 		return err
 	case errors.Is(err, decompress.ErrUnsupported):
 		return unsupportedError{err}

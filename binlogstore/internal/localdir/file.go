@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"syscall"
 
+	"github.com/binlogd/binlogd/binlogstore/internal/encryption"
 	"github.com/binlogd/binlogd/internal/vfs"
 	"github.com/binlogd/binlogd/internal/vfs/decompress"
 )
@@ -14,6 +15,8 @@ type File struct {
 	Path           string
 	Size, Modified int64
 	vfs.Version
+	// Form is how it is encrypted. Size is that of its content.
+	Form encryption.Form
 }
 
 // Stat takes anything but a regular file for absent: opening a named pipe
@@ -39,7 +42,7 @@ func StatOpen(f vfs.File, path string) (File, error) {
 }
 
 func storedAs(path string, info fs.FileInfo) File {
-	return File{path, info.Size(), info.ModTime().UnixNano(), vfs.VersionOf(info)}
+	return File{path, info.Size(), info.ModTime().UnixNano(), vfs.VersionOf(info), encryption.FormOf(info)}
 }
 
 // OnlyRelinked reports whether a hard link, as backups make, explains the difference

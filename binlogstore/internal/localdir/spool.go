@@ -3,13 +3,12 @@ package localdir
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
-	"os"
 	"runtime/debug"
 	"sync"
 
 	"github.com/binlogd/binlogd/internal/vfs"
+	"github.com/binlogd/binlogd/internal/vfs/tempfile"
 )
 
 // spooledContent reads a file whose decompressor takes too much memory for each reader
@@ -39,9 +38,7 @@ func (c *spooledContent) ReadAt(p []byte, offset int64) (n int, err error) {
 		return c.readStart(p, offset)
 	}
 	if c.spool == nil {
-		if c.spool, err = acquireSpool(c.fs, c.stored); err != nil {
-			return 0, err
-		}
+		c.spool = acquireSpool(c.fs, c.stored)
 	}
 	n, err = c.spool.ReadAt(p, offset)
 	if err != nil && !IsMismatch(err) {
@@ -74,40 +71,30 @@ func (c *spooledContent) Close() error {
 // filled in the background, and lasts for as long as it has a reader.
 type spool struct {
 	stored  File
-	temp    *os.File
 	readers int // guarded by spools
 	stop    context.CancelFunc
 	filler  sync.WaitGroup
 
 	mu    sync.Mutex
 	grown sync.Cond
-	size  int64
+	temp  tempfile.File
 	// end is why the spool grows no further: io.EOF if it is whole.
 	end error
 }
 
-func acquireSpool(fsys vfs.FS, stored File) (*spool, error) {
+func acquireSpool(fsys vfs.FS, stored File) *spool {
 	spools.Lock()
 	defer spools.Unlock()
 	s := spools.byFile[stored]
 	if s == nil || s.failed() {
-		temp, err := os.CreateTemp("", "binlogd-unpacked-")
-		if err != nil {
-			return nil, errSpool(err)
-		}
-		_ = os.Remove(temp.Name()) // at worst it is left behind
 		ctx, stop := context.WithCancel(context.Background())
-		s = &spool{stored: stored, temp: temp, stop: stop}
+		s = &spool{stored: stored, stop: stop}
 		s.grown.L = &s.mu
-		s.filler.Go(func() { s.grow(0, s.fill(ctx, fsys)) })
+		s.filler.Go(func() { _ = s.grow(nil, s.fill(ctx, fsys)) }) // adding nothing cannot fail
 		spools.byFile[stored] = s
 	}
 	s.readers++
-	return s, nil
-}
-
-func errSpool(cause error) error {
-	return fmt.Errorf("cannot unpack it into a temporary file: %w; set TMPDIR to a directory with room for it", cause)
+	return s
 }
 
 func (s *spool) failed() bool {
@@ -143,11 +130,10 @@ func (s *spool) copyFrom(ctx context.Context, source *streamContent) (offset int
 	defer Buffers.Put(buf)
 	for err == nil {
 		n, readErr := source.ReadAt(buf[:], offset)
-		if _, err := s.temp.WriteAt(buf[:n], offset); err != nil {
-			return offset, errSpool(err)
+		if err := s.grow(buf[:n], nil); err != nil {
+			return offset, err
 		}
 		offset += int64(n)
-		s.grow(n, nil)
 		if err = readErr; err == nil {
 			err = ctx.Err()
 		}
@@ -155,24 +141,25 @@ func (s *spool) copyFrom(ctx context.Context, source *streamContent) (offset int
 	return offset, err
 }
 
-func (s *spool) grow(n int, end error) {
+func (s *spool) grow(data []byte, end error) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.size, s.end = s.size+int64(n), end
+	_, err := s.temp.Write(data)
+	s.end = end
 	s.grown.Broadcast()
+	return err
 }
 
 // ReadAt waits for the bytes to be unpacked.
 func (s *spool) ReadAt(p []byte, offset int64) (int, error) {
 	s.mu.Lock()
-	for s.size < offset+int64(len(p)) && s.end == nil {
+	defer s.mu.Unlock()
+	for s.temp.Size() < offset+int64(len(p)) && s.end == nil {
 		s.grown.Wait()
 	}
-	size, end := s.size, s.end
-	s.mu.Unlock()
-	n, err := io.NewSectionReader(s.temp, 0, size).ReadAt(p, offset)
-	if errors.Is(err, io.EOF) && end != nil {
-		err = end
+	n, err := s.temp.ReadAt(p, offset)
+	if errors.Is(err, io.EOF) && s.end != nil {
+		err = s.end
 	}
 	return n, err
 }
@@ -188,6 +175,6 @@ func (s *spool) release() {
 	if last {
 		s.stop()
 		s.filler.Wait()
-		_ = s.temp.Close() // nothing in it is kept
+		s.temp.Reset()
 	}
 }

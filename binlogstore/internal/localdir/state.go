@@ -20,6 +20,7 @@ const (
 	StateDirName  = ".binlogd"
 	ManifestName  = "manifest.json"
 	IdentityName  = "identity.json"
+	SchemaName    = "schema.json"
 	LockName      = "lock"
 	SyncMarkName  = "mark"
 	SumsSuffix    = ".sums"

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/binlogd/binlogd/binlogstore/internal/encryption"
 	"github.com/binlogd/binlogd/binlogstore/internal/index"
 	"github.com/binlogd/binlogd/binlogstore/internal/localdir"
 	"github.com/binlogd/binlogd/protocol/binlog"
@@ -42,6 +43,8 @@ func (f *File) MarkCorrupt(b *index.Block, mismatch error) *Problem {
 	cause := fmt.Errorf("the bytes from there to %d are not those that were indexed", b.End)
 	if lost, ok := errors.AsType[LostError](mismatch); ok {
 		cause = lost
+	} else if unauthentic, ok := errors.AsType[encryption.DamagedError](mismatch); ok {
+		cause = unauthentic
 	}
 	problem := f.DamageProblem(index.Damage{Offset: b.Offset, At: b.Offset, End: b.End, Cause: cause})
 	f.SetCorruption(problem)

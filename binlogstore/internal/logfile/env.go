@@ -5,6 +5,7 @@ import (
 
 	"github.com/sirupsen/logrus"
 
+	"github.com/binlogd/binlogd/binlogstore/internal/encryption"
 	"github.com/binlogd/binlogd/binlogstore/internal/index"
 	"github.com/binlogd/binlogd/binlogstore/internal/localdir"
 	"github.com/binlogd/binlogd/binlogstore/internal/sidecar"
@@ -14,8 +15,10 @@ import (
 
 // An Env is what the files of one archive share.
 type Env struct {
-	FS  vfs.FS
-	Log logrus.FieldLogger
+	// FS decrypts what it reads, and Logs also encrypts what it creates if there are Keys.
+	FS, Logs vfs.FS
+	Keys     *encryption.Keys
+	Log      logrus.FieldLogger
 	// Sidecars is nil for an archive that is read from its bucket alone.
 	Sidecars *sidecar.Store
 	Owner    Owner

@@ -7,6 +7,7 @@ import (
 	"io"
 	"syscall"
 
+	"github.com/binlogd/binlogd/binlogstore/internal/encryption"
 	"github.com/binlogd/binlogd/binlogstore/internal/index"
 	"github.com/binlogd/binlogd/binlogstore/internal/localdir"
 	"github.com/binlogd/binlogd/internal/vfs"
@@ -152,7 +153,7 @@ func (ix *indexer) read(ctx context.Context, fsys vfs.FS, stored localdir.File, 
 	size := min(step, localdir.BufferSize)
 	for start := ix.Offset(); !complete && err == nil && (ix.Offset()-start < step || ix.needsEnd(stored, step)); {
 		if err = context.Cause(ctx); err == nil {
-			complete, err = ix.readPiece(source, buf[:size])
+			complete, err = ix.readPiece(source, buf[:size], stored.Compressed())
 		}
 	}
 	return complete, err
@@ -164,20 +165,25 @@ func (ix *indexer) needsEnd(stored localdir.File, step int64) bool {
 	return stored.Compressed() && step != headStep && !ix.Format().Checksum
 }
 
-func (ix *indexer) readPiece(source io.ReaderAt, buf []byte) (complete bool, err error) {
-	offset := ix.Offset()
+func (ix *indexer) readPiece(source io.ReaderAt, buf []byte, compressed bool) (complete bool, err error) {
+	offset, searched := ix.Offset(), source
+	if !compressed {
+		searched = encryption.Salvage(source)
+	}
 	if buf = buf[:ix.beforeCorruption(len(buf))]; len(buf) == 0 {
 		damage := ix.Abort(errSumMismatch)
 		damage.At = offset
-		return ix.skipDamage(source, damage, ix.corrupt[0].End)
+		return ix.skipDamage(searched, damage, ix.corrupt[0].End)
 	}
 	n, err := source.ReadAt(buf, offset)
 	if ix.shares && offset > 0 {
 		ix.tail = ix.tail.With(buf[:n], offset)
 	}
 	damage := ix.Add(buf[:n])
-	switch {
+	switch unauthentic, isUnauthentic := errors.AsType[encryption.DamagedError](err); {
 	case damage != nil:
+	case isUnauthentic && !compressed:
+		return ix.skipDamage(searched, ix.Abort(unauthentic), unauthentic.End)
 	case errors.Is(err, localdir.ErrDecompress):
 		ix.giveUp(err, ix.Offset())
 		return true, nil
@@ -188,7 +194,7 @@ func (ix *indexer) readPiece(source io.ReaderAt, buf []byte) (complete bool, err
 	default:
 		return false, err
 	}
-	return ix.skipDamage(source, damage, damage.At+1)
+	return ix.skipDamage(searched, damage, damage.At+1)
 }
 
 // skipDamage records damage up to the next valid transaction boundary at or

@@ -19,6 +19,9 @@ import (
 // earlier version, and refuses later ones.
 const FormatVersion = 1
 
+// encryptedVersion is that of such a directory once it is encrypted.
+const encryptedVersion = 2
+
 // A Source is a server from which binlogs are fetched.
 type Source struct {
 	// Address is the HOST:PORT at which it was reached.
@@ -37,6 +40,8 @@ type Source struct {
 // one replaces it.
 type Manifest struct {
 	Version int `json:"version"`
+	// Encrypted is whether all that is written must be.
+	Encrypted bool `json:"encrypted,omitempty"`
 	// BaseName is that of the files, once one has been begun.
 	BaseName string `json:"base_name,omitempty"`
 	// Source is the latest one.
@@ -89,8 +94,8 @@ func Read(fsys vfs.FS, path string) (*Manifest, error) {
 func Parse(path string, content []byte) (*Manifest, error) {
 	var m Manifest
 	switch err := json.Unmarshal(content, &m); {
-	case m.Version > FormatVersion:
-		return nil, fmt.Errorf("%s has format version %d, and this binlogd knows %d; use a newer binlogd", path, m.Version, FormatVersion)
+	case m.Version > encryptedVersion:
+		return nil, fmt.Errorf("%s has format version %d, and this binlogd knows %d; use a newer binlogd", path, m.Version, encryptedVersion)
 	case err != nil || m.Version < 1:
 		return nil, fmt.Errorf(`%s is damaged; restore it or, at the cost of the files' origins and accepted gaps, replace it with {"version":%d}`, path, FormatVersion)
 	default:
@@ -140,6 +145,16 @@ func (m *Manifest) OriginOf(number uint64) Origin {
 // AcceptsGapBefore reports whether the operator has accepted a gap before the named file. m may be nil.
 func (m *Manifest) AcceptsGapBefore(name string) bool {
 	return m != nil && slices.Contains(m.AcceptedGaps, name)
+}
+
+// WithEncryption returns the manifest of an encrypted archive, or m if it is one.
+func (m *Manifest) WithEncryption() *Manifest {
+	if m.Encrypted {
+		return m
+	}
+	next := *m
+	next.Version, next.Encrypted = max(m.Version, encryptedVersion), true
+	return &next
 }
 
 // WithFile returns the manifest that accounts for a new file, or m if it does.

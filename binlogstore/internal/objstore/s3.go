@@ -10,10 +10,12 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
+	"github.com/minio/minio-go/v7/pkg/s3utils"
 )
 
 const (
@@ -33,30 +35,35 @@ type S3 struct {
 	core      *minio.Core
 	transport *http.Transport
 	host      string
-	keyless   bool
+
+	credentials      *credentials.Credentials
+	credentialSource string
+	// bareTags is whether the server has turned out to want If-Match without quotes.
+	bareTags atomic.Bool
 }
 
-// NewS3 sends no request. The keys come from the environment alone: no file is read
-// and no metadata service asked. An empty endpoint is Amazon's.
+// NewS3 sends no request. An empty endpoint is Amazon's.
 func NewS3(at Location, endpoint string) (*S3, error) {
 	server, err := parseEndpoint(endpoint)
 	if err != nil {
 		return nil, err
 	}
-	key, secret, secure := variable(KeyVariable), variable(SecretVariable), server.Scheme == "https"
-	s := &S3{Location: at, host: server.Host, keyless: key == "" || secret == ""}
+	s, secure := &S3{Location: at, host: server.Host}, server.Scheme == "https"
+	s.credentials, s.credentialSource = newCredentials()
 	if s.transport, err = minio.DefaultTransport(secure); err != nil {
 		return nil, err
 	}
 	s.transport.MaxIdleConnsPerHost = maxFetches
 	s.core, err = minio.NewCore(server.Host, &minio.Options{
-		Creds:  credentials.NewStaticV4(key, secret, variable("AWS_SESSION_TOKEN")),
-		Region: cmp.Or(variable("AWS_REGION"), variable("AWS_DEFAULT_REGION")),
+		Creds:  s.credentials,
+		Region: cmp.Or(s3utils.GetRegionFromURL(*server), variable("AWS_REGION"), variable("AWS_DEFAULT_REGION")),
 		Secure: secure, Transport: s.transport, MaxRetries: tries,
 	})
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", EndpointVariable, err)
 	}
+	// The library builds Amazon's host names itself, from the region and from this.
+	s.core.SetS3EnableDualstack(strings.Contains(server.Host, "dualstack."))
 	return s, nil
 }
 
@@ -68,8 +75,8 @@ func (s *S3) Close() error {
 
 // request gives one request, of about size bytes, its deadline, and explains its error.
 func (s *S3) request(ctx context.Context, verb, key string, size int64, send func(context.Context) error) error {
-	if s.keyless {
-		return failure{fmt.Sprintf("there are no credentials for %s; set %s and %s", s.Location, KeyVariable, SecretVariable), ErrRefused}
+	if err := s.checkCredentials(ctx); err != nil {
+		return cmp.Or(context.Cause(ctx), err)
 	}
 	limited, cancel := context.WithTimeout(ctx, patience+time.Duration(size/slowestRate)*time.Second)
 	defer cancel()
@@ -109,7 +116,12 @@ func (s *S3) explain(verb, key string, err error) error {
 	case code == minio.NoSuchBucket, code == "InvalidBucketName":
 		return failure{fmt.Sprintf("%s has no bucket %q; create it, or check its name and %s", s.host, s.Bucket, EndpointVariable), ErrRefused}
 	case code == "InvalidAccessKeyId", code == "SignatureDoesNotMatch", code == "ExpiredToken", code == "InvalidToken", code == "InvalidTokenId":
-		return failure{fmt.Sprintf("%s refuses the credentials (%s); check %s, %s and AWS_SESSION_TOKEN", s.host, code, KeyVariable, SecretVariable), ErrRefused}
+		s.credentials.Expire()
+		return failure{fmt.Sprintf("%s refuses the credentials (%s); check %s", s.host, code, s.credentialSource), ErrRefused}
+	case code == "RequestTimeTooSkewed":
+		return failure{fmt.Sprintf("%s refuses requests because its clock and this machine's differ too much; set the time, for example with NTP", s.host), ErrRefused}
+	case code == "InvalidObjectState":
+		return failure{object + " is in an archived storage class, such as Glacier; restore it there, and remove the lifecycle rule that has moved it", ErrRefused}
 	case code == minio.AuthorizationHeaderMalformed, answer.StatusCode == http.StatusMovedPermanently:
 		return failure{fmt.Sprintf("%s refuses the region (%.200q); set AWS_REGION to the bucket's", s.host, answer.Message), ErrRefused}
 	case answer.StatusCode == http.StatusForbidden:

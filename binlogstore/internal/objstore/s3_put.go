@@ -44,14 +44,18 @@ func (s *S3) Put(ctx context.Context, key, replaces string, limit int64, fill fu
 	return tag, err
 }
 
-func (u *upload) Write(p []byte) (int, error) {
-	if len(u.pending) >= u.partSize {
-		if err := u.sendPart(); err != nil {
-			return 0, err
+// Write makes all parts but the last of one size, as Cloudflare R2 requires.
+func (u *upload) Write(p []byte) (written int, _ error) {
+	for written < len(p) {
+		if len(u.pending) == u.partSize {
+			if err := u.sendPart(); err != nil {
+				return written, err
+			}
 		}
+		n := min(len(p)-written, u.partSize-len(u.pending))
+		u.pending, written = append(u.pending, p[written:][:n]...), written+n
 	}
-	u.pending = append(u.pending, p...)
-	return len(p), nil
+	return written, nil
 }
 
 // digests lets the server refuse bytes that have changed on the way.
@@ -83,16 +87,33 @@ func (u *upload) sendPart() error {
 }
 
 func (u *upload) finish(replaces string) (tag string, err error) {
+	if u.id != "" {
+		if err := u.sendPart(); err != nil {
+			return "", err
+		}
+	}
+	bare := u.bareTags.Load()
+	if tag, err = u.complete(replaces, bare); bare || replaces == "" || !errors.Is(err, ErrConflict) {
+		return tag, err
+	}
+	// Ceph RGW and DigitalOcean Spaces compare the quotes too. The look comes first, since a server that
+	// ignores a malformed condition must not be offered one after a real conflict.
+	if object, errStat := u.Stat(u.ctx, u.relative); errStat == nil && object.Tag == replaces {
+		tag, err = u.complete(replaces, true)
+		u.bareTags.Store(err == nil)
+	}
+	return tag, err
+}
+
+func (u *upload) complete(replaces string, bare bool) (tag string, err error) {
 	opts := minio.PutObjectOptions{DisableContentSha256: true}
 	if replaces == "" {
 		opts.SetMatchETagExcept("*")
 	} else {
 		opts.SetMatchETag(replaces)
 	}
-	if u.id != "" {
-		if err := u.sendPart(); err != nil {
-			return "", err
-		}
+	if condition := opts.Header()["If-Match"]; bare && len(condition) == 1 {
+		condition[0] = replaces // the library has no other way to set it, and shares this slice
 	}
 	var stored minio.UploadInfo
 	err = u.send(func(ctx context.Context, key string) (err error) {

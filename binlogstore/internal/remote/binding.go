@@ -238,7 +238,10 @@ func Attach(ctx context.Context, archive *fileset.Set, config Config) (*Bucket, 
 		return nil, err
 	}
 	archive.Bucket = b
-	return b, b.adoptBinding(ctx, *bound)
+	if err := b.adoptBinding(ctx, *bound); err != nil {
+		return b, err
+	}
+	return b, b.checkKeys(b.catalog.Load())
 }
 
 // RestoreState implements fileset.Bucket.

@@ -25,7 +25,7 @@ type Bucket struct {
 	uploader *Uploader
 
 	url   string
-	store objstore.Store
+	store catalog.Store
 	cache *objstore.Cache
 	// catalog is what the bucket was last known to hold, and contact when.
 	catalog atomic.Pointer[catalog.Catalog]
@@ -71,7 +71,7 @@ func newBucket(archive *fileset.Set, bound Binding, opts Config) (*Bucket, error
 	if err != nil {
 		return nil, err
 	}
-	b := &Bucket{archive: archive, faults: opts.Faults, url: bound.URL, store: store, binding: bound, local: &catalog.Catalog{}, partial: map[uint64]*partialFile{}}
+	b := &Bucket{archive: archive, faults: opts.Faults, url: bound.URL, store: catalog.Store{Store: store, Keys: archive.Keys}, binding: bound, local: &catalog.Catalog{}, partial: map[uint64]*partialFile{}}
 	b.cache = objstore.NewCache(store, cmp.Or(opts.CacheSize, defaultCacheSize))
 	b.catalog.Store(&catalog.Catalog{})
 	b.contact.Store(&time.Time{})
@@ -86,7 +86,7 @@ func (b *Bucket) errUpload(cause error) error {
 // Close releases the cache and the connections.
 func (b *Bucket) Close() {
 	b.cache.Close()
-	if connections, ok := b.store.(io.Closer); ok {
+	if connections, ok := b.store.Store.(io.Closer); ok {
 		_ = connections.Close() // idle ones
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/binlogd/binlogd/binlogstore/internal/catalog"
 	"github.com/binlogd/binlogd/binlogstore/internal/objstore"
 )
 
@@ -56,9 +55,9 @@ func (u *Uploader) sweep(ctx context.Context) error {
 	for _, key := range lost {
 		u.noteLostObject(key)
 	}
-	for _, f := range u.archive.List().Files {
-		key := catalog.FileKey(f.Name)
-		if !u.isLost(key) || !f.View().InBucket() {
+	for whole := range u.bucket.catalog.Load().Files() {
+		key, f := whole.Object.Key, u.archive.List().Named(whole.Name)
+		if !u.isLost(key) || f == nil || !f.View().InBucket() {
 			continue
 		}
 		if _, stillLost := slices.BinarySearch(lost, key); stillLost {

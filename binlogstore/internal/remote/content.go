@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 
 	"github.com/binlogd/binlogd/binlogstore/internal/catalog"
 	"github.com/binlogd/binlogd/binlogstore/internal/index"
@@ -25,6 +26,8 @@ type bucketContent struct {
 
 	piece  catalog.Piece
 	object *objstore.Reader
+	// packed is the object, decrypted.
+	packed io.ReaderAt
 	table  *seekable.Table
 	frames *seekable.Reader // nil unless piece is open
 }
@@ -51,7 +54,7 @@ func (c *bucketContent) ReadAt(p []byte, offset int64) (n int, err error) {
 // indexAt returns the index in the object that holds offset.
 func (c *bucketContent) indexAt(offset int64) (x *index.Index, err error) {
 	err = c.withPiece(offset, func() error {
-		annex, err := c.table.Annex(c.object)
+		annex, err := c.table.Annex(c.packed)
 		if err != nil {
 			return err
 		}
@@ -112,13 +115,17 @@ func (c *bucketContent) open(piece catalog.Piece) (err error) {
 	}
 	_ = c.Close()
 	c.piece, c.object = piece, c.bucket.readerOf(c.ctx, piece)
-	if c.table, err = seekable.ReadTable(c.object, piece.Size); err != nil {
+	var size int64
+	if c.packed, size, err = c.bucket.store.Decrypt(c.object, piece); err != nil {
+		return err
+	}
+	if c.table, err = seekable.ReadTable(c.packed, size); err != nil {
 		return err
 	}
 	if c.table.Size() != piece.End-piece.Start {
 		return fmt.Errorf("%w (it is not of the size that the catalog gives)", localdir.ErrDecompress)
 	}
-	c.frames = seekable.NewReader(c.object, c.table)
+	c.frames = seekable.NewReader(c.packed, c.table)
 	return nil
 }
 
@@ -134,7 +141,7 @@ func (c *bucketContent) Release() {
 
 func (c *bucketContent) Close() error {
 	c.Release()
-	c.object, c.table, c.frames = nil, nil, nil
+	c.object, c.packed, c.table, c.frames = nil, nil, nil, nil
 	return nil
 }
 

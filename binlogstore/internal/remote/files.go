@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"iter"
 	"slices"
 
@@ -88,6 +89,22 @@ func (b *Bucket) hasFreed(local []localdir.Entry) bool {
 
 // HasWhole implements fileset.Bucket.
 func (b *Bucket) HasWhole(number uint64) bool { return b.catalog.Load().Whole(number) != nil }
+
+// HasFile reports whether the bucket has all of the named file.
+func (b *Bucket) HasFile(name string) bool {
+	parsed, _ := binlog.ParseFileName(name)
+	whole := b.catalog.Load().Whole(parsed.Number)
+	return whole != nil && whole.Name == name && !slices.Contains(b.bound().Corrupt, catalog.FileKey(name))
+}
+
+// Fetch writes such a file, from its Format_description on.
+func (b *Bucket) Fetch(ctx context.Context, name string, to io.Writer) error {
+	parsed, _ := binlog.ParseFileName(name)
+	content := b.open(ctx, parsed)
+	defer content.Close()
+	_, err := io.Copy(to, io.NewSectionReader(content, binlog.FirstOffset, b.catalog.Load().End(parsed.Number)-binlog.FirstOffset))
+	return err
+}
 
 // Complete implements fileset.Bucket.
 func (b *Bucket) Complete(old *logfile.List, files []*logfile.File, below uint64) []*logfile.File {

@@ -143,7 +143,10 @@ func Open(ctx context.Context, archive *fileset.Set, config Config) (*Bucket, er
 			return b, err
 		}
 	}
-	switch err = b.Refresh(ctx); {
+	if err = b.Refresh(ctx); err == nil {
+		err = b.checkKeys(b.catalog.Load())
+	}
+	switch {
 	case errors.Is(err, catalog.ErrNoArchive):
 		return b, fmt.Errorf("cannot open %s: %w; give the URL that its writer has as --bucket", b.url, err)
 	case err != nil:

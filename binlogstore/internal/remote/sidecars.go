@@ -51,7 +51,7 @@ func (u *Uploader) sendSidecarsOf(ctx context.Context, whole *catalog.File) erro
 			continue
 		}
 		piece := catalog.Piece{Key: catalog.NewSidecarKey(whole.Name, string(kind)), Size: int64(len(content))}
-		piece.Tag, err = u.bucket.store.Put(ctx, piece.Key, "", piece.Size, func(to io.Writer) error {
+		err = u.put(ctx, &piece, "", piece.Size, func(to io.Writer) error {
 			_, err := to.Write(content)
 			return err
 		})
@@ -83,5 +83,9 @@ func (b *Bucket) Sidecar(name string, kind sidecar.Kind) (_ catalog.Piece, found
 func (b *Bucket) ReadObject(ctx context.Context, piece catalog.Piece) ([]byte, error) {
 	object := b.readerOf(ctx, piece)
 	defer object.Release()
-	return io.ReadAll(io.NewSectionReader(object, 0, piece.Size))
+	stored, err := io.ReadAll(io.NewSectionReader(object, 0, piece.Size))
+	if err != nil {
+		return nil, err
+	}
+	return b.archive.Keys.Unseal(stored)
 }

@@ -22,6 +22,9 @@ import (
 // done again at the next start.
 func (b *Bucket) takeOver(ctx context.Context, opts Config, isOurs bool) error {
 	c, tag, err := catalog.Read(ctx, b.store, nil)
+	if err == nil {
+		err = b.checkKeys(c)
+	}
 	if err != nil {
 		return err
 	}
@@ -109,8 +112,8 @@ func (u *Uploader) restore(ctx context.Context, m *manifest.Manifest) error {
 
 func (u *Uploader) restoreState(name, content string) error {
 	path := u.archive.Dir.StatePath(name)
-	if name == schemaName { // which whoever may read the binlogs needs
-		return vfs.Replace(u.archive.FS, path, strings.NewReader(content))
+	if name == localdir.SchemaName { // which whoever may read the binlogs needs
+		return vfs.Replace(u.archive.FS, path, bytes.NewReader(u.archive.Keys.Seal([]byte(content))))
 	}
 	return vfs.ReplacePrivate(u.archive.FS, path, content)
 }

@@ -34,9 +34,7 @@ const (
 
 // uploadedState are the files in the state directory that cannot be derived. The sums
 // are not among them, since a file's index in the bucket has the same checksums.
-var uploadedState = []string{localdir.ManifestName, localdir.IdentityName, "replicas.json", "source.json", schemaName}
-
-const schemaName = "schema.json"
+var uploadedState = []string{localdir.ManifestName, localdir.IdentityName, "replicas.json", "source.json", localdir.SchemaName}
 
 // An Uploader keeps a bucket in step with a directory. Three jobs run side by side, so
 // that a large file holds up neither new transactions nor the proof of life.
@@ -99,7 +97,8 @@ func (u *Uploader) Run(ctx context.Context) {
 	})
 	jobs.Repeat(ctx, min(u.every, jobs.Period), &u.archive.Relisted, func() bool {
 		sent, freed := u.attempt(ctx, jobs.UploadFiles, u.SendFiles), u.attempt(ctx, jobs.Free, u.Free)
-		return u.attempt(ctx, jobs.CleanUp, u.CleanUp) && sent && freed
+		encrypted := u.attempt(ctx, jobs.Encrypt, u.EncryptObjects)
+		return u.attempt(ctx, jobs.CleanUp, u.CleanUp) && sent && freed && encrypted
 	})
 	running.Wait()
 

@@ -55,7 +55,7 @@ func (u *Uploader) SendFiles(ctx context.Context) error {
 func (u *Uploader) holds(c *catalog.Catalog, f *logfile.File, v *logfile.View) bool {
 	whole := c.Whole(f.Number)
 	return whole != nil && whole.Name == f.Name && whole.Object.End == v.End && bytes.Equal(whole.Summary.Description, v.Description) &&
-		c.Replacing != whole.Object.Key && !u.isLost(whole.Object.Key) && !slices.Contains(u.bucket.bound().Corrupt, whole.Object.Key)
+		c.Replacing != whole.Object.Key && !u.isLost(whole.Object.Key) && !slices.Contains(u.bucket.bound().Corrupt, catalog.FileKey(f.Name))
 }
 
 func (u *Uploader) sendFile(ctx context.Context, f *logfile.File) (sent bool, err error) {
@@ -66,6 +66,13 @@ func (u *Uploader) sendFile(ctx context.Context, f *logfile.File) (sent bool, er
 	v, err := f.Whole(ctx)
 	if err != nil || v.InBucket() || u.holds(c, f, v) {
 		return false, err
+	}
+	return u.upload(ctx, c, f)
+}
+
+func (u *Uploader) upload(ctx context.Context, c *catalog.Catalog, f *logfile.File) (sent bool, err error) {
+	if c == nil {
+		return false, catalog.ErrUnclaimed
 	}
 	v, x, err := f.Load(ctx)
 	if err != nil {
@@ -83,7 +90,7 @@ func (u *Uploader) sendFile(ctx context.Context, f *logfile.File) (sent bool, er
 	if err := u.markAbandoned(ctx, c, f); err != nil {
 		return false, err
 	}
-	key := catalog.FileKey(f.Name)
+	key := u.bucket.store.ObjectKey(catalog.FileKey(f.Name))
 	replaces, err := u.prepareOverwrite(ctx, key)
 	if err != nil {
 		return false, err
@@ -147,7 +154,7 @@ func (u *Uploader) prepareOverwrite(ctx context.Context, key string) (tag string
 
 // pack uploads the file from piece.Start to the end of x, and completes piece.
 func (u *Uploader) pack(ctx context.Context, f *logfile.File, x *index.Index, piece catalog.Piece, replaces string) (_ catalog.Piece, err error) {
-	piece.Tag, err = u.bucket.store.Put(ctx, piece.Key, replaces, piece.End-piece.Start, func(to io.Writer) error {
+	err = u.put(ctx, &piece, replaces, piece.End-piece.Start, func(to io.Writer) (err error) {
 		frames := seekable.NewWriter(to)
 		if err := f.CopyVerified(ctx, frames, x, piece.Start); err != nil {
 			return err

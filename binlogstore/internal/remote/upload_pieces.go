@@ -65,7 +65,7 @@ func (u *Uploader) SendPieces(ctx context.Context) error {
 
 func (u *Uploader) sendPiece(ctx context.Context, open *catalog.Open, f *logfile.File) error {
 	pieces := cmp.Or(open, &catalog.Open{}).Pieces
-	valid := slices.IndexFunc(pieces, func(p catalog.Piece) bool { return p.Key == "" || u.isLost(p.Key) })
+	valid := slices.IndexFunc(pieces, func(p catalog.Piece) bool { return p.Key == "" || u.isLost(p.Key) || u.needsEncrypting(p) })
 	c := u.publisher.Wanted()
 	v, x, err := f.Load(ctx)
 	switch {
@@ -91,7 +91,7 @@ func (u *Uploader) sendPiece(ctx context.Context, open *catalog.Open, f *logfile
 	if !v.Damaged() {
 		next.Pieces = unmerged(pieces, x.End)
 	}
-	piece := catalog.Piece{Key: catalog.NewPieceKey(f.Name, next.End()), Start: next.End(), End: x.End}
+	piece := catalog.Piece{Key: u.bucket.store.ObjectKey(catalog.NewPieceKey(f.Name, next.End())), Start: next.End(), End: x.End}
 	piece.Indexed = piece.End-piece.Start >= indexedPiece && len(x.Damage) == 0
 	if piece, err = u.pack(ctx, f, x, piece, ""); err != nil {
 		u.publisher.Discard(piece.Key)

@@ -28,6 +28,8 @@ type Wanted struct {
 	// Neighbor is the file before or after it.
 	Neighbor *logfile.File
 	MinSize  int64
+	// ownCopy is whether it is fetched from the archive's bucket.
+	ownCopy bool
 }
 
 // summary returns what is known of the file, which may be nothing.
@@ -44,26 +46,26 @@ func (want Wanted) summary() *index.Summary {
 
 // CanFetch reports false for a rewritten file whose head is lost, since nothing else says what it held.
 func (r *Repairer) CanFetch(want Wanted) bool {
-	return !r.isRewritten(want.Number) || want.summary().HasPrevious
+	return want.ownCopy || !r.isRewritten(want.Number) || want.summary().HasPrevious
 }
 
 // fetchAgain puts the source's copy in the place of a file, if it is that very file.
 func (r *Repairer) fetchAgain(ctx context.Context, want Wanted, fetch Fetcher) error {
 	description := want.summary().Description
-	if description == nil {
+	if description == nil && !want.ownCopy {
 		if err := r.checkSourceHas(ctx, want.Neighbor, fetch); err != nil {
 			return err
 		}
 	}
 	staged := r.archive.Dir.Join(repairingName)
 	fetched := &fetchedFile{description: description}
-	err := vfs.StageFile(r.archive.FS, staged, func(f vfs.File) error {
+	err := vfs.StageFile(r.archive.Logs, staged, func(f vfs.File) error {
 		fetched.to = io.NewOffsetWriter(f, 0)
 		if _, err := fetched.Write([]byte(binlog.Magic)); err != nil {
 			return err
 		}
 		var err error
-		if r.isRewritten(want.Number) {
+		if r.isRewritten(want.Number) && !want.ownCopy {
 			err = r.fetchRewritten(ctx, want, fetch, fetched)
 		} else {
 			err = fetch(ctx, want.Name, fetched)
@@ -83,7 +85,7 @@ func (r *Repairer) fetchAgain(ctx context.Context, want Wanted, fetch Fetcher) e
 		_ = r.archive.FS.Remove(staged) // it may have been renamed
 		return err
 	}
-	r.archive.Log.WithField("file", want.Name).Warn("fetched a damaged or missing file again")
+	r.archive.Log.WithField("file", want.Name).WithField("from", map[bool]string{true: "bucket", false: "source"}[want.ownCopy]).Warn("fetched a damaged or missing file again")
 	return nil
 }
 

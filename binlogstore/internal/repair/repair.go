@@ -38,13 +38,13 @@ type Repairer struct {
 	diskFullAt atomic.Int64
 
 	mu     sync.Mutex // held during a repair
-	failed map[string]failedRepair
+	failed map[attempt]failedRepair
 }
 
 // New also removes what a crash during a repair has left.
 func New(archive *fileset.Set) *Repairer {
 	_ = archive.FS.Remove(archive.Dir.Join(repairingName))
-	return &Repairer{archive: archive, failed: map[string]failedRepair{}}
+	return &Repairer{archive: archive, failed: map[attempt]failedRepair{}}
 }
 
 // NoteDiskFull says that the oldest files may soon be removed on purpose, to make room.
@@ -58,7 +58,10 @@ func (r *Repairer) Fetch(ctx context.Context, want Wanted, fetch Fetcher) error 
 }
 
 // RepairClosed fetches again the closed files that are damaged or missing. It logs each failure.
-func (r *Repairer) RepairClosed(ctx context.Context, fetch Fetcher) {
+func (r *Repairer) RepairClosed(ctx context.Context, fetch Fetcher) { r.RepairFrom(ctx, nil, fetch) }
+
+// RepairFrom is RepairClosed for the files of which has says that fetch writes the archive's own copy. If has is nil, fetch is the source's.
+func (r *Repairer) RepairFrom(ctx context.Context, has func(name string) bool, fetch Fetcher) {
 	if !r.archive.NeedsRepair() {
 		return
 	}
@@ -67,9 +70,17 @@ func (r *Repairer) RepairClosed(ctx context.Context, fetch Fetcher) {
 	for repaired := true; repaired && ctx.Err() == nil; {
 		repaired = false
 		for _, want := range r.wantedFiles() {
-			repaired = r.tryRepair(ctx, want, fetch) || repaired
+			if want.ownCopy = has != nil; has == nil || has(want.Name) {
+				repaired = r.tryRepair(ctx, want, fetch) || repaired
+			}
 		}
 	}
+}
+
+// An attempt is one file and one place to fetch it from.
+type attempt struct {
+	name    string
+	ownCopy bool
 }
 
 type failedRepair struct {
@@ -78,7 +89,8 @@ type failedRepair struct {
 }
 
 func (r *Repairer) tryRepair(ctx context.Context, want Wanted, fetch Fetcher) bool {
-	last := r.failed[want.Name]
+	this := attempt{want.Name, want.ownCopy}
+	last := r.failed[this]
 	if time.Now().Before(last.retryAt) || !r.CanFetch(want) {
 		return false
 	}
@@ -97,7 +109,7 @@ func (r *Repairer) tryRepair(ctx context.Context, want Wanted, fetch Fetcher) bo
 	if ctx.Err() != nil {
 		return false
 	}
-	r.failed[want.Name] = failedRepair{time.Now().Add(delay), delay}
+	r.failed[this] = failedRepair{time.Now().Add(delay), delay}
 	if err != nil {
 		r.archive.Log.WithError(err).WithField("file", want.Name).Warn("cannot fetch a damaged or missing file again; import a copy from a backup")
 	}

@@ -2,6 +2,7 @@ package sidecar
 
 import (
 	"bufio"
+	"context"
 	"errors"
 	"io"
 	"io/fs"
@@ -9,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/binlogd/binlogd/binlogstore/internal/encryption"
 	"github.com/binlogd/binlogd/internal/vfs"
 	"github.com/binlogd/binlogd/protocol/binlog"
 )
@@ -38,13 +40,33 @@ var Uploaded = []Kind{DDL, Rows}
 // A Store is the directory that holds an archive's sidecars. A nil Store has none
 // and keeps none. It is safe for concurrent use.
 type Store struct {
-	fs  vfs.FS
-	dir string
+	fs   vfs.FS
+	dir  string
+	keys *encryption.Keys
 }
 
-// NewStore returns the store in a state directory. It touches no file.
-func NewStore(fsys vfs.FS, stateDir string) *Store {
-	return &Store{fs: fsys, dir: filepath.Join(stateDir, "index")}
+// NewStore returns the store in a state directory. It touches no file. keys may be nil, and fsys must decrypt with them.
+func NewStore(fsys vfs.FS, stateDir string, keys *encryption.Keys) *Store {
+	return &Store{fs: fsys, dir: filepath.Join(stateDir, "index"), keys: keys}
+}
+
+// Encrypt writes the sidecars again that are in plain text.
+func (s *Store) Encrypt(ctx context.Context) error {
+	names, _ := s.fs.List(s.dir) // without the directory there is none
+	for _, name := range names {
+		path := filepath.Join(s.dir, name)
+		if info, err := s.fs.Stat(path); err != nil || encryption.FormOf(info).Kind != encryption.Plain || ctx.Err() != nil {
+			continue
+		}
+		// A crash must not leave the old content, nor a part of it. One that cannot be written is built again.
+		content, err := vfs.ReadFile(s.fs, path)
+		if errRemove := s.fs.Remove(path); errRemove != nil && !errors.Is(errRemove, fs.ErrNotExist) {
+			return errRemove
+		} else if err == nil {
+			_ = vfs.WriteFile(s.fs, path, s.keys.Seal(content))
+		}
+	}
+	return ctx.Err()
 }
 
 // Create makes the store's directory.
@@ -59,7 +81,7 @@ func (s *Store) Write(binlogName string, kind Kind, content []byte) error {
 	if s == nil {
 		return errors.ErrUnsupported
 	}
-	return vfs.WriteFile(s.fs, s.path(binlogName, kind), content)
+	return vfs.WriteFile(s.fs, s.path(binlogName, kind), s.keys.Seal(content))
 }
 
 // Read passes a sidecar's content to decode, and returns its error.
@@ -72,7 +94,11 @@ func (s *Store) Read(binlogName string, kind Kind, decode func(io.Reader) error)
 		return err
 	}
 	defer f.Close()
-	return decode(bufio.NewReader(vfs.Reader(f, 0)))
+	size := 4 << 10
+	if s.keys != nil {
+		size = 64 << 10 // each read of an age file allocates a chunk
+	}
+	return decode(bufio.NewReaderSize(vfs.Reader(f, 0), size))
 }
 
 // ReadAll returns a sidecar's content.
@@ -125,6 +151,9 @@ func (s *Store) RemoveKind(binlogName string, kind Kind) {
 
 // RemoveBefore drops the sidecars of the earlier files of a series.
 func (s *Store) RemoveBefore(oldest binlog.FileName) {
+	if s == nil {
+		return
+	}
 	names, _ := s.fs.List(s.dir) // without the directory there is nothing to drop
 	for _, stored := range names {
 		name, _ := binlog.ParseFileName(strings.TrimSuffix(stored, filepath.Ext(stored)))
@@ -137,6 +166,9 @@ func (s *Store) RemoveBefore(oldest binlog.FileName) {
 // Take removes the sidecars of one kind, and returns the names of their binlogs. If the store's
 // directory has been removed from the state directory, it makes it again.
 func (s *Store) Take(kind Kind) (binlogNames []string) {
+	if s == nil {
+		return nil
+	}
 	names, err := s.fs.List(s.dir)
 	if _, errState := s.fs.Stat(filepath.Dir(s.dir)); errors.Is(err, fs.ErrNotExist) && errState == nil {
 		_ = s.Create() // without it the index stays in memory

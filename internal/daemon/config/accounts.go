@@ -13,7 +13,7 @@ import (
 var AccountKeys = []string{
 	"name", "password", "password-file", "hashes", "networks", "admin", "max-rate", "cdc",
 	"stop-before", "stop-after", "skip", "on-conflict", "delay", "speed",
-	"include", "exclude", "rename-db", "mask", "mask-key-file", "row-metadata",
+	"include", "exclude", "rename-db", "mask", "mask-key-file", "row-metadata", "dependencies",
 }
 
 // A fileAccount is an account from the configuration file.

@@ -13,6 +13,8 @@ import (
 type Archive struct {
 	Options binlogstore.Options
 	Log     Log
+
+	keyFile, keyringFile string
 }
 
 // Bind declares the flags.
@@ -28,6 +30,7 @@ func (a *Archive) Bind(flags *pflag.FlagSet) {
 // state directory.
 func (a *Archive) BindManaged(flags *pflag.FlagSet) {
 	a.Log = Log{Level: "info", Format: "text"}
+	a.BindKeys(flags)
 	flags.Var(cacheSizeValue(&a.Options.CacheSize), "cache-size",
 		"memory for caching data read from a bucket (default 256MiB)")
 	flags.Var(ChoiceValue(&a.Log.Level, "debug", "info", "warn", "error"), "log-level",

@@ -45,11 +45,13 @@ type Config struct {
 
 	// unterminated marks the passwords, by owner, whose file does not show that they are complete.
 	unterminated map[string]bool
+	// encryptsInPlace is whether Dir is a managed archive for which there are keys.
+	encryptsInPlace bool
 }
 
 // Writes reports whether the daemon changes the archive's directory, and so needs its lock.
 func (c Config) Writes() bool {
-	return c.Source != nil || c.Archive.Bucket != "" || c.Cold.CompressAfter > 0
+	return c.Source != nil || c.Archive.Bucket != "" || c.Cold.CompressAfter > 0 || c.encryptsInPlace
 }
 
 // NeedsRestart reports whether c differs from the running configuration in a setting that a reload cannot apply.
@@ -60,6 +62,7 @@ func (c Config) NeedsRestart(running Config) bool {
 func (c Config) withoutReloadable() Config {
 	c.Server.Accounts, c.Server.TLS, c.Server.MaxRate, c.Source = nil, server.TLS{}, 0, nil
 	c.Retention, c.Cold, c.HTTPAccess = retention.Policy{}, binlogstore.ColdPolicy{}, web.Access{}
+	c.Archive.Keys, c.Archive.AllowPlaintext, c.encryptsInPlace = nil, false, false
 	c.Outline, c.DroppedLogLines, c.unterminated = nil, nil, nil
 	return c
 }

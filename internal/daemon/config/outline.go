@@ -50,7 +50,7 @@ var (
 	protectiveKeys = []string{
 		"accounts", "networks", "max-rate", "password-file", "require-tls", "tls-ca", "tls-cert",
 		"http-password-file", "http-tls-cert", "max-connections", "max-failed-logins", "remember-replicas",
-		"semi-sync", "bucket",
+		"semi-sync", "bucket", "encryption-key-file",
 	}
 	// parentKey maps a key to the one that it is normally removed with.
 	parentKey = map[string]string{

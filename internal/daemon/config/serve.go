@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/binlogd/binlogd/binlogstore"
 	"github.com/binlogd/binlogd/internal/retention"
 	"github.com/binlogd/binlogd/server"
 )
@@ -36,6 +37,7 @@ func Load(dir string, commandLine *pflag.FlagSet) (Serve, error) {
 	if err := s.read(commandLine); err != nil {
 		return Serve{}, err
 	}
+	s.encryptsInPlace = s.Archive.Keys != nil && s.Archive.StateDir == "" && binlogstore.IsManaged(dir)
 	err := s.checkCold()
 	return s.Serve, err
 }
@@ -81,10 +83,16 @@ func (s *serveSettings) read(commandLine *pflag.FlagSet) error {
 	if err != nil {
 		return err
 	}
+	if err := s.archive.LoadKeys(); err != nil {
+		return err
+	}
 	s.Archive, s.Log = s.archive.Options, s.archive.Log
 	s.HTTPOptional, s.Outline = !flags.Changed("http"), file.outline
 	if s.Source, err = s.source.resolve(commandLine, file); err != nil {
 		return err
+	}
+	if s.Source != nil {
+		s.Source.AllowPlaintext = s.Archive.AllowPlaintext
 	}
 	if s.HTTPAccess.Password, err = s.httpPassword.Read(commandLine); err != nil {
 		return err
@@ -139,6 +147,7 @@ func (s *serveSettings) bind(flags *pflag.FlagSet) {
 	bindLimits(flags, &s.Server.Limits)
 	BindJSON(flags, &s.JSON)
 	s.archive.Bind(flags)
+	s.archive.BindPlaintext(flags)
 }
 
 func (s *serveSettings) bindHTTP(flags *pflag.FlagSet) {

@@ -30,6 +30,7 @@ var build = sync.OnceValues(func() (string, error) {
 
 // BinlogdCommand prepares any binlogd command, building the program on first use. The command has
 // [Password] in BINLOGD_PASSWORD, a free port for HTTP, a cache directory of its own, and none of the user's BINLOGD_ or AWS_ variables.
+// It asks no metadata service for credentials.
 func BinlogdCommand(t testing.TB, args ...string) *exec.Cmd {
 	t.Helper()
 	scratchDir(t)
@@ -39,12 +40,21 @@ func BinlogdCommand(t testing.TB, args ...string) *exec.Cmd {
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool {
 		return strings.HasPrefix(variable, "BINLOGD_") || strings.HasPrefix(variable, "AWS_")
 	})
+	cmd.Env = append(cmd.Env, "AWS_EC2_METADATA_DISABLED=true", "AWS_SHARED_CREDENTIALS_FILE="+os.DevNull, "AWS_CONFIG_FILE="+os.DevNull)
 	cmd.Env = append(cmd.Env, bucketVariables()...)
 	cmd.Env = append(cmd.Env, "BINLOGD_PASSWORD="+Password, "BINLOGD_HTTP="+Host+":0", "XDG_CACHE_HOME="+t.TempDir())
 	if detectRaces {
 		cmd.Env = append(cmd.Env, raceReporting(t))
 	}
 	return cmd
+}
+
+// NewKey returns the flag --encryption-key-file with a new key.
+func NewKey(t testing.TB) (flag string) {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "archive.key")
+	MustRun(t, BinlogdCommand(t, "keygen", "-o", path))
+	return "--encryption-key-file=" + path
 }
 
 // A Binlogd is a running `binlogd serve`.

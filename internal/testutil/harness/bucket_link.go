@@ -29,6 +29,11 @@ const (
 	// AnswerLost hangs up once MinIO has done the work, and AnswerCut halfway through the answer.
 	AnswerLost
 	AnswerCut
+	// Unmatched answers 412, Skewed and Archived 403 with those causes, and UnevenParts 400, without asking MinIO.
+	Unmatched
+	Skewed
+	Archived
+	UnevenParts
 )
 
 // A BucketLink is an HTTP proxy before MinIO that counts requests and can make them
@@ -109,6 +114,14 @@ func (l *BucketLink) serve(minio http.Handler, w http.ResponseWriter, r *http.Re
 		refuse(http.StatusServiceUnavailable, "SlowDown")
 	case Forbidden:
 		refuse(http.StatusForbidden, "AccessDenied")
+	case Unmatched:
+		refuse(http.StatusPreconditionFailed, "PreconditionFailed")
+	case Skewed:
+		refuse(http.StatusForbidden, "RequestTimeTooSkewed")
+	case Archived:
+		refuse(http.StatusForbidden, "InvalidObjectState")
+	case UnevenParts:
+		refuse(http.StatusBadRequest, "InvalidPart")
 	case AnswerLost, AnswerCut:
 		answer := httptest.NewRecorder()
 		if minio.ServeHTTP(answer, r); mishap == AnswerCut && answer.Body.Len() > 1 {
@@ -127,7 +140,12 @@ func (l *BucketLink) serve(minio http.Handler, w http.ResponseWriter, r *http.Re
 type ColdStatus struct {
 	Verdict, Cause string
 	Archive        struct{ End string }
-	Cold           struct {
+	Encryption     struct {
+		Key         string
+		KeysInUse   []string `json:"keys_in_use"`
+		Unencrypted int      `json:"unencrypted_files"`
+	}
+	Cold struct {
 		Bucket struct {
 			End      string
 			LagBytes int64 `json:"lag_bytes"`

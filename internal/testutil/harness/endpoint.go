@@ -173,7 +173,11 @@ func (e Endpoint) End(t testing.TB) Position {
 		t.Fatal("SHOW BINARY LOGS lists no file")
 	}
 	last := files[len(files)-1]
-	return ParsePosition(t, last[0], last[1])
+	end := ParsePosition(t, last[0], last[1])
+	if len(last) > 2 && last[2] == "Yes" {
+		end.Offset -= 512 // the header of an encrypted file, which positions do not count
+	}
+	return end
 }
 
 // WaitEnd waits until the endpoint has binlogs, and they end at the given place.

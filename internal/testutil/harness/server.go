@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -22,6 +23,7 @@ type Server struct {
 	ServerID uint32
 
 	dir     string
+	program string // unless it is the version's own
 	options []string
 	process *Process
 	undo    []string // Statements that restore the globals which a test has changed.
@@ -83,7 +85,7 @@ func (s *Server) Start(t testing.TB, options ...string) {
 		"--socket=" + filepath.Join(s.dir, "sock"), "--pid-file=" + filepath.Join(s.dir, "pid"),
 		"--init-file=" + filepath.Join(s.dir, "init.sql"),
 	}, s.options)
-	process, err := spawn(exec.Command(s.Version.Program(t, "mysqld"), args...))
+	process, err := spawn(exec.Command(cmp.Or(s.program, s.Version.Program(t, "mysqld")), args...))
 	Check(t, err)
 	s.process = process
 	Eventually(t, func() error {

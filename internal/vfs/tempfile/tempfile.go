@@ -2,18 +2,23 @@
 package tempfile
 
 import (
+	"crypto/aes"
+	"crypto/rand"
 	"fmt"
 	"io"
 	"os"
+
+	"github.com/binlogd/binlogd/internal/vfs"
 )
 
 // bufferSize is how much of a File stays in memory.
 const bufferSize = 1 << 20
 
 // A File is appended to, and read at any offset. All but its newest bytes are in an unnamed file
-// in TMPDIR. The zero File is empty. Only reads may be concurrent.
+// in TMPDIR, encrypted with a key that is only in memory. The zero File is empty. Only reads may be concurrent.
 type File struct {
 	file    *os.File
+	cipher  vfs.CTR
 	flushed int64
 	newest  []byte
 }
@@ -40,23 +45,31 @@ func (f *File) flush(more []byte) (err error) {
 		}
 		// Once unlinked, the file cannot outlive the process, however that ends.
 		_ = os.Remove(f.file.Name())
+		key := make([]byte, 32)
+		_, _ = rand.Read(key)                  // which never fails
+		f.cipher.Block, _ = aes.NewCipher(key) // the size is valid
 	}
-	for _, data := range [...][]byte{f.newest, more} {
-		if _, err := f.file.WriteAt(data, f.flushed); err != nil {
+	for {
+		n := min(len(more), bufferSize-len(f.newest))
+		if f.newest, more = append(f.newest, more[:n]...), more[n:]; len(more) == 0 {
+			return nil
+		}
+		f.cipher.XORAt(f.newest, f.newest, f.flushed)
+		if _, err := f.file.WriteAt(f.newest, f.flushed); err != nil {
+			f.cipher.XORAt(f.newest, f.newest, f.flushed)
 			return err
 		}
-		f.flushed += int64(len(data))
+		f.flushed, f.newest = f.flushed+bufferSize, f.newest[:0]
 	}
-	f.newest = f.newest[:0]
-	return nil
 }
 
 // ReadAt implements io.ReaderAt.
 func (f *File) ReadAt(p []byte, offset int64) (n int, err error) {
 	if offset < f.flushed {
 		if n, err = f.file.ReadAt(p[:min(int64(len(p)), f.flushed-offset)], offset); err != nil {
-			return n, fmt.Errorf("cannot read a temporary file: %w", err)
+			return 0, fmt.Errorf("cannot read a temporary file: %w", err)
 		}
+		f.cipher.XORAt(p[:n], p[:n], offset)
 	}
 	if at := offset + int64(n) - f.flushed; at >= 0 && at < int64(len(f.newest)) {
 		n += copy(p[n:], f.newest[at:])

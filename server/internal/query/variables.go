@@ -114,6 +114,9 @@ func (st *statement) serverVariables() map[string]variable {
 	if st.transform() != nil { // for a binlogd, which cannot then keep the stream as a copy of these files
 		st.serverVars["binlogd_transformed"] = boolVar(true)
 	}
+	if st.server.Archive.Encrypted() { // so that a binlogd downstream does not store it in plain text
+		st.serverVars["binlog_encryption"] = boolVar(true)
+	}
 	maps.Copy(st.serverVars, st.flavorVariables())
 	maps.Copy(st.serverVars, st.loggingVariables())
 	maps.Copy(st.serverVars, st.definitionVariables())
