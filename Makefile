@@ -1,7 +1,7 @@
 # Real servers and linters are installed here, outside the checkout. See docs/testing.md.
 export BINLOGD_TEST_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/binlogd-test
 
-SERVERS   := mysql-5.7 mysql-8.0 mysql-8.4 mysql-9.6 mariadb mariadb-11.8 minio age backup-tools sysbench strace connector-j mysqld-exporter zongji powersync-zongji chromium promtool docker-compose
+SERVERS   := mysql-5.7 mysql-8.0 mysql-8.4 mysql-9.6 mariadb mariadb-11.8 minio age backup-tools galera percona-toolkit sysbench strace connector-j mysqld-exporter zongji powersync-zongji chromium promtool docker-compose
 LINTER    := golangci-lint-2.12.2
 INSTALL   := scripts/install-tools.sh "$(BINLOGD_TEST_CACHE)"
 FUZZTIME  ?= 10s

@@ -1,9 +1,11 @@
 package binlogstore
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -13,6 +15,7 @@ import (
 
 	"github.com/binlogd/binlogd/binlogstore/internal/fileset"
 	"github.com/binlogd/binlogd/binlogstore/internal/jobs"
+	"github.com/binlogd/binlogd/binlogstore/internal/localdir"
 	"github.com/binlogd/binlogd/binlogstore/internal/objstore"
 	"github.com/binlogd/binlogd/binlogstore/internal/remote"
 	"github.com/binlogd/binlogd/internal/vfs"
@@ -35,6 +38,8 @@ type Options struct {
 	Log logrus.FieldLogger
 	// CacheSize bounds the memory for what has been read from a bucket. The default is 256 MiB.
 	CacheSize int64
+	// CacheMemory, unless nil, is shared with other archives instead.
+	CacheMemory *CacheMemory
 
 	// Keys decrypt the archive, and encrypt all that is written to it or its state directory. Keyring
 	// decrypts binlogs that their server has encrypted. Either may be nil.
@@ -90,6 +95,9 @@ func checkStateDir(dir, archive string) error {
 
 // An Archive is a sequence of binlog files. It is safe for concurrent use.
 type Archive struct {
+	// UpdatingState is for callers to hold between ReadState and WriteState. Between processes, the archive's lock serves.
+	UpdatingState sync.Mutex
+
 	files *fileset.Set
 	// bucket is nil unless some files are, or are to be, in one.
 	bucket *remote.Bucket
@@ -102,6 +110,8 @@ type Archive struct {
 	// writingState is held while a state file is replaced. stateEncrypted is whether none is left in plain text.
 	writingState   sync.Mutex
 	stateEncrypted atomic.Bool
+	// allEncrypted is whether no binlog is either.
+	allEncrypted atomic.Bool
 	// holesUnused is what [Writer.SetHolesUnused] has last said.
 	holesUnused atomic.Bool
 	// stop ends the work in the background.
@@ -113,7 +123,7 @@ func newArchive(files *fileset.Set, stop context.CancelFunc) *Archive {
 }
 
 func (a *Archive) bucketConfig(url string, opts Options) remote.Config {
-	return remote.Config{URL: url, CacheSize: opts.CacheSize, UploadEvery: opts.UploadEvery, Sources: opts.Sources, Faults: &a.coldFaults, Dial: opts.dial}
+	return remote.Config{URL: url, Memory: cmp.Or(opts.CacheMemory, NewCacheMemory(opts.CacheSize)), UploadEvery: opts.UploadEvery, Sources: opts.Sources, Faults: &a.coldFaults, Dial: opts.dial}
 }
 
 func open(ctx context.Context, fsys vfs.FS, path string, opts Options) (a *Archive, err error) {
@@ -141,6 +151,12 @@ func open(ctx context.Context, fsys vfs.FS, path string, opts Options) (a *Archi
 	}
 	return a, nil
 }
+
+// NewCacheMemory returns a bound of that many bytes, or for 0 the default.
+func NewCacheMemory(size int64) *CacheMemory { return objstore.NewMemory(size) }
+
+// StateDirOf returns the state directory of a managed archive.
+func StateDirOf(dir string) string { return filepath.Join(dir, localdir.StateDirName) }
 
 // IsURL reports whether path names a bucket rather than a directory.
 func IsURL(path string) bool { return objstore.IsURL(path) }

@@ -58,6 +58,8 @@ func (c *Cursor) Next(ctx context.Context) (*Span, error) {
 	for {
 		c.span, c.data, c.stale = Span{Position: c.file.At(c.offset), End: c.offset}, nil, false
 		switch {
+		case c.archive.files.CutSince(c.resets):
+			return nil, ErrCut
 		case c.head != nil:
 			c.span.Kind, c.span.Head, c.head = SpanHead, c.head, nil
 			c.offset = max(c.offset, binlog.FirstOffset+int64(len(c.span.Head.Description)))
@@ -162,7 +164,9 @@ func (c *Cursor) successor(l *logfile.List) *logfile.File {
 func (c *Cursor) lookFurther(ctx context.Context) error {
 	// The listing comes first: if it has a later file, this one is whole.
 	l := c.archive.files.List()
-	if l.Resets != c.resets {
+	if c.archive.files.CutSince(c.resets) {
+		return ErrCut
+	} else if l.Resets != c.resets {
 		return logfile.NotFound("the newest binlog was removed, cut or replaced, as by RESET BINARY LOGS, so the history after %s is gone; "+
 			"check where this reader stands, and start it again", c.file.At(c.offset))
 	}

@@ -6,8 +6,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"time"
@@ -17,6 +19,7 @@ import (
 	"github.com/binlogd/binlogd/binlogstore/internal/fileset"
 	"github.com/binlogd/binlogd/binlogstore/internal/keyring"
 	"github.com/binlogd/binlogd/binlogstore/internal/localdir"
+	"github.com/binlogd/binlogd/binlogstore/internal/logfile"
 	"github.com/binlogd/binlogd/binlogstore/internal/manifest"
 	"github.com/binlogd/binlogd/internal/vfs"
 )
@@ -40,9 +43,11 @@ func ParseKeys(text string) (*Keys, error) { return encryption.ParseKeys(text) }
 func ParseKeyring(content []byte) (*Keyring, error) { return keyring.Parse(content) }
 
 // IsManaged reports whether binlogd fills a directory.
-func IsManaged(dir string) bool {
+func IsManaged(dir string) bool { return readManifest(dir) != nil }
+
+func readManifest(dir string) *manifest.Manifest {
 	m, _ := manifest.Read(vfs.OS{}, filepath.Join(dir, localdir.StateDirName, localdir.ManifestName)) // opening it reports an error
-	return m != nil
+	return m
 }
 
 // Encryption describes how an archive is stored.
@@ -83,6 +88,9 @@ func (a *Archive) CheckKeys(keys *Keys) error {
 			return KeyError{Message: fmt.Sprintf("the archive still has files that are encrypted with the key %s; put it back into --encryption-key-file", id)}
 		}
 	}
+	if a.writer != nil {
+		return a.writer.checkOrphansKeys(keys)
+	}
 	return nil
 }
 
@@ -108,7 +116,8 @@ func (a *Archive) resealState(keys *Keys) error {
 				err = vfs.Replace(a.files.FS, path, bytes.NewReader(keys.Seal(content)))
 			}
 		}
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		// The schema history reports a corrupt one, which must not keep the archive from being opened.
+		if err != nil && !errors.Is(err, fs.ErrNotExist) && !localdir.IsMismatch(err) {
 			return fmt.Errorf("cannot encrypt %s: %w", path, err)
 		}
 	}
@@ -150,10 +159,41 @@ func (a *Archive) encryptInPlace(ctx context.Context, before time.Time) error {
 		return nil
 	}
 	if !a.stateEncrypted.Load() {
-		if err := compressor.EncryptState(ctx, a.files); err != nil {
+		if err := cmp.Or(compressor.EncryptState(ctx, a.files), a.writer.encryptOrphans(ctx)); err != nil {
 			return err
 		}
 		a.stateEncrypted.Store(true)
 	}
-	return compressor.EncryptClosed(ctx, a.files, before)
+	if err := compressor.EncryptClosed(ctx, a.files, before); err != nil || a.allEncrypted.Load() {
+		return err
+	}
+	isPlain := func(f *logfile.File) bool {
+		return !f.View().InBucket() && f.View().Disk().Form.Kind == encryption.Plain
+	}
+	if files := a.files.List().Files; len(files) == 0 || slices.ContainsFunc(files, isPlain) {
+		return nil
+	}
+	a.allEncrypted.Store(true) // after a failure the next start tries again
+	return vfs.Replace(a.files.FS, a.files.Dir.StatePath(localdir.AllEncryptedName), bytes.NewReader(nil))
+}
+
+// OpenFile opens one binlog of any kind for reading. It is decrypted if the options have its key.
+func OpenFile(path string, opts Options) (io.ReadCloser, error) {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || opts.Keys == nil && opts.Keyring == nil {
+		return os.Open(path) // which may be a pipe
+	}
+	f, err := encryption.NewFS(vfs.OS{}, opts.Keys, opts.Keyring).Open(path)
+	if err != nil {
+		return nil, err
+	}
+	return struct {
+		io.Reader
+		io.Closer
+	}{vfs.Reader(f, 0), f}, nil
+}
+
+// IsPlain reports whether dir is a managed archive that has binlogs and has never been encrypted.
+func IsPlain(dir string) bool {
+	m := readManifest(dir)
+	return m != nil && !m.Encrypted && m.BaseName != ""
 }

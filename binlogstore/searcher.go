@@ -27,13 +27,51 @@ func (s searcher) Fingerprint(ctx context.Context, g gtid.GTID) (rewrite.Fingerp
 	if err != nil {
 		return rewrite.Fingerprint{}, err
 	}
-	opening, head, err := a.eventAt(ctx, t.Position)
+	return a.fingerprintAt(ctx, t.Position)
+}
+
+// LastFingerprint returns that of the archive's last transaction, and the zero value if it has none.
+func (a *Archive) LastFingerprint(ctx context.Context) (Fingerprint, error) {
+	for _, f := range slices.Backward(a.files.List().Files) {
+		if f.View().Transactions == 0 {
+			continue
+		}
+		_, x, err := f.Load(ctx)
+		if err != nil {
+			return Fingerprint{}, err
+		}
+		at, err := a.lastTransactionIn(ctx, f, x)
+		if err != nil {
+			return Fingerprint{}, err
+		}
+		return a.fingerprintAt(ctx, at)
+	}
+	return Fingerprint{}, nil
+}
+
+func (a *Archive) fingerprintAt(ctx context.Context, at binlog.Position) (Fingerprint, error) {
+	opening, head, err := a.eventAt(ctx, at)
 	if err != nil {
-		return rewrite.Fingerprint{}, err
+		return Fingerprint{}, err
 	}
 	scanner := binlog.NewScanner(head.Format)
 	_, err = scanner.Scan(opening)
+	if err == nil && head.Format.Flavor() == gtid.MySQL && a.isViewChange(ctx, at, opening) {
+		return Fingerprint{Local: true}, nil
+	}
 	return rewrite.FingerprintOf(opening, &scanner), err
+}
+
+// isViewChange reports whether a transaction is one of Group Replication's: a Gtid event, BEGIN and a View_change event.
+func (a *Archive) isViewChange(ctx context.Context, at binlog.Position, e binlog.Event) bool {
+	for _, want := range []binlog.Type{binlog.TypeQuery, binlog.TypeViewChange} {
+		var err error
+		at.Offset += int64(e.Size())
+		if e, _, err = a.eventAt(ctx, at); err != nil || e.Type() != want {
+			return false
+		}
+	}
+	return true
 }
 
 // eventAt returns the event at a position, or the start of an oversized one, and the head of its file.
@@ -67,7 +105,7 @@ func (a *Archive) HoldsTransaction(ctx context.Context, format binlog.Format, op
 		return false, err
 	}
 	ours, err := searcher{a}.Fingerprint(ctx, scanner.GTID())
-	return err == nil && ours == rewrite.FingerprintOf(opening, &scanner), err
+	return err == nil && ours.Matches(rewrite.FingerprintOf(opening, &scanner)), err
 }
 
 // A searcher answers the questions that rewriting and importing have about an archive's transactions.

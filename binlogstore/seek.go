@@ -195,6 +195,9 @@ func (a *Archive) LastFileWhere(ctx context.Context, accept func(previous gtid.S
 // start there: after a reset an empty one suits every reader, and old GTIDs name new
 // transactions. Only a GTID that the earlier history never had places a reader in the later.
 func (a *Archive) CheckHistory(ctx context.Context, start string, has gtid.Set) error {
+	if err := a.CheckOrphansIn(has); err != nil {
+		return err
+	}
 	return a.files.Continuity.CheckHistory(ctx, start, has, func() gtid.Set { return a.State().Executed })
 }
 

@@ -8,10 +8,13 @@ import (
 	"slices"
 	"syscall"
 	"testing"
+	"time"
 
+	"github.com/binlogd/binlogd/binlogstore/internal/compressor"
 	"github.com/binlogd/binlogd/internal/testutil/binlogtest"
 	"github.com/binlogd/binlogd/internal/vfs/vfstest"
 	"github.com/binlogd/binlogd/protocol/binlog"
+	"github.com/binlogd/binlogd/protocol/gtid"
 )
 
 // A change is something done to an archive that must survive a stop at any step,
@@ -166,7 +169,7 @@ func changes(t *testing.T, seed uint64) []change {
 			}
 			return err
 		},
-	}, mending(t, h, seed)}
+	}, mending(t, h, seed), settingAside(t, h, seed)}
 }
 
 // mending is an import over a damaged file, and over short copies of one in the
@@ -215,5 +218,57 @@ func TestChangesSurviveACrashOrFailureAtEveryStep(t *testing.T) {
 				t.Errorf("%s, seed %d: %v", c.name, seed, err)
 			}
 		}
+	}
+}
+
+// settingAside cuts an archive inside a compressed file, for a server that has only the first transactions.
+func settingAside(t *testing.T, h history, seed uint64) change {
+	t.Helper()
+	const kept = 5
+	d, has := vfstest.New(seed), gtid.SetOf(h.ids[:kept]...)
+	a, w, err := openForWriting(context.Background(), d, archiveDir, Options{})
+	must(t, err)
+	must(t, follow(w, Source{ServerID: 1}, h.log("binlog", 1, 0, len(h.ids), 3, 8, 11), func(binlog.Position) {}))
+	must(t, errors.Join(compressor.CompressOld(t.Context(), a.files, time.Now().Add(time.Hour)), a.Close()))
+	if names, _ := d.List(archiveDir); !slices.Contains(names, "binlog.000002.zst") {
+		t.Fatalf("the file to be cut has not been compressed: %v", names)
+	}
+	return change{
+		name: "setting orphans aside", before: d,
+		do: func(a *Archive, w *Writer, _ func(binlog.Position)) (err error) {
+			if len(a.Orphans()) == 0 {
+				_, err = w.SetAside(t.Context(), SetAsideRequest{
+					Lacks: func(g gtid.GTID) bool { return !has.Reached(g) }, Check: func(gtid.Set) error { return nil },
+					HasAll: func(previous gtid.Set) bool { return previous.Unreached(has).IsEmpty() },
+				})
+			}
+			return err
+		},
+		check: func(a *Archive, done bool) error {
+			if len(a.Orphans()) == 0 && !done {
+				return h.checkProgress(a, true)
+			}
+			if n, err := h.checkHolds(a); err != nil || n != kept || len(a.Orphans()) != 1 {
+				return errors.Join(fmt.Errorf("%d transactions and %d sets of orphans are left", n, len(a.Orphans())), err)
+			}
+			if names, _ := a.files.FS.List(archiveDir); slices.Contains(names, a.Orphans()[0].Cut.File+".zst") {
+				return errors.New("the compressed form of the cut file is left, with its orphans")
+			}
+			orphans, _, err := openForWriting(t.Context(), a.files.FS, a.OrphansPath(a.Orphans()[0]), Options{})
+			if err != nil {
+				return err
+			}
+			defer orphans.Close()
+			var got []gtid.GTID
+			for transaction, err := range orphans.Transactions(t.Context(), binlog.Position{File: "binlog.000001", Offset: 4}, nil) {
+				if got = append(got, transaction.GTID); err != nil {
+					return err
+				}
+			}
+			if !slices.Equal(got, h.ids[kept:]) {
+				return fmt.Errorf("the orphans are %v", got)
+			}
+			return nil
+		},
 	}
 }

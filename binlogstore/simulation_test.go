@@ -267,8 +267,11 @@ func TestSimulationsNeedEverySync(t *testing.T) {
 		noticed := false
 		for seed := uint64(0); seed < 20 && !noticed; seed++ {
 			skip := func() bool { return calledFrom(site) }
-			_, errPurge := changes(t, seed)[2].crashEverywhere(simulation{seed: seed, skip: skip}, nil)
-			noticed = errPurge != nil ||
+			all := changes(t, seed)
+			noticed = slices.ContainsFunc([]change{all[2], all[4]}, func(c change) bool {
+				_, err := c.crashEverywhere(simulation{seed: seed, skip: skip}, nil)
+				return err != nil
+			}) ||
 				slices.ContainsFunc(simSources(t), func(s simSource) bool { return simulation{s, seed, skip}.crashEverywhere() != nil }) ||
 				simulation{simSources(t)[1], seed, skip}.failEverywhere(syscall.EIO, false) != nil
 		}

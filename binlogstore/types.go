@@ -7,6 +7,7 @@ import (
 	"github.com/binlogd/binlogd/binlogstore/internal/localdir"
 	"github.com/binlogd/binlogd/binlogstore/internal/logfile"
 	"github.com/binlogd/binlogd/binlogstore/internal/manifest"
+	"github.com/binlogd/binlogd/binlogstore/internal/objstore"
 	"github.com/binlogd/binlogd/binlogstore/internal/repair"
 	"github.com/binlogd/binlogd/binlogstore/internal/rewrite"
 )
@@ -23,12 +24,18 @@ type (
 	Loss = fileset.Loss
 	// A Source is a server from which binlogs are fetched.
 	Source = manifest.Source
+	// Orphans are transactions that were moved out of the archive because a new primary never got them.
+	Orphans = manifest.Orphans
 	// SourceNames are the names that servers have given to files which the archive holds rewritten or not at all.
 	SourceNames = manifest.SourceNames
 	// BeginOptions say on what terms a Writer or a Rewriter takes a file.
 	BeginOptions = appender.BeginOptions
 	// A Rewriter continues the archive from a server whose files are not the archive's.
 	Rewriter = rewrite.Rewriter
+	// A Fingerprint is what replication leaves unchanged of a transaction.
+	Fingerprint = rewrite.Fingerprint
+	// A CacheMemory bounds what several archives keep, in all, of what they have read from buckets.
+	CacheMemory = objstore.Memory
 	// A Fetcher writes one of the source's binlogs, for a repair.
 	Fetcher = repair.Fetcher
 	// An ImportResult says what became of one file.

@@ -9,6 +9,7 @@ import (
 	"github.com/binlogd/binlogd/binlogstore/internal/fileset"
 	"github.com/binlogd/binlogd/binlogstore/internal/importer"
 	"github.com/binlogd/binlogd/binlogstore/internal/index"
+	"github.com/binlogd/binlogd/binlogstore/internal/logfile"
 	"github.com/binlogd/binlogd/binlogstore/internal/remote"
 	"github.com/binlogd/binlogd/binlogstore/internal/rewrite"
 	"github.com/binlogd/binlogd/internal/vfs"
@@ -24,6 +25,7 @@ import (
 type Writer struct {
 	*appender.Appender
 	archive *Archive
+	fs      vfs.FS
 }
 
 // OpenForWriting opens or creates an archive that binlogd fills itself. dir must
@@ -52,7 +54,7 @@ func openForWriting(ctx context.Context, fsys vfs.FS, dir string, opts Options) 
 	}
 	working, stop := context.WithCancel(context.WithoutCancel(ctx))
 	a := newArchive(files, stop)
-	a.writer, a.idle = &Writer{Appender: w, archive: a}, opts.Idle
+	a.writer, a.idle = &Writer{Appender: w, archive: a, fs: fsys}, opts.Idle
 	if a.bucket, err = remote.Join(ctx, files, a.bucketConfig(opts.Bucket, opts)); err == nil {
 		err = a.startEncrypting()
 	}
@@ -77,6 +79,11 @@ func (w *Writer) Checkpoint() binlog.Position {
 	return rewrite.CheckpointOf(w.archive.files, w.Source())
 }
 
+// ManualStart returns the file from which a Rewriter continues with a source that was joined by hand.
+func (w *Writer) ManualStart() (string, error) {
+	return rewrite.ManualStart(w.archive.files, w.Source())
+}
+
 // Import adds loose binlog files, plain or compressed, in any order and from any
 // servers of one history. A directory stands for the binlogs in and below it.
 // Import reads them all first, and changes nothing if they cannot be joined. It can be
@@ -87,6 +94,9 @@ func (w *Writer) Checkpoint() binlog.Position {
 //
 // Source stays as it is. Checkpoint is forgotten if the archive's end changes.
 func (w *Writer) Import(ctx context.Context, paths []string, progress ProgressFunc) ([]ImportResult, error) {
+	if err := w.CloseCutFile(); err != nil { // or a longer copy of it would bring the orphans back
+		return nil, err
+	}
 	results, err := w.importer().Import(ctx, paths, func(done, total int64) {
 		if progress != nil {
 			progress("importing", done, total)
@@ -117,11 +127,16 @@ func (w *Writer) Anchor(ctx context.Context) (binlog.Position, error) {
 	if f == nil {
 		return binlog.Position{}, ErrEmpty
 	}
+	return w.archive.lastTransactionIn(ctx, f, x)
+}
+
+// lastTransactionIn returns the start of the file if it has none.
+func (a *Archive) lastTransactionIn(ctx context.Context, f *logfile.File, x *index.Index) (binlog.Position, error) {
 	i := x.Len() - 1
 	for i > 0 && (x.Block(i).Has(index.Continued) || x.Block(i).Times == index.Times{}) {
 		i--
 	}
-	c, err := w.archive.cursorIn(ctx, w.archive.files.List(), f, max(x.Block(i).Offset, binlog.FirstOffset))
+	c, err := a.cursorIn(ctx, a.files.List(), f, max(x.Block(i).Offset, binlog.FirstOffset))
 	if err != nil {
 		return binlog.Position{}, err
 	}

@@ -45,6 +45,9 @@ func TestTheEncryptedBinlogsOfADeadServerAreRead(t *testing.T) {
 		cache, ring := t.TempDir(), "--keyring="+keyring
 		requireMentions(t, runCommand(t, "events", primary.DataDir, ring, "--rows", "--state-dir", cache).Stdout, marker+"_column")
 
+		oneFile := filepath.Join(primary.DataDir, harness.BinlogNames(t, fetched.Dir)[0])
+		requireMentions(t, runCommand(t, "events", oneFile, ring).Stdout, "CREATE TABLE d.t")
+
 		plain, encrypted, key := filepath.Join(t.TempDir(), "plain"), filepath.Join(t.TempDir(), "encrypted"), harness.NewKey(t)
 		requireMentions(t, runCommand(t, "import", plain, primary.DataDir, ring).Stderr, "--allow-plaintext")
 		harness.MustRun(t, harness.BinlogdCommand(t, "import", plain, primary.DataDir, ring, "--allow-plaintext"))
@@ -67,7 +70,7 @@ func TestFetchingStopsWhenTheSourceBeginsToEncrypt(t *testing.T) {
 	primary, _ := startWithKeyring(t, harness.MySQL80)
 	primary.Exec(t, createTable...)
 	r := newRelayFixture(t, primary)
-	primary.Exec(t, "SET GLOBAL binlog_encryption = ON", "CREATE TABLE d."+marker+" (id INT)")
+	primary.Exec(t, "SET GLOBAL binlog_encryption = ON", "CREATE TABLE d."+marker+" (id INT)", "SET GLOBAL binlog_encryption = OFF")
 	r.relay.WaitCold(t, func(s harness.ColdStatus) bool {
 		return s.Verdict == "failed" && strings.Contains(s.Cause, "--allow-plaintext")
 	})

@@ -65,6 +65,13 @@ func TestAnArchiveIsEncryptedInPlaceAndHoldsNoPlainText(t *testing.T) {
 		stored, err := os.ReadFile(newest)
 		harness.Check(t, errors.Join(err, os.WriteFile(newest, append(stored, "a torn "+marker...), 0o600)))
 
+		requireMentions(t, runCommand(t, "import", r.relay.Dir, r.primary.DataDir, key).Stderr, "is not encrypted")
+		stray := harness.BinlogdCommand(t, "serve", r.relay.Dir, "--keep-within=9d", "--check")
+		stray.Env = append(stray.Env, "BINLOGD_ENCRYPTION_KEY_FILE="+keyPath(key))
+		if output, _ := stray.CombinedOutput(); !bytes.Contains(output, []byte("is not encrypted")) {
+			t.Errorf("with a key from the environment: %s", output)
+		}
+
 		r.relay.Args = append(r.relay.Args, key, "--keep-local", "off", "--compress-after", "0")
 		r.relay.Start(t)
 		markedTraffic(t, r.primary, 2)
@@ -142,4 +149,10 @@ func TestACorruptFileIsRepairedFromTheBucket(t *testing.T) {
 	if got := harness.BinlogNames(t, archive); !slices.Equal(got, names) {
 		t.Errorf("the directory has %v, want %v", got, names)
 	}
+
+	// Whoever lacks the key can still write a plain file.
+	writer.Stop(t)
+	plain, err := os.ReadFile(filepath.Join(primary.DataDir, names[0]))
+	harness.Check(t, errors.Join(err, os.WriteFile(filepath.Join(archive, names[0]), plain, 0o600)))
+	requireExit(t, runCommand(t, "verify", archive, key), 1)
 }

@@ -143,6 +143,13 @@ install_sysbench() {
 	from_debian "$1" sysbench libmariadb3 && launcher "$1" usr/bin/sysbench && "$1/bin/sysbench" --version
 }
 
+install_percona_toolkit() {
+	local root=$1/root
+	from_debian "$1" percona-toolkit libdbi-perl libdbd-mysql-perl libmariadb3 && launcher "$1" usr/bin/pt-slave-find || return 1
+	sed -i "2i export PERL5LIB=\"$(echo "$root"/usr/lib/*/perl5/*):$root/usr/share/perl5\"" "$1/bin/pt-slave-find"
+	"$1/bin/pt-slave-find" --version
+}
+
 install_backup_tools() {
 	local program
 	from_debian "$1" mariadb-backup mydumper libmariadb3 || return 1
@@ -192,6 +199,8 @@ install_tool() {
 	sysbench) install_sysbench "$prefix" ;;
 	minio) from_conda "$prefix" minio-server=2025.01.20 ;;
 	backup-tools) install_backup_tools "$prefix" ;;
+	galera) from_debian "$prefix" galera-4 ;;
+	percona-toolkit) install_percona_toolkit "$prefix" ;;
 	age) from_debian "$prefix" age && launcher "$prefix" usr/bin/age ;;
 	strace) install_strace "$prefix" ;;
 	connector-j) install_connector_j "$prefix" ;;

@@ -9,6 +9,7 @@ import (
 	"github.com/binlogd/binlogd/internal/schema"
 	"github.com/binlogd/binlogd/internal/status"
 	"github.com/binlogd/binlogd/internal/transform"
+	"github.com/binlogd/binlogd/server/internal/query"
 )
 
 // Config describes a server. Only Accounts must be set.
@@ -55,6 +56,9 @@ type Config struct {
 
 	// Schema is the daemon's too. Without it the server reads table definitions when a client first asks.
 	Schema *schema.Tracker
+	// SourceControl is the daemon's too. Without it, STOP REPLICA and its kin are refused.
+	SourceControl query.SourceControl
+
 	// DeferPolicies is for a caller whose other work must not wait for a replay policy.
 	// Start then searches for no stop or skip, and accounts that have one wait for the
 	// first Reload. A Reload that cannot find an account's points refuses that account
@@ -80,7 +84,7 @@ type Account struct {
 	// or prefixes ("10.0.0.0/8"). Empty means anywhere.
 	Networks []string
 
-	// Admin allows PURGE BINARY LOGS in a managed archive, and lets the account see and KILL
+	// Admin allows PURGE BINARY LOGS and the statements that change the source, and lets the account see and KILL
 	// the connections of every account.
 	Admin bool
 

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -23,6 +24,7 @@ func (s *Server) queryServer() query.Server {
 		Kill:     s.kill,
 		Purge:    s.purge,
 
+		SourceControl:  s.control,
 		MaxConnections: s.limits.Connections,
 		Processes:      s.processes,
 		Counters:       s.counters,
@@ -34,7 +36,7 @@ func (s *Server) replicas() []query.Replica {
 	for _, client := range s.clients.all() {
 		if r := client.registered; r != nil {
 			replicas = append(replicas, query.Replica{
-				ServerID: r.ServerID, Host: r.Host, Port: r.Port, UUID: client.uuid,
+				ServerID: r.ServerID, Host: cmp.Or(r.Host, client.address.Addr().String()), Port: r.Port, UUID: client.uuid,
 			})
 		}
 	}

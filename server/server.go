@@ -18,6 +18,7 @@ import (
 	"github.com/binlogd/binlogd/internal/schema"
 	"github.com/binlogd/binlogd/internal/status"
 	"github.com/binlogd/binlogd/server/internal/auth"
+	"github.com/binlogd/binlogd/server/internal/query"
 )
 
 // A Server is a running fake primary. Its methods may be called from any goroutine.
@@ -40,6 +41,7 @@ type Server struct {
 	monitor     *status.Monitor
 	retention   *retention.Manager
 	schema      *schema.Tracker
+	control     query.SourceControl
 	connections atomic.Int64 // open now, logged in or not
 	accepted    atomic.Int64 // connections since the start
 	questions   atomic.Int64 // statements since the start
@@ -93,7 +95,7 @@ func newServer(archive *binlogstore.Archive, cfg Config) (s *Server, err error) 
 		s.retention = retention.New(archive, s.monitor.Streams, s.log)
 		s.retention.KeepDefinitions = s.schema.KeepFrom
 	}
-	s.deferPolicies = cfg.DeferPolicies
+	s.deferPolicies, s.control = cfg.DeferPolicies, cfg.SourceControl
 	s.applyOpenFileLimit()
 	toResolve := cfg.Accounts
 	if s.deferPolicies {

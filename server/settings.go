@@ -35,9 +35,20 @@ func newIdentity(cfg Config) (identity, error) {
 	return identity{id: cmp.Or(cfg.ServerID, RandomID()), uuid: name.String(), gtidMode: mode}, nil
 }
 
+// Check returns what Start would find wrong with cfg, without an archive or a socket.
+func (cfg Config) Check() error {
+	_, errIdentity := newIdentity(cfg)
+	_, errLimits := cfg.Limits.withDefaults()
+	_, errAccess := newAccess(cfg)
+	return cmp.Or(errIdentity, errLimits, errAccess)
+}
+
 // RandomID returns a server id that is far above those that people choose, and still
 // fits a Java client's signed int.
 func RandomID() uint32 { return 1<<30 + rand.Uint32N(1<<30) }
+
+// DefaultConnections is the default of Limits.Connections.
+const DefaultConnections = 4096
 
 func (l Limits) withDefaults() (Limits, error) {
 	if min(l.Connections, l.FailedLogins, l.LoginPacketBytes, l.PacketBytes) < 0 ||
@@ -45,7 +56,7 @@ func (l Limits) withDefaults() (Limits, error) {
 		return l, errors.New("a limit is negative; make it positive, or zero for its default")
 	}
 	return Limits{
-		Connections:      cmp.Or(l.Connections, 4096),
+		Connections:      cmp.Or(l.Connections, DefaultConnections),
 		FailedLogins:     cmp.Or(l.FailedLogins, 60),
 		LoginPacketBytes: cmp.Or(l.LoginPacketBytes, 128<<10),
 		PacketBytes:      cmp.Or(l.PacketBytes, 8<<20),

@@ -25,6 +25,23 @@ func bindArchive(flags *pflag.FlagSet) {
 	new(config.Remote).Bind(flags)
 }
 
+// takesConfig reports whether a command's first argument is an archive, whose keys a configuration file could give.
+func takesConfig(cmd *cobra.Command) bool {
+	return cmd.Flags().Lookup("encryption-key-file") != nil && cmd.Flags().Lookup("config") == nil
+}
+
+// bindConfig gives such a command --config, and puts the directory in the place of an archive's name.
+func bindConfig(cmd *cobra.Command) {
+	config.BindConfig(cmd.Flags())
+	run := cmd.RunE
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		if args[0], err = config.ApplyConfig(cmd.Flags(), args[0]); err != nil {
+			return err
+		}
+		return run(cmd, args)
+	}
+}
+
 // A source is what a command reads.
 type source struct {
 	cmd *cobra.Command
@@ -57,12 +74,16 @@ func (s *source) resolveServer() error {
 	return err
 }
 
-func (s source) read(read func(*binlogstore.Archive) error) error {
-	var settings config.Archive
-	if err := config.Read(settings.Bind, s.cmd.Flags()); err != nil {
-		return err
+func readArchiveSettings(cmd *cobra.Command) (settings config.Archive, err error) {
+	if err = config.Read(settings.Bind, cmd.Flags()); err == nil {
+		err = settings.LoadKeys()
 	}
-	if err := settings.LoadKeys(); err != nil {
+	return settings, err
+}
+
+func (s source) read(read func(*binlogstore.Archive) error) error {
+	settings, err := readArchiveSettings(s.cmd)
+	if err != nil {
 		return err
 	}
 	settings.Options.Log = newQuietLogger(settings.Log, s.cmd.ErrOrStderr())

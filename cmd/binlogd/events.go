@@ -66,7 +66,11 @@ func (f *eventsFlags) print(cmd *cobra.Command, path string) error {
 }
 
 func (f *eventsFlags) printFile(cmd *cobra.Command, path string) error {
-	file, err := decode.File(cmd.Context(), path)
+	settings, err := readArchiveSettings(cmd)
+	if err != nil {
+		return err
+	}
+	file, err := decode.EncryptedFile(cmd.Context(), path, settings.Options)
 	if err != nil {
 		return err
 	}

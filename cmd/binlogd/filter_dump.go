@@ -45,7 +45,10 @@ has. A replica that is seeded from the result can follow that stream.`,
 }
 
 func (f *filterDumpFlags) run(cmd *cobra.Command) error {
-	rules, err := config.ReadTransform(cmd.Flags(), f.account)
+	rules, err := config.ReadTransform(cmd.Flags(), f.archive, f.account)
+	if err == nil && f.archive != "" {
+		f.archive, err = config.ApplyConfig(cmd.Flags(), f.archive)
+	}
 	if err != nil {
 		return err
 	}

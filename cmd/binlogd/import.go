@@ -65,6 +65,9 @@ func runImport(cmd *cobra.Command, dir string, paths []string, options binlogsto
 	if info, err := os.Stat(dir); err == nil && !info.IsDir() {
 		return fmt.Errorf("%s is a file; name the archive's directory first, and then the files to import", dir)
 	}
+	if options.Keys != nil && binlogstore.IsPlain(dir) { // the key may be another archive's, from the environment
+		return fmt.Errorf("%s is not encrypted; import without the key, or first encrypt it with binlogd serve --encryption-key-file", dir)
+	}
 	options.Log = newQuietLogger(config.Log{Level: "warn"}, cmd.ErrOrStderr())
 	archive, writer, err := binlogstore.OpenForWriting(cmd.Context(), dir, options)
 	if err != nil {

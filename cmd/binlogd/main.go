@@ -101,9 +101,12 @@ func newRootCommand() *cobra.Command {
 	root.AddCommand(
 		newServeCommand(), newStatusCommand(), newLsCommand(), newVerifyCommand(), newImportCommand(),
 		newPurgeCommand(), newEventsCommand(), newFindCommand(), newHistoryCommand(), newSchemaCommand(),
-		newFlashbackCommand(), newRestoreCommand(), newFilterDumpCommand(), newKeygenCommand(), newVersionCommand(),
+		newFlashbackCommand(), newRestoreCommand(), newFilterDumpCommand(), newKeygenCommand(), newDoctorCommand(), newVersionCommand(),
 	)
 	for _, cmd := range root.Commands() {
+		if takesConfig(cmd) {
+			bindConfig(cmd)
+		}
 		config.RefuseBlanks(cmd)
 	}
 	root.SetGlobalNormalizationFunc(config.NormalizeName)

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -13,17 +14,19 @@ import (
 func newStatusCommand() *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
-		Use:   "status",
+		Use:   "status [ARCHIVE]",
 		Short: "Show the status of a running binlogd",
 		Long: `Show a running binlogd's health, recoverable range, source, disk, readers and
 recent errors. The exit status is 0 if it is healthy, and 1 if it is not or does
-not answer.`,
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
+not answer. For a fleet it shows a line for each archive, worst first, or all about
+the one that is named.`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
 			remote, err := config.LoadStatus(cmd.Flags())
 			if err != nil {
 				return err
 			}
+			remote.Archive = strings.Join(args, "")
 			return failed(printStatus(cmd, remote, asJSON))
 		},
 	}

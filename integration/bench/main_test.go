@@ -48,6 +48,7 @@ var benchmarks = []struct {
 	{"flashback", flashbacks},
 	{"cascade", flashbackOfACascade},
 	{"apply", applyFlashbacks},
+	{"fleet", fleets},
 	{"scale", atTenTimes},
 	{"baseline", againstBaseline},
 }

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/sirupsen/logrus"
 
@@ -22,6 +23,7 @@ import (
 	"github.com/binlogd/binlogd/internal/schema"
 	"github.com/binlogd/binlogd/internal/status"
 	"github.com/binlogd/binlogd/internal/status/web"
+	"github.com/binlogd/binlogd/internal/vfs/fdlimit"
 	"github.com/binlogd/binlogd/server"
 )
 
@@ -31,6 +33,7 @@ type Daemon struct {
 	current   config.Config // as of the last reload
 	log       logrus.FieldLogger
 	identity  identity
+	process   status.Process
 	archive   *binlogstore.Archive
 	monitor   *status.Monitor
 	retention *retention.Manager
@@ -38,6 +41,7 @@ type Daemon struct {
 	server    *server.Server
 	http      *web.Server       // nil without HTTP
 	replica   *replica.Follower // nil without a source
+	control   *sourceControl    // likewise
 	stops     []func() error    // one for each started part, in start order
 
 	reloadFailure atomic.Pointer[status.Condition] // nil unless the last reload failed
@@ -75,11 +79,14 @@ func (d *Daemon) start(ctx context.Context) error {
 	}
 	d.monitor = status.NewMonitor(d.archive, location)
 	d.monitor.WatchConditions(d.reloadConditions)
-	if dropped := d.started.DroppedLogLines; dropped != nil {
+	if dropped := d.started.Process.DroppedLogLines; dropped != nil {
 		d.monitor.WatchLog(dropped)
 	}
+	d.showProcess(d.started, time.Time{})
 	if writer != nil {
-		d.prepareReplica(writer)
+		if err := d.prepareReplica(writer); err != nil {
+			return err
+		}
 	}
 	if err := d.prepareSchema(ctx); err != nil {
 		return err
@@ -90,11 +97,16 @@ func (d *Daemon) start(ctx context.Context) error {
 	if err := d.serve(); err != nil {
 		return err
 	}
-	if err := d.serveHTTP(); err != nil {
+	d.http, err = serveHTTP(d.started, d.log, func(address string, c *web.Credentials) (*web.Server, error) { return web.Start(address, c, d.monitor) })
+	if err != nil {
 		return err
+	} else if d.http != nil {
+		d.stops = append(d.stops, d.http.Close)
 	}
 	d.startCold()
 	if writer != nil {
+		d.replica.KeepDefinitions = d.schema.CopyTo
+		d.control.configure(d.sourceConfig(*d.started.Source))
 		d.runUntilClose(func(ctx context.Context) error { d.replica.Run(ctx); return nil })
 	}
 	d.runUntilClose(func(ctx context.Context) error { d.schema.Run(ctx); return nil })
@@ -135,6 +147,9 @@ func (d *Daemon) runUntilClose(run func(context.Context) error) {
 
 func (d *Daemon) serve() (err error) {
 	cfg := d.serverConfig(d.started.Server)
+	if share := fdlimit.Clients() / max(d.started.FleetSize, 1); d.started.FleetSize > 1 && cfg.Limits.Connections == 0 && share < server.DefaultConnections {
+		cfg.Limits.Connections = max(share, 1) // so that one archive's clients leave the others their descriptors
+	}
 	if d.server, err = server.Start(d.archive, cfg); err != nil {
 		return err
 	}
@@ -152,13 +167,22 @@ func (d *Daemon) serverConfig(cfg server.Config) server.Config {
 	cfg.Log, cfg.Schema = d.log, d.schema
 	cfg.ServerID = cmp.Or(cfg.ServerID, d.identity.ServerID)
 	cfg.ServerUUID = cmp.Or(cfg.ServerUUID, d.identity.ServerUUID)
-	cfg.Accounts = slices.Clone(cfg.Accounts)
-	for i, account := range cfg.Accounts {
-		if lacksPassword(account) {
-			cfg.Accounts[i].Password = d.identity.Password
-		}
+	cfg.Accounts = withPassword(cfg.Accounts, d.identity.Password)
+	if d.control != nil {
+		cfg.SourceControl = d.control
 	}
 	return cfg
+}
+
+// withPassword gives the generated one to the accounts that have none.
+func withPassword(accounts []server.Account, generated string) []server.Account {
+	accounts = slices.Clone(accounts)
+	for i, account := range accounts {
+		if lacksPassword(account) {
+			accounts[i].Password = generated
+		}
+	}
+	return accounts
 }
 
 func lacksPassword(account server.Account) bool {

@@ -1,28 +1,42 @@
 package daemon
 
 import (
+	"errors"
 	"fmt"
 
+	"github.com/binlogd/binlogd/internal/daemon/config"
 	"github.com/binlogd/binlogd/internal/status/web"
+	"github.com/sirupsen/logrus"
 )
 
-func (d *Daemon) serveHTTP() error {
-	if d.started.HTTP == "" {
-		return nil
+// serveHTTP returns nil if there is to be no HTTP, or it is optional and cannot be had.
+func serveHTTP(cfg config.Config, log logrus.FieldLogger, start func(string, *web.Credentials) (*web.Server, error)) (*web.Server, error) {
+	if cfg.HTTP == "" {
+		return nil, nil
 	}
-	credentials, err := d.started.HTTPAccess.Load()
+	credentials, err := cfg.HTTPAccess.Load()
 	if err != nil {
-		return fmt.Errorf("for HTTP: %w", err)
+		return nil, fmt.Errorf("for HTTP: %w", err)
 	}
-	d.http, err = web.Start(d.started.HTTP, credentials, d.monitor)
+	http, err := start(cfg.HTTP, credentials)
 	switch {
 	case err == nil:
-		d.stops = append(d.stops, d.http.Close)
-		d.log.WithField("http", d.http.Addr().String()).Info("serving status and metrics")
-	case d.started.HTTPOptional:
-		d.log.WithError(err).Warn("status and metrics are not served; choose another address with --http")
+		log.WithField("http", http.Addr().String()).Info("serving status and metrics")
+	case cfg.HTTPOptional:
+		log.WithError(err).Warn("status and metrics are not served; choose another address with --http")
 	default:
-		return fmt.Errorf("%w; choose another address with --http", err)
+		return nil, fmt.Errorf("%w; choose another address with --http", err)
 	}
-	return nil
+	return http, nil
+}
+
+func reloadedCredentials(cfg, started config.Config) (*web.Credentials, error) {
+	if cfg.HTTPAccess.UsesTLS() != started.HTTPAccess.UsesTLS() {
+		return nil, errors.New("the certificate for HTTP can be changed by a reload, but adding or removing it takes a restart")
+	}
+	credentials, err := cfg.HTTPAccess.Load()
+	if err != nil {
+		return nil, fmt.Errorf("for HTTP: %w", err)
+	}
+	return credentials, nil
 }

@@ -13,14 +13,12 @@ import (
 // A ConfigError is an error in the configuration that shows only when it is compared with stored state.
 type ConfigError struct{ error }
 
-func (d *Daemon) outlinePath() string {
-	return filepath.Join(d.archive.StateDir(), "config-outline.json")
-}
+const outlineName = "config-outline.json"
 
-// storedOutline returns the outline of the last configuration file used, or nil if it cannot be read.
-func (d *Daemon) storedOutline() *config.Outline {
+// readOutline returns the outline of the last configuration file used, or nil if it cannot be read.
+func readOutline(stateDir string) *config.Outline {
 	var outline config.Outline
-	data, err := os.ReadFile(d.outlinePath())
+	data, err := os.ReadFile(filepath.Join(stateDir, outlineName))
 	if err != nil || json.Unmarshal(data, &outline) != nil {
 		return nil
 	}
@@ -30,7 +28,7 @@ func (d *Daemon) storedOutline() *config.Outline {
 // checkFirstConfig compares the file with that of the last run, since a restart must
 // not accept what a reload would refuse.
 func (d *Daemon) checkFirstConfig() error {
-	if err := d.started.Outline.CheckComplete(d.storedOutline()); err != nil {
+	if err := d.started.Outline.CheckComplete(readOutline(d.archive.StateDir())); err != nil {
 		return ConfigError{err}
 	}
 	d.setCurrent(d.started)
@@ -41,10 +39,10 @@ func (d *Daemon) checkFirstConfig() error {
 // so that a full disk stops neither a start nor a reload.
 func (d *Daemon) setCurrent(cfg config.Config) {
 	d.current = cfg
-	if cfg.Outline == nil || reflect.DeepEqual(cfg.Outline, d.storedOutline()) {
+	if cfg.Outline == nil || reflect.DeepEqual(cfg.Outline, readOutline(d.archive.StateDir())) {
 		return
 	}
-	if err := vfs.WriteJSON(d.outlinePath(), cfg.Outline, 0o600); err != nil {
+	if err := vfs.WriteJSON(filepath.Join(d.archive.StateDir(), outlineName), cfg.Outline, 0o600); err != nil {
 		d.log.WithError(err).Warn("cannot store the configuration file's outline, used to detect a truncated file")
 	}
 }

@@ -18,9 +18,11 @@ import (
 
 // A ReplicaSetup is what a replica needs in order to replicate the archive from its start.
 type ReplicaSetup struct {
-	Host string
-	Port uint16
-	User string
+	// Archive is its name in a fleet.
+	Archive string
+	Host    string
+	Port    uint16
+	User    string
 	// Password is set only if it was generated. One that the operator chose is never shown.
 	Password string
 	// PasswordFile holds a generated password. The statement names it if Password is cleared.
@@ -42,7 +44,7 @@ func (d *Daemon) ReplicaSetup(ctx context.Context) (ReplicaSetup, error) {
 	account := cfg.Accounts[0]
 	address := d.Addr().(*net.TCPAddr).AddrPort()
 	setup := ReplicaSetup{
-		Host: hostFor(address.Addr()), Port: address.Port(), User: account.Name,
+		Archive: d.started.Name, Host: hostFor(address.Addr()), Port: address.Port(), User: account.Name,
 		Version: binlog.ParseServerVersion(state.ServerVersion),
 	}
 	if lacksPassword(account) {
@@ -121,7 +123,11 @@ func (s ReplicaSetup) Statement() string {
 	} else {
 		options = append(options, "LOG_FILE="+sqlparse.QuoteText(s.Start.File), fmt.Sprint("LOG_POS=", s.Start.Offset))
 	}
-	return dialect.ChangeSource("", options...) + s.passwordHint() + ";"
+	statement := dialect.ChangeSource("", options...) + s.passwordHint() + ";"
+	if s.Archive != "" {
+		return "/* " + s.Archive + " */ " + statement
+	}
+	return statement
 }
 
 // passwordHint returns an SQL comment that says where an omitted password is stored.

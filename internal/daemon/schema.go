@@ -28,6 +28,12 @@ func (d *Daemon) prepareSchema(ctx context.Context) (err error) {
 		}
 	}
 	d.schema = schema.NewTracker(d.archive, cfg)
+	d.monitor.WatchDDL(func() (all []status.DDL) {
+		for _, s := range d.schema.Loaded().Statements() {
+			all = append(all, status.DDL{At: s.At, Time: s.Time, Subject: s.Subject})
+		}
+		return all
+	})
 	d.monitor.WatchSchema(func() status.Schema {
 		s := d.schema.Status()
 		return status.Schema{Tables: s.Tables, Unknown: s.Unknown, Snapshot: s.Snapshot, Problem: s.Problem}

@@ -1,14 +1,28 @@
 package daemon
 
 import (
+	"cmp"
+	"net"
+
 	"github.com/binlogd/binlogd/binlogstore"
 	"github.com/binlogd/binlogd/internal/replica"
 	"github.com/binlogd/binlogd/internal/status"
 )
 
-func (d *Daemon) prepareReplica(writer *binlogstore.Writer) {
-	d.replica = replica.New(d.archive, writer, d.sourceConfig(*d.started.Source))
-	d.monitor.WatchSource(func() *status.Source { return describeSource(d.replica.Status()) })
+// prepareReplica makes the follower, which gets its settings in full once the server has a port to report.
+func (d *Daemon) prepareReplica(writer *binlogstore.Writer) error {
+	first := *d.started.Source
+	first.Log = d.log
+	d.replica = replica.New(d.archive, writer, first)
+	d.control = &sourceControl{archive: d.archive, follower: d.replica, log: d.log, configured: first}
+	d.monitor.WatchSource(func() *status.Source {
+		source, o := describeSource(d.replica.Status()), d.control.shown.Load()
+		source.JoinedAt, source.ApplierStopped = writer.Source().JoinedAt, o.ApplierStopped
+		if source.InForce = "configuration"; o.URL != "" {
+			source.InForce, source.SetBy, source.SetAt = "sql", o.SetBy, o.SetAt
+		}
+		return source
+	})
 	d.monitor.WatchConditions(func() []status.Condition {
 		s := d.replica.Status()
 		return []status.Condition{
@@ -16,12 +30,18 @@ func (d *Daemon) prepareReplica(writer *binlogstore.Writer) {
 			{Kind: status.FailoverUnavailable, Message: s.NoFailover},
 		}
 	})
+	return d.control.load()
 }
 
 // sourceConfig completes cfg with the identity that the server has had since the start.
 func (d *Daemon) sourceConfig(cfg replica.Config) replica.Config {
 	me := d.serverConfig(d.started.Server)
 	cfg.ServerID, cfg.ServerUUID, cfg.Log = me.ServerID, me.ServerUUID, d.log
+	listening := d.Addr().(*net.TCPAddr).AddrPort()
+	if ip := listening.Addr().Unmap(); cfg.ReportHost == "" && !ip.IsUnspecified() && !ip.IsLoopback() {
+		cfg.ReportHost = ip.String()
+	}
+	cfg.ReportPort = cmp.Or(cfg.ReportPort, listening.Port())
 	return cfg
 }
 
@@ -37,6 +57,10 @@ func describeSource(s replica.Status) *status.Source {
 		Reconnects: s.Reconnects, FetchedBytes: s.BytesFetched, Syncs: s.Syncs, Changes: s.Changes,
 	}
 	source.Fault, source.Failover = describeFault(s.Cause), describeFault(s.Failover)
+	source.Suspended, source.Findings = s.Cause != nil && s.Cause.Kind == replica.Suspended, []status.Finding{}
+	for _, f := range s.Findings {
+		source.Findings = append(source.Findings, status.Finding(f))
+	}
 	return source
 }
 

@@ -5,16 +5,21 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 
+	"github.com/binlogd/binlogd/binlogstore"
 	"github.com/binlogd/binlogd/internal/vfs/decompress"
 	"github.com/binlogd/binlogd/protocol/binlog"
 )
 
 // File opens one file, plain or compressed, and reads it as [Reader] does.
 func File(ctx context.Context, path string) (*Iterator, error) {
-	f, err := os.Open(path)
+	return EncryptedFile(ctx, path, binlogstore.Options{})
+}
+
+// EncryptedFile is File for one that the keys or the keyring in options may have to decrypt.
+func EncryptedFile(ctx context.Context, path string, options binlogstore.Options) (*Iterator, error) {
+	f, err := binlogstore.OpenFile(path, options)
 	if err != nil {
 		return nil, err
 	}
@@ -63,6 +68,8 @@ func Reader(ctx context.Context, name string, r io.Reader) *Iterator {
 		it.err = fmt.Errorf("%s: %w", name, errEncrypted)
 	case magic == binlog.InnoDBMagic:
 		it.err = fmt.Errorf("%s: %w", name, errInnoDB)
+	case magic == "binl" || magic == "age-":
+		it.err = fmt.Errorf("%s is encrypted; give --encryption-key-file", name)
 	case format != "":
 		it.err = fmt.Errorf("%s is %s; unpack it first", name, format)
 	case magic != binlog.Magic:
@@ -72,7 +79,7 @@ func Reader(ctx context.Context, name string, r io.Reader) *Iterator {
 }
 
 var (
-	errEncrypted = errors.New("the log is encrypted, so only its own server can read it; " +
+	errEncrypted = errors.New("the log is encrypted by its server; give that server's key file as --keyring, or else " +
 		"mysqlbinlog --read-from-remote-server --raw fetches a plain copy from there")
 	errInnoDB = errors.New("the log is InnoDB-based (binlog_storage_engine=innodb, MariaDB 12.3 and later), " +
 		"a format that binlogd does not read; use mariadb-binlog for it")

@@ -26,6 +26,8 @@ type attempt struct {
 	archive *binlogstore.Archive
 	writer  *binlogstore.Writer
 	tracker *statusTracker
+	// keepDefinitions is the Follower's.
+	keepDefinitions func(context.Context, binlog.Position, *binlogstore.Archive) error
 	target
 	past pastAttempts
 	// timeout, if set, is how long a new connection may be silent.
@@ -40,6 +42,10 @@ type attempt struct {
 	checked server
 	// staleGap is a Config.AcceptGap that was given for another server, and is not in force.
 	staleGap string
+	// joinedAt is set once Config.ContinueAt has been accepted.
+	joinedAt binlog.Position
+	// cutAlike is whether the server is a binlogd that has cut its files where the archive ends.
+	cutAlike bool
 
 	// What the attempt came to: whether it started at an accepted gap's end, found
 	// the archive's last bytes on the source, synced anything or found the source
@@ -51,6 +57,9 @@ type attempt struct {
 // run returns nil if the attempt was called off.
 func (a *attempt) run() *Fault {
 	defer a.close()
+	if a.config.Suspended {
+		return faultf(Suspended, "run START REPLICA on binlogd", "an administrator has stopped it")
+	}
 	if a.url.Address == "" {
 		<-a.ctx.Done()
 		return nil
@@ -87,7 +96,7 @@ func (a *attempt) disconnect() {
 }
 
 func (a *attempt) follow() error {
-	a.forgetGapScope()
+	a.forgetScopes()
 	rewindErr := a.rewind()
 	end := a.writer.End()
 	a.skipping = a.past.skipsNext(a.config, a.fetchedTo())
@@ -98,7 +107,7 @@ func (a *attempt) follow() error {
 	if err := a.connect(); err != nil {
 		return err
 	}
-	if err := a.scopeAcceptGap(); err != nil {
+	if err := a.applyScopes(); err != nil {
 		return err
 	}
 	if rewindErr != nil && !a.skipping {
@@ -107,10 +116,13 @@ func (a *attempt) follow() error {
 	if err := a.checkLogging(); err != nil {
 		return err
 	}
+	if err := a.followSetAside(); err != nil {
+		return err
+	}
 	switch {
 	case end.File == "":
 		return a.start()
-	case rewritten || !a.server.is(origin) || a.server.transformed:
+	case rewritten || !a.server.is(origin) || a.needsRewriting():
 		return a.join()
 	case a.skipping:
 		return a.skip(a.readFileStart, a.fetchFile)
@@ -130,6 +142,9 @@ func (a *attempt) origin() binlogstore.Source {
 	was, now := a.writer.Source(), a.server.origin()
 	named := !a.server.is(was) && (len(a.config.Sources) == 1 || a.writer.End().File == "")
 	now.Standby = a.server.ReadOnly && (was.Standby || named)
+	if now.JoinedAt = a.joinedAt; a.server.is(was) {
+		now.JoinedAt = was.JoinedAt
+	}
 	return now
 }
 
@@ -216,6 +231,11 @@ func (a *attempt) request(request protocol.Dump, why purpose, declarations ...st
 	if err := a.reconnect(); err != nil {
 		return nil, err
 	}
+	if why != forReading {
+		if err := a.checkEncryptedFiles(request.Position.File); err != nil {
+			return nil, err
+		}
+	}
 	a.used = true
 	if _, err := a.conn.Query("SET " + strings.Join(append(a.declarations(why), declarations...), ", ")); err != nil {
 		return nil, err
@@ -232,7 +252,7 @@ func (a *attempt) request(request protocol.Dump, why purpose, declarations ...st
 	}
 	stream, err := a.conn.Dump(request)
 	feed := newDumpReader(stream, request.Position)
-	feed.transformed = a.server.transformed
+	feed.transformed, feed.refusesEncrypted = a.server.transformed, why != forReading && a.storesPlaintext()
 	return feed, err
 }
 
@@ -259,7 +279,9 @@ func (a *attempt) declarations(why purpose) []string {
 }
 
 func (a *attempt) register() error {
-	err := a.conn.Register(protocol.Register{ServerID: a.config.ServerID})
+	err := a.conn.Register(protocol.Register{
+		ServerID: a.config.ServerID, Host: cmp.Or(a.config.ReportHost, a.conn.LocalIP().String()), Port: a.config.ReportPort,
+	})
 	if refusal, ok := asRefusal(err, codeAccessDenied, codeNeedsPrivilege); ok {
 		return missingGrant("REPLICATION SLAVE", refusal, a.url)
 	}

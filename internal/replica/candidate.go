@@ -30,6 +30,11 @@ func (a *attempt) checkCandidate() (refusal *Fault, err error) {
 	if refusal := a.checkGTIDs(state, theirs); refusal != nil {
 		return refusal, nil
 	}
+	return a.checkCompleteness()
+}
+
+// checkCompleteness returns why the server's binlogs leave out writes, or nil.
+func (a *attempt) checkCompleteness() (*Fault, error) {
 	if refusal, err := a.checkReplicationFilters(); refusal != nil || err != nil {
 		return refusal, err
 	}
@@ -38,10 +43,13 @@ func (a *attempt) checkCandidate() (refusal *Fault, err error) {
 
 func (a *attempt) checkFlavorAndMode(state binlogstore.State) *Fault {
 	const unprovable = "and without GTIDs nothing can prove that continuing from its files loses or repeats no transaction"
-	const hint = "bring the earlier source back, or fetch this one into a new directory"
+	const hint = "bring the earlier source back, say with --continue-at FILE:POS where this one continues it, or fetch this one into a new directory"
 	switch flavor := a.server.flavor(); {
 	case flavor != state.Flavor:
 		return faultf(Diverged, "fetch it into a new directory", "%s is another server, a %s, and the archive holds %s binlogs", a.server.Address, flavor, state.Flavor)
+	case a.logsOwnGTIDs():
+		return faultf(Unsafe, "bring the earlier node back, or set wsrep_gtid_mode=ON on all nodes and fetch into a new directory",
+			"%s is a Galera node with wsrep_gtid_mode off, so its GTIDs are not those of the other nodes", a.server.Address)
 	case flavor == gtid.MariaDB:
 		return nil
 	case a.server.GTIDMode != "ON":
@@ -51,6 +59,12 @@ func (a *attempt) checkFlavorAndMode(state binlogstore.State) *Fault {
 	default:
 		return nil
 	}
+}
+
+// logsOwnGTIDs reports whether the server is another Galera node than the archive's, and numbers transactions by itself.
+func (a *attempt) logsOwnGTIDs() bool {
+	was := a.writer.Source()
+	return a.server.isMariaDB() && a.server.node != "" && !a.server.clusterGTIDs && was.Node != "" && !a.server.is(was)
 }
 
 func (a *attempt) endsAnonymously() bool {
@@ -138,7 +152,7 @@ func (a *attempt) checkGTIDs(state binlogstore.State, theirs gtidState) *Fault {
 	case !lacked.IsEmpty() && a.server.isBinlogd():
 		return faultf(Waiting, "fetching from it continues once it has caught up", "%s, a binlogd, has not reached %s yet", a.server.Address, state.End)
 	case !lacked.IsEmpty():
-		return faultf(Ahead, catchUpHint(a.server), "the archive is ahead of %s, which lacks %s", a.server.Address, describeSet(lacked))
+		return faultf(Ahead, a.aheadHint(theirs, ours), "the archive is ahead of %s, which lacks %s", a.server.Address, describeSet(lacked))
 	default:
 		return nil
 	}

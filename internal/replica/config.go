@@ -12,6 +12,7 @@ import (
 
 	"github.com/binlogd/binlogd/internal/mysql/client"
 	"github.com/binlogd/binlogd/internal/mysql/wire"
+	"github.com/binlogd/binlogd/protocol/binlog"
 	"github.com/binlogd/binlogd/protocol/gtid"
 )
 
@@ -56,12 +57,24 @@ type Config struct {
 	// AcceptUnlogged are GTIDs that a MySQL source may have executed without logging them.
 	// They are then recorded as older than the archive.
 	AcceptUnlogged gtid.Set
+	// SetAsideOrphans moves the transactions that a new primary never got out of the archive, instead of waiting for it to get them.
+	SetAsideOrphans bool
+	// ContinueAt is the position at which a new source continues the archive, where GTIDs cannot show that.
+	// It holds only for the first other server that is reached with it.
+	ContinueAt binlog.Position
+	// Suspended fetches nothing. Until, if set, suspends fetching once the source has been fetched that far.
+	Suspended bool
+	Until     binlog.Position
 	// AllowPlaintext follows a source that encrypts its binlogs into an archive that does not.
 	AllowPlaintext bool
 
 	// ServerID, which must not be 0, and ServerUUID are binlogd's own.
 	ServerID   uint32
 	ServerUUID string
+	// ReportHost and ReportPort are where the source is told that binlogd listens. The default host is the connection's own address.
+	ReportHost string
+	ReportPort uint16
+
 	// Heartbeat is how often an idle source is to show that it is alive, by default
 	// every second. A link is dead after ten periods of silence.
 	Heartbeat time.Duration

@@ -31,6 +31,8 @@ type dumpReader struct {
 	byGTID bool
 	// transformed is whether transactions have other sizes than in the source's files.
 	transformed bool
+	// refusesEncrypted is for a feed that would be stored in plain text.
+	refusesEncrypted bool
 	// owed is the end of the last event for which the source awaits an
 	// acknowledgement, and zero if it awaits none.
 	owed binlog.Position
@@ -196,6 +198,9 @@ func (f *dumpReader) nextList() (binlog.Event, error) {
 // follows arrives in plain text, which any reader that met this event would try
 // to decrypt.
 func (f *dumpReader) replaceEncryption(e binlog.Event) (piece, error) {
+	if f.refusesEncrypted {
+		return piece{}, errPlaintext("the source has encrypted its " + f.at.File)
+	}
 	if e.EndPosition() == 0 {
 		return piece{kind: stored}, nil // only repeated for a start in mid-file
 	}

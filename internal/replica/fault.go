@@ -65,12 +65,13 @@ const (
 	Duplicate Kind = "duplicate" // another server has binlogd's id
 	Corrupt   Kind = "corrupt"   // the end of the archive is damaged
 	Plaintext Kind = "plaintext" // the source encrypts its binlogs, and the archive would not
-	BadStart  Kind = "bad_start" // Config.From names no file of the source
+	BadStart  Kind = "bad_start" // Config.From or Config.ContinueAt does not fit the source
+	Suspended Kind = "suspended" // by Config.Suspended or Config.Until
 )
 
 func (k Kind) state() State {
 	switch k {
-	case Diverged, Gap, Renamed, Duplicate, Corrupt, Plaintext, BadStart:
+	case Diverged, Gap, Renamed, Duplicate, Corrupt, Plaintext, BadStart, Suspended:
 		return Stopped
 	case DiskFull, DiskError:
 		return Paused

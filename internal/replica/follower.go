@@ -35,6 +35,9 @@ import (
 // A Follower fetches a source's binlogs into an archive. Status and Reload may be
 // called from any goroutine.
 type Follower struct {
+	// KeepDefinitions may be set before Run. It stores the table definitions at a position in the archive of the orphans from there on.
+	KeepDefinitions func(ctx context.Context, at binlog.Position, orphans *binlogstore.Archive) error
+
 	archive *binlogstore.Archive
 	writer  *binlogstore.Writer
 	tracker statusTracker
@@ -60,6 +63,12 @@ func New(archive *binlogstore.Archive, writer *binlogstore.Writer, config Config
 
 // Status returns the present state of things, without waiting for the source or the disk.
 func (f *Follower) Status() Status { return f.tracker.read() }
+
+// IsSuspended reports whether fetching has ended for Config.Suspended or Config.Until.
+func (f *Follower) IsSuspended() bool {
+	cause := f.Status().Cause
+	return cause != nil && cause.Kind == Suspended
+}
 
 // Reload puts new settings in force. A stream is dropped only if its own differ
 // from the old. A Follower that is waiting or has stopped tries again at once.
@@ -138,7 +147,7 @@ func (f *Follower) newAttempt(ctx context.Context, past pastAttempts) (*attempt,
 		past = pastAttempts{target: f.target}
 		f.tracker.connecting(f.target)
 	}
-	a := &attempt{archive: f.archive, writer: f.writer, tracker: &f.tracker, target: f.target, past: past}
+	a := &attempt{archive: f.archive, writer: f.writer, tracker: &f.tracker, keepDefinitions: f.KeepDefinitions, target: f.target, past: past}
 	a.ctx, a.cancel = context.WithCancel(ctx)
 	f.cancelAttempt, f.wake = a.cancel, make(chan struct{})
 	return a, f.wake

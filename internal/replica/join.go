@@ -18,7 +18,12 @@ func (a *attempt) join() error {
 	if a.server.is(a.writer.Source()) {
 		rewriting := a.writer.Checkpoint().File != ""
 		switch {
-		case a.skipping && (rewriting || a.server.transformed):
+		case a.writer.Source().JoinedAt.File != "":
+			if err := a.resumeRewriting(); !errors.Is(err, errNoCheckpoint) {
+				return err
+			}
+			return a.continueByHand()
+		case a.skipping && (rewriting || a.needsRewriting()):
 			return a.skip(a.readSeededFileStart, a.rewriteFile)
 		case a.skipping:
 			return a.skip(a.readFileStart, a.fetchFile)
@@ -30,7 +35,7 @@ func (a *attempt) join() error {
 	}
 	if continues, err := a.continuesImport(importedEndOf(a.writer)); err != nil {
 		return err
-	} else if continues && !a.server.transformed {
+	} else if continues && !a.needsRewriting() {
 		return a.continueCopying()
 	}
 	anchor, err := a.writer.Anchor(a.ctx)
@@ -38,7 +43,11 @@ func (a *attempt) join() error {
 		return archiveFault(err, a.writer.End().File)
 	}
 	file, err := a.findEntry(anchor)
-	switch {
+	switch fault, _ := errors.AsType[*Fault](err); {
+	case fault != nil && fault.Kind == Ahead:
+		return a.leaveOrphans(err)
+	case fault != nil && fault.Kind == Unsafe && a.mayJoinByHand():
+		return a.joinByHand()
 	case err != nil:
 		return err
 	case file == "":
@@ -69,7 +78,7 @@ func (a *attempt) findEntry(anchor binlog.Position) (file string, err error) {
 	if err != nil {
 		return "", err
 	}
-	if a.server.transformed {
+	if a.needsRewriting() {
 		return a.locate(refusal)
 	}
 	if same, err := a.holdsSameFiles(anchor); same || err != nil {

@@ -148,12 +148,15 @@ func (a *attempt) askWhyLoggingIsIncomplete() (refusal *Fault, err error) {
 	if err := a.server.askLogging(a.conn); err != nil {
 		return nil, err
 	}
-	// Commits may be waiting for this very attempt.
-	awaited := a.usesSemiSync() && a.server.waitsForAcks && a.server.is(a.writer.Source())
-	if !awaited {
+	if !a.isAwaited() {
 		err = a.askFilters()
 	}
 	return a.server.loggingRefusal(a.config), err
+}
+
+// isAwaited reports whether commits may be waiting for this very attempt.
+func (a *attempt) isAwaited() bool {
+	return a.usesSemiSync() && a.server.waitsForAcks && a.server.is(a.writer.Source())
 }
 
 func (s server) loggingRefusal(config Config) *Fault {

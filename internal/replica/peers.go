@@ -138,10 +138,11 @@ func distinctServers(peers []*peer, chosen func(*peer) bool) (servers []server) 
 
 func multiplePrimaries(peers []*peer) string {
 	var addresses []string
-	for _, s := range distinctServers(peers, func(p *peer) bool { return p.answers && !p.last.ReadOnly }) {
+	writable := distinctServers(peers, func(p *peer) bool { return p.answers && !p.last.ReadOnly })
+	for _, s := range writable {
 		addresses = append(addresses, s.Address)
 	}
-	if len(addresses) < 2 {
+	if len(slices.CompactFunc(writable, server.sharesCluster)) < 2 {
 		return ""
 	}
 	return "more than one source is writable (" + strings.Join(addresses, " and ") + "), and binlogd follows only one; " +

@@ -26,6 +26,9 @@ type sourcePoller struct {
 	url     client.URL
 	every   time.Duration
 	tracker *statusTracker
+	// examine returns the findings about the source, which it last did at examined.
+	examine  func(*client.Conn, server) ([]Finding, error)
+	examined time.Time
 	// requests cut a pause short, and answered is closed after the look that follows.
 	requests chan chan struct{}
 	answered chan struct{}
@@ -44,6 +47,9 @@ type sourcePoller struct {
 func newSourcePoller(a *attempt) *sourcePoller {
 	return &sourcePoller{
 		dial: a.dial, url: a.url, every: pollHeartbeats * a.config.Heartbeat, tracker: a.tracker, requests: make(chan chan struct{}),
+		examine: func(conn *client.Conn, s server) ([]Finding, error) {
+			return examine(conn, s, a.config, a.archive.Encrypted())
+		},
 		server: new(a.server), behind: true, filters: a.checked.logging.filters, filtersAsked: a.checked.logging.filtersAsked,
 	}
 }
@@ -75,10 +81,30 @@ func (s *sourcePoller) watch(ctx context.Context) error {
 		if err := s.measure(conn); err != nil {
 			return err
 		}
+		if err := s.showFindings(conn); err != nil {
+			return err
+		}
 		if !s.pause(ctx, s.every) {
 			return nil
 		}
 	}
+}
+
+// examineLooks is how many looks pass between two examinations.
+const examineLooks = 12
+
+func (s *sourcePoller) showFindings(conn *client.Conn) error {
+	if time.Since(s.examined) < examineLooks*s.every {
+		return nil
+	}
+	s.examined = time.Now()
+	findings, err := s.examine(conn, *s.latest())
+	if err == nil {
+		s.tracker.update(func(status *Status) { status.Findings = findings })
+	} else if isRefusal(err) {
+		return nil
+	}
+	return err
 }
 
 // pause reports false once ctx has ended.

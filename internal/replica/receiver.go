@@ -111,6 +111,9 @@ func (r *receiver) run() error {
 	}
 	r.feed.stream.OnIdle(r)
 	for {
+		if until := r.config.Until; until.File != "" && r.feed.at.Compare(until) >= 0 {
+			return faultf(Suspended, "run START REPLICA on binlogd", "it has reached %s, as START REPLICA UNTIL asked", until)
+		}
 		p, err := r.feed.next()
 		switch {
 		case err != nil:

@@ -2,6 +2,7 @@ package replica
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"sync"
@@ -78,6 +79,8 @@ func (e *sourceSelection) choose(ctx context.Context) (client.URL, *Fault) {
 	defer e.closeAll()
 	writable := slices.DeleteFunc(slices.Clone(e.candidates), func(a *attempt) bool { return a.server.ReadOnly })
 	switch {
+	case len(writable) > 1 && !slices.ContainsFunc(writable, func(a *attempt) bool { return !a.server.sharesCluster(writable[0].server) }):
+		return e.amongMembers(writable)
 	case len(writable) > 1:
 		return client.URL{}, faultf(NoPrimary, "make all but the primary read-only, or list only that one and send SIGHUP",
 			"%s are all writable", addresses(writable))
@@ -88,6 +91,16 @@ func (e *sourceSelection) choose(ctx context.Context) (client.URL, *Fault) {
 	default:
 		return e.amongReadOnly()
 	}
+}
+
+// amongMembers takes the first that passes the checks, since all members of a cluster log the same transactions.
+func (e *sourceSelection) amongMembers(members []*attempt) (url client.URL, obstacle *Fault) {
+	for _, a := range members {
+		if url, obstacle = e.confirm(a); obstacle == nil {
+			break
+		}
+	}
+	return url, obstacle
 }
 
 func addresses(servers []*attempt) string {
@@ -105,6 +118,13 @@ func (e *sourceSelection) confirm(a *attempt) (client.URL, *Fault) {
 	continues, err := a.continuesImport(e.imported)
 	if err == nil && !continues {
 		_, err = a.findEntry(e.archive.State().End)
+	}
+	if fault, _ := errors.AsType[*Fault](err); fault != nil && fault.Kind == Ahead {
+		if _, found, refusal := a.findOrphans(); found || refusal != nil {
+			err = refusal
+		}
+	} else if fault != nil && fault.Kind == Unsafe && a.mayJoinByHand() {
+		err = faultf(Unsafe, "list only that source", "--continue-at does not say for which of the sources it is meant")
 	}
 	if err != nil {
 		return client.URL{}, explain(err, a.url)

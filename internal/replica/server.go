@@ -32,6 +32,11 @@ type server struct {
 	logging      logging
 	// transformed is whether it is a binlogd that filters, renames or masks this account's stream.
 	transformed bool
+	// hasOrphans is whether it is a binlogd that has set some aside.
+	hasOrphans bool
+	// cluster identifies its Galera cluster or replication group, and node a Galera node. clusterGTIDs is wsrep_gtid_mode.
+	cluster, node string
+	clusterGTIDs  bool
 	// encrypts is whether it encrypts its binlogs, and mayEncrypt whether it can begin to without a restart.
 	encrypts, mayEncrypt bool
 }
@@ -42,9 +47,10 @@ const variablesQuery = "SHOW GLOBAL VARIABLES WHERE Variable_name IN (" +
 	"'server_id', 'server_uuid', 'log_bin', 'gtid_mode', 'read_only', " +
 	"'hostname', 'port', 'log_slave_updates', 'log_replica_updates', " +
 	"'binlog_format', 'binlog_row_image', 'binlog_row_metadata', 'binlog_storage_engine', 'binlog_do_db', 'binlog_ignore_db', " +
+	"'wsrep_on', 'wsrep_node_name', 'wsrep_gtid_mode', 'group_replication_group_name', 'binlogd_orphans', " +
 	"'binlog_encryption', 'encrypt_binlog', 'binlogd_transformed', 'rpl_semi_sync_master_enabled', 'rpl_semi_sync_source_enabled')"
 
-const statusQuery = "SHOW GLOBAL STATUS WHERE Variable_name IN ('Com_reset', 'Slaves_running', 'wsrep_connected', " +
+const statusQuery = "SHOW GLOBAL STATUS WHERE Variable_name IN ('Com_reset', 'Slaves_running', 'wsrep_connected', 'wsrep_cluster_state_uuid', 'wsrep_ready', " +
 	"'Com_slave_start', 'Com_replica_start', 'Com_start_slave', 'Com_start_all_slaves')"
 
 // byName returns the answer to SHOW VARIABLES or SHOW STATUS, with names in lower case.
@@ -79,6 +85,10 @@ func describe(conn *client.Conn, url client.URL) (server, error) {
 	s.hostPort = values["hostname"] + ":" + values["port"]
 	s.hasSemiSync, s.waitsForAcks = semiSync != "" && !s.isBinlogd(), semiSync == "ON"
 	s.binlogEngine, s.transformed = values["binlog_storage_engine"], values["binlogd_transformed"] == "ON"
+	s.hasOrphans, s.cluster = values["binlogd_orphans"] != "", values["group_replication_group_name"]
+	if values["wsrep_on"] == "ON" {
+		s.node, s.clusterGTIDs = values["wsrep_node_name"]+":"+values["port"], values["wsrep_gtid_mode"] == "ON" || !s.isMariaDB()
+	}
 	if ignored, shown := values["binlog_ignore_db"]; shown { // from MariaDB 11.2 on
 		s.logging.filters, s.logging.filtersAsked = describeFilters(values["binlog_do_db"], ignored), true
 	}
@@ -100,6 +110,10 @@ func (s *server) readStatus(conn *client.Conn) error {
 		// until the new one of that name has outgrown it.
 		s.resets = values["com_reset"]
 	}
+	if s.node != "" {
+		// A node that has lost its cluster takes no writes.
+		s.cluster, s.ReadOnly = values["wsrep_cluster_state_uuid"], s.ReadOnly || values["wsrep_ready"] != "ON"
+	}
 	s.logging.readStatus(values)
 	return err
 }
@@ -115,10 +129,14 @@ func (s server) isSameInstance(other server) bool {
 	return s.is(other.origin()) && s.hostPort == other.hostPort
 }
 
+func (s server) sharesCluster(other server) bool {
+	return s.cluster != "" && s.cluster == other.cluster
+}
+
 func (s server) isBinlogd() bool { return strings.Contains(s.Version, "-binlogd") }
 
 func (s server) origin() binlogstore.Source {
-	return binlogstore.Source{Address: s.Address, ServerID: s.ServerID, ServerUUID: s.ServerUUID, GTIDMode: s.GTIDMode}
+	return binlogstore.Source{Address: s.Address, ServerID: s.ServerID, ServerUUID: s.ServerUUID, GTIDMode: s.GTIDMode, Node: s.node}
 }
 
 // is reports whether s is the given server.
@@ -127,7 +145,9 @@ func (s server) is(other binlogstore.Source) bool {
 }
 
 func identity(s binlogstore.Source) string {
-	if s.ServerUUID == "" {
+	if s.Node != "" {
+		return fmt.Sprintf("server id %d, node %s", s.ServerID, s.Node)
+	} else if s.ServerUUID == "" {
 		return fmt.Sprint("server id ", s.ServerID)
 	}
 	return fmt.Sprintf("server id %d, UUID %s", s.ServerID, s.ServerUUID)
@@ -148,18 +168,6 @@ func (s server) check(config Config) error {
 		return nil
 	}
 }
-
-// checkEncryption refuses to store in plain text what the server encrypts.
-func (a *attempt) checkEncryption(s server) error {
-	if s.encrypts && a.storesPlaintext() {
-		return faultf(Plaintext, "restart binlogd with --encryption-key-file (binlogd keygen makes one), or run with --allow-plaintext",
-			"%s encrypts its binlogs, and the archive would hold them in plain text", s.Address)
-	}
-	return nil
-}
-
-// storesPlaintext is false if the operator has accepted that.
-func (a *attempt) storesPlaintext() bool { return !a.archive.Encrypted() && !a.config.AllowPlaintext }
 
 // clockLead returns how far the source's clock is ahead of ours.
 func clockLead(conn *client.Conn) (time.Duration, error) {

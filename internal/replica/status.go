@@ -43,6 +43,8 @@ type Status struct {
 	MultiplePrimaries, NoFailover string
 
 	Source Source
+	// Findings are what [Examine] would say of it, as of a minute ago at most.
+	Findings []Finding
 	// LastContact is when the last event or heartbeat arrived.
 	LastContact time.Time
 	// BytesBehind is how much the source has yet to send. It is -1 if unknown, as
@@ -112,7 +114,7 @@ func (b *statusTracker) connecting(to target) {
 	b.update(func(s *Status) {
 		s.enter(Connecting, nil)
 		if url := to.url.String(); s.Source.URL != url {
-			s.Source = Source{URL: url, Address: to.url.Address, User: to.url.User}
+			s.Source, s.Findings = Source{URL: url, Address: to.url.Address, User: to.url.User}, nil
 		}
 	})
 }
@@ -150,6 +152,8 @@ func (b *statusTracker) failed(cause *Fault, nextRetry time.Time) {
 	})
 	log := b.log.WithFields(logrus.Fields{"source": before.Source.Address, "cause": string(cause.Kind)})
 	switch {
+	case cause.Kind == Suspended:
+		log.Warnf("fetching has stopped: %v", cause)
 	case cause.Kind.state() == Stopped:
 		log.Errorf("fetching has stopped: %v", cause)
 	case before.Cause != nil && *before.Cause == *cause:

@@ -17,6 +17,7 @@ type statement struct {
 	ddl.Statement
 	session    *ddl.Session
 	connection connection
+	timestamp  uint32
 	// selects is whether a CREATE TABLE stands for CREATE TABLE … SELECT, whose rows follow.
 	selects bool
 }
@@ -34,7 +35,7 @@ var errIncident = errors.New("the server could not log a change")
 // parseEvent returns what an event does to definitions, which has no Statement if that is nothing.
 // continued is whether more of its transaction follows it.
 func parseEvent(f binlog.Format, e binlog.Event, continued bool) statement {
-	s := statement{session: &ddl.Session{Version: f.Version}}
+	s := statement{session: &ddl.Session{Version: f.Version}, timestamp: e.Timestamp()}
 	if e.Type() == binlog.TypeIncident {
 		s.Statement = &ddl.Unreadable{Cause: errIncident}
 		return s
@@ -92,6 +93,7 @@ func (c *catalog) apply(s statement, at binlog.Position) {
 	if c.applyToTemporary(s) {
 		return
 	}
+	c.noteStatement(s, at)
 	switch parsed := s.Statement.(type) {
 	case *ddl.CreateTable:
 		c.createTable(parsed, s)

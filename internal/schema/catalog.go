@@ -31,6 +31,8 @@ type catalog struct {
 	confirmed *snapshot
 	// late are the collations of databases that were learned after a table had needed them.
 	late []*snapshot
+	// statements are the latest that have been applied.
+	statements []Statement
 	// mismatches are those that [History.Match] has found.
 	mismatches []mismatch
 }

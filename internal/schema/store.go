@@ -9,7 +9,6 @@ import (
 	"io/fs"
 	"os"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/binlogd/binlogd/binlogstore"
@@ -49,13 +48,10 @@ func parseStore(content []byte, errRead error) (s store, err error) {
 	return s, nil
 }
 
-// storing serializes the changes within a process. Between processes the archive's lock does.
-var storing sync.Mutex
-
 // addSnapshots stores snapshots, and drops those from files that have been purged.
 func addSnapshots(archive *binlogstore.Archive, added ...*snapshot) error {
-	storing.Lock()
-	defer storing.Unlock()
+	archive.UpdatingState.Lock()
+	defer archive.UpdatingState.Unlock()
 	s, err := readStore(archive)
 	if err != nil {
 		return err
@@ -91,6 +87,20 @@ func (h *History) KeepFrom(ctx context.Context, file string) error {
 		err = addSnapshots(h.archive, s)
 	}
 	return cmp.Or(err, h.Failure())
+}
+
+// CopyTo stores what is known at a position in another archive, which begins with the transaction there.
+func (t *Tracker) CopyTo(ctx context.Context, at binlog.Position, into *binlogstore.Archive) error {
+	h, err := t.History(ctx, t.archive.State().End)
+	if err != nil {
+		return err
+	}
+	h.mu.RLock()
+	s := h.snapshotAt(mark{Position: at})
+	h.mu.RUnlock()
+	s.At.Position = into.Overview().Start
+	s.Basis = s.At.Position
+	return addSnapshots(into, s)
 }
 
 func (c *catalog) snapshotAt(at mark) *snapshot {

@@ -18,9 +18,11 @@ type ConditionKind string
 
 // The kinds of condition. docs/monitoring.md describes each.
 const (
+	NotRunning          ConditionKind = "not_running"
 	NotFetching         ConditionKind = "not_fetching"
 	MultiplePrimaries   ConditionKind = "multiple_primaries"
 	HistoryLost         ConditionKind = "history_lost"
+	OrphansSetAside     ConditionKind = "orphans"
 	ArchiveBroken       ConditionKind = "archive_broken"
 	ArchiveEmpty        ConditionKind = "archive_empty"
 	DiskProblem         ConditionKind = "disk"
@@ -34,7 +36,7 @@ const (
 
 // ConditionKinds lists all kinds, worst first.
 var ConditionKinds = []ConditionKind{
-	NotFetching, MultiplePrimaries, HistoryLost, ArchiveBroken, ArchiveEmpty, DiskProblem, ColdFailing,
+	NotRunning, NotFetching, MultiplePrimaries, HistoryLost, OrphansSetAside, ArchiveBroken, ArchiveEmpty, DiskProblem, ColdFailing,
 	Unencrypted, RetentionProblem, ReloadFailed, ReplayUnresolved, FailoverUnavailable,
 }
 

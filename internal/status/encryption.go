@@ -19,7 +19,7 @@ func (m *Monitor) describeEncryption() *Encryption {
 		return nil
 	}
 	e := m.archive.Encryption()
-	if e.KeyID == "" {
+	if e.KeyID == "" || !m.archive.Owned() && len(e.KeyIDs) == 0 { // only its index is encrypted
 		return nil
 	}
 	return &Encryption{Key: e.KeyID, KeysInUse: append([]string{}, e.KeyIDs...), Unencrypted: e.Unencrypted}

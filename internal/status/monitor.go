@@ -1,6 +1,7 @@
 package status
 
 import (
+	"cmp"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -19,6 +20,9 @@ type Monitor struct {
 	source          atomic.Pointer[func() *Source]
 	retention       atomic.Pointer[retention.Manager]
 	schema          atomic.Pointer[func() Schema]
+	process         atomic.Pointer[Process]
+	ddl             atomic.Pointer[func() []DDL]
+	chart           chart
 	droppedLogLines atomic.Pointer[func() int64]
 
 	watchersMu sync.Mutex
@@ -79,6 +83,7 @@ func (m *Monitor) Report() Report {
 	if dropped := m.droppedLogLines.Load(); dropped != nil {
 		r.Server.DroppedLogLines = (*dropped)()
 	}
+	r.Process = *cmp.Or(m.process.Load(), &Process{Certificates: []Certificate{}})
 	r.Recent, r.Server.Incidents = m.incidents.snapshot()
 	r.Conditions = m.watchedConditions()
 	r.setVerdict()
@@ -94,6 +99,6 @@ func (m *Monitor) describeArchive() Archive {
 		Start: all.Start, End: state.End, Earliest: all.Earliest.UTC(), Latest: all.Latest.UTC(),
 		RecoverableFrom: all.RecoverableFrom, RecoverableSince: all.RecoverableSince.UTC(),
 		ExecutedGTIDs: state.Executed, PurgedGTIDs: state.Purged, Problems: Problems(all.Problems),
-		Losses: describeLosses(losses), LossCount: lossCount, unserved: m.archive.Unlisted(),
+		Orphans: m.describeOrphans(), Losses: describeLosses(losses), LossCount: lossCount, unserved: m.archive.Unlisted(),
 	}
 }

@@ -19,6 +19,8 @@ import (
 
 // A Report is the state of a daemon at one moment.
 type Report struct {
+	// Name is the archive's, and empty outside a fleet.
+	Name    string  `json:"name,omitempty"`
 	Verdict Verdict `json:"verdict"`
 	// Cause explains the verdict. Causes lists everything that is wrong, worst first.
 	Cause  string   `json:"cause"`
@@ -33,6 +35,7 @@ type Report struct {
 	Source  *Source    `json:"source,omitempty"`
 	Disk    *Disk      `json:"disk,omitempty"`
 	Server  Server     `json:"server"`
+	Process Process    `json:"process"`
 	Readers []Reader   `json:"readers"`
 	Recent  []Incident `json:"recent_incidents"`
 	// Retention is nil for a read-only directory.
@@ -63,6 +66,8 @@ type Archive struct {
 	ExecutedGTIDs    gtid.Set        `json:"executed_gtids"`
 	PurgedGTIDs      gtid.Set        `json:"purged_gtids"`
 	Problems         []Problem       `json:"problems"`
+	// Orphans are oldest first.
+	Orphans []Orphans `json:"orphans"`
 	// Losses are the most recent ones, oldest first. LossCount counts all since the start.
 	Losses    []Loss `json:"losses"`
 	LossCount int64  `json:"loss_count"`

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"math"
 	"time"
+
+	"github.com/binlogd/binlogd/protocol/binlog"
 )
 
 // Source describes the server that binlogs are fetched from, and how that is going.
@@ -19,6 +21,17 @@ type Source struct {
 	NextRetry time.Time `json:"next_retry,omitzero"`
 	// Failover is why no other source was chosen while this one is unreachable or read-only.
 	Failover *Fault `json:"failover,omitempty"`
+
+	// Suspended is whether STOP REPLICA is the Fault, and ApplierStopped whether that was meant for both of a replica's threads.
+	Suspended      bool `json:"-"`
+	ApplierStopped bool `json:"-"`
+	// InForce is "configuration", or "sql" if the account SetBy has changed the source by a statement.
+	InForce string    `json:"in_force"`
+	SetBy   string    `json:"set_by,omitempty"`
+	SetAt   time.Time `json:"set_at,omitzero"`
+	// JoinedAt is the source's position at which an operator has had it continue the archive.
+	JoinedAt binlog.Position `json:"joined_at,omitzero"`
+	Findings []Finding       `json:"findings"`
 
 	// These are from the last connection that queried the source.
 	ServerVersion string `json:"server_version,omitempty"`
@@ -107,5 +120,7 @@ func (s *Source) describe(now time.Time) string {
 		lagTime = duration(float64(*s.LagSeconds))
 	}
 	lag := joinNonEmpty(" and ", lagBytes, lagTime)
-	return joinNonEmpty("; ", server, link, cmp.Or(heard, "never heard"), onlyIf(lag != "", lag+" behind"))
+	return joinNonEmpty("; ", server, link, cmp.Or(heard, "never heard"), onlyIf(lag != "", lag+" behind"),
+		labeled("joined by hand at ", s.JoinedAt.String()),
+		onlyIf(s.SetBy != "", fmt.Sprintf("set by SQL (%s, %s) in place of the configured source", s.SetBy, timestamp(s.SetAt))))
 }

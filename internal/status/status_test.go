@@ -118,7 +118,7 @@ func TestEveryFieldIsDocumented(t *testing.T) {
 	}
 	for _, part := range []any{Report{}, Archive{}, Problem{}, Loss{}, Condition{}, Source{}, Fault{}, Disk{}, Server{}, Account{}, Replay{}, Reader{}, Incident{}} {
 		for _, field := range reflect.VisibleFields(reflect.TypeOf(part)) {
-			if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); !strings.Contains(string(page), "`"+name+"`") {
+			if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "-" && !strings.Contains(string(page), "`"+name+"`") {
 				t.Errorf("docs/monitoring.md lacks %q of %T", name, part)
 			}
 		}

@@ -46,11 +46,17 @@ func (r Report) Sections() (sections []Section) {
 			sections = append(sections, Section{title, rows})
 		}
 	}
+	if !r.IsRunning() {
+		return nil
+	}
 	section("Also", lines(r.Causes[min(1, len(r.Causes)):], func(cause string) string { return cause })...)
 	section("Recoverable", []string{r.Archive.window()})
 	section("Breaks", lines(r.Archive.Problems, Problem.String)...)
 	section("Lost", lines(r.Archive.Losses, Loss.describe)...)
+	section("Orphans", lines(r.Archive.Orphans, Orphans.describe)...)
 	section("Source", []string{r.Source.describe(r.Time)})
+	section("Doctor", r.Source.findingRows()...)
+	section("Expiring", r.Process.certificateRows(r.Time)...)
 	if r.Archive.hasDisk() {
 		section("Disk", []string{r.describeDisk()})
 	}
@@ -81,10 +87,12 @@ func (a Archive) window() string {
 	if a.End.File == "" {
 		return "nothing yet"
 	}
+	return onlyIf(!a.RecoverableSince.IsZero(), timestamp(a.RecoverableSince)+" to "+timestamp(a.Latest)+"; ") + a.Positions()
+}
+
+// Positions describes the recoverable range without its times.
+func (a Archive) Positions() string {
 	text := fmt.Sprintf("%s to %s", a.RecoverableFrom, a.End)
-	if !a.RecoverableSince.IsZero() {
-		text = fmt.Sprintf("%s to %s; %s", timestamp(a.RecoverableSince), timestamp(a.Latest), text)
-	}
 	switch {
 	case a.UnindexedFiles > 0:
 		return text + "; " + a.unchecked()

@@ -31,6 +31,7 @@ func (r *Report) setVerdict() {
 	r.Conditions = worstFirst(append([]Condition{
 		{NotFetching, r.sourceWarning()},
 		{HistoryLost, r.Archive.lossWarning(r.Time)},
+		{OrphansSetAside, r.Archive.orphansWarning(r.Time)},
 		{ArchiveBroken, r.Archive.warning()},
 		{ArchiveEmpty, onlyIf(!r.Ready, "the archive holds no binlog yet")},
 		{DiskProblem, onlyIf(r.Archive.hasDisk(), r.Disk.warning())},

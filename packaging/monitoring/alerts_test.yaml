@@ -157,3 +157,35 @@ tests:
         exp_alerts:
           - exp_labels: {instance: bad, severity: warning, kind: reload_failed}
             exp_annotations: {summary: "bad reports reload_failed; binlogd status has the details"}
+  - interval: 1m
+    input_series:
+      - {series: 'binlogd_certificate_expiry_timestamp_seconds{instance="bad",archive="shop",use="replicas"}', values: 86400x30}
+      - {series: 'binlogd_certificate_expiry_timestamp_seconds{instance="good",use="replicas"}', values: 8640000x30}
+    alert_rule_test:
+      - alertname: BinlogdCertificateExpiring
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {instance: bad, archive: shop, severity: warning, use: replicas}
+            exp_annotations: {summary: "The certificate for replicas of bad/shop expires within two weeks; renew it and send SIGHUP"}
+  - interval: 1m
+    input_series:
+      - {series: 'binlogd_build_info{job="bad",instance="a",version="v1"}', values: 1x1500}
+      - {series: 'binlogd_build_info{job="bad",instance="b",version="v2"}', values: 1x1500}
+      - {series: 'binlogd_build_info{job="good",instance="c",version="v2"}', values: 1x1500}
+      - {series: 'binlogd_build_info{job="good",instance="d",version="v2"}', values: 1x1500}
+    alert_rule_test:
+      - alertname: BinlogdVersionsDiffer
+        eval_time: 1450m
+        exp_alerts:
+          - exp_labels: {job: bad, severity: info}
+            exp_annotations: {summary: "The job bad has run several versions of binlogd for a day; finish the upgrade"}
+  - interval: 1m
+    input_series:
+      - {series: 'binlogd_source_problems{instance="bad"}', values: 2x90}
+      - {series: 'binlogd_source_problems{instance="good"}', values: 0x90}
+    alert_rule_test:
+      - alertname: BinlogdSourceMisconfigured
+        eval_time: 90m
+        exp_alerts:
+          - exp_labels: {instance: bad, severity: info}
+            exp_annotations: {summary: "A setting of the source of bad costs a feature; binlogd doctor says how to fix it"}

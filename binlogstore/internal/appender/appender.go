@@ -83,7 +83,7 @@ func (w *Appender) Begin(name string, opts BeginOptions) error {
 // NextName returns the name for a file that follows the one being written.
 func (w *Appender) NextName() string {
 	if f := w.target(); f != nil {
-		return f.WithNumber(f.Number + 1)
+		return f.WithNumber(f.synced.NextNumber(f.Number))
 	}
 	return "binlog.000001"
 }
@@ -116,7 +116,7 @@ func (w *Appender) begin(name string, acceptGap bool) error {
 		return err
 	}
 	if c := w.current; c != nil {
-		if parsed.Base != c.Base || parsed.Number <= c.Number {
+		if _, used := w.archive.Manifest().OrphansAt(binlog.Position{File: name, Offset: binlog.FirstOffset}); used || parsed.Base != c.Base || parsed.Number <= c.Number {
 			return &logfile.Problem{
 				Kind: logfile.ProblemGap, Position: w.End(), Resume: binlog.Position{File: name, Offset: binlog.FirstOffset},
 				Message: fmt.Sprintf("%s cannot follow %s in one sequence", name, c.Name), Hint: "fetch it into a new directory",

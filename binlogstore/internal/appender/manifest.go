@@ -22,12 +22,10 @@ func (w *Appender) Origin() (from manifest.Source, rewritten bool) {
 // SetSource records the origin of the files begun from now on. Its GTID mode
 // becomes the archive's.
 func (w *Appender) SetSource(source manifest.Source) error {
-	m := *w.archive.Manifest()
-	if m.Source == source {
+	if w.Source() == source {
 		return nil
 	}
-	m.Source = source
-	return w.SaveManifest(&m)
+	return w.SaveManifest(w.archive.Manifest().WithSource(source))
 }
 
 // Unlogged returns what SetUnlogged has recorded. Any goroutine may call it.

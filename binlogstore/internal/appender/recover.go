@@ -27,6 +27,12 @@ var errUnrepaired = errors.New("cannot recover the newest file")
 // the newest file can be torn, since each is finished before the next is made.
 func (w *Appender) recover(ctx context.Context) error {
 	a := w.archive
+	a.Refreshing.Lock()
+	err := w.finishCut(ctx)
+	a.Refreshing.Unlock()
+	if err != nil {
+		return fmt.Errorf("%w, whose orphans are being set aside: %w", errUnrepaired, err)
+	}
 	stored, err := vfs.ReadFile(a.FS, a.Dir.StatePath(localdir.SyncMarkName))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("cannot read the archive's synced mark: %w", err)

@@ -25,7 +25,7 @@ func (w *Appender) wantedFile() (repair.Wanted, bool) {
 	want := repair.Wanted{FileName: c.FileName, Existing: c.File, MinSize: c.recoveredMark.Of(c.FileName)}
 	switch {
 	case c.corruption != nil && c.recoveredMark.Number > c.Number && (c.synced.Closed || !c.View().Damaged() && c.fetchedAgain):
-		name, _ := binlog.ParseFileName(c.WithNumber(c.Number + 1))
+		name, _ := binlog.ParseFileName(c.WithNumber(c.synced.NextNumber(c.Number)))
 		want = repair.Wanted{FileName: name, Neighbor: c.File, MinSize: c.recoveredMark.Of(name)}
 	case c.corruption == nil && !c.View().Damaged():
 		return repair.Wanted{}, false

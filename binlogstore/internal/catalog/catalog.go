@@ -4,6 +4,7 @@
 //	catalog/ID.json.zst            a page of whole files, or the state that cannot be derived
 //	files/binlog.000041.zst        a whole file, with its index
 //	sidecars/binlog.000041.ID.rows  data derived from a whole file
+//	orphans/NAME/binlog.000001.zst  a file of orphans, which no catalog lists and nothing deletes
 //	open/binlog.000042.START.ID.zst   a piece of a file that is not there whole yet
 //
 // An object counts only once the head leads to it, and the head is replaced only on
@@ -142,6 +143,9 @@ type Catalog struct {
 
 // FileKey returns the key of a whole file that is not encrypted.
 func FileKey(name string) string { return filesPrefix + name + ".zst" }
+
+// OrphansKey is FileKey for a file of the named orphans.
+func OrphansKey(orphans, name string) string { return "orphans/" + orphans + "/" + name + ".zst" }
 
 // NewPieceKey returns a key that has never been used.
 func NewPieceKey(name string, start int64) string {
@@ -354,19 +358,41 @@ func (c *Catalog) WithoutBefore(number uint64) *Catalog {
 	for len(next.Open) > 0 && next.Open[0].Number < number {
 		next = next.WithPieces(&Open{Number: next.Open[0].Number})
 	}
-	for i, p := range next.Pages {
-		kept, _ := p.find(number)
-		for _, f := range p.files[:kept] {
-			next.drop(f.Object.Key)
-			next.dropSidecars(f)
-		}
-		if kept > 0 {
-			next.rewritePage(i, p.files[kept:])
-		}
-	}
-	next.Pages = slices.DeleteFunc(next.Pages, func(p Page) bool { return len(p.files) == 0 })
+	next.dropFiles(func(p Page) (dropped, kept []*File) {
+		i, _ := p.find(number)
+		return p.files[:i], p.files[i:]
+	})
 	next.PurgedBefore = max(next.PurgedBefore, number)
 	return next
+}
+
+// WithoutFrom drops the files from a number on.
+func (c *Catalog) WithoutFrom(number uint64) *Catalog {
+	next := c.clone()
+	for _, o := range c.Open {
+		if o.Number >= number {
+			next = next.WithPieces(&Open{Number: o.Number})
+		}
+	}
+	next.dropFiles(func(p Page) (dropped, kept []*File) {
+		i, _ := p.find(number)
+		return p.files[i:], p.files[:i:i]
+	})
+	return next
+}
+
+func (c *Catalog) dropFiles(split func(Page) (dropped, kept []*File)) {
+	for i, p := range c.Pages {
+		dropped, kept := split(p)
+		for _, f := range dropped {
+			c.drop(f.Object.Key)
+			c.dropSidecars(f)
+		}
+		if len(dropped) > 0 {
+			c.rewritePage(i, kept)
+		}
+	}
+	c.Pages = slices.DeleteFunc(c.Pages, func(p Page) bool { return len(p.files) == 0 })
 }
 
 // sizes returns the key of each object that c leads to, with its size if that is known.

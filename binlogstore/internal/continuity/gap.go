@@ -78,11 +78,11 @@ func (j filePair) describeGap() (what, hint string) {
 	// one that has not restarted has written a Rotate. With GTIDs, the next head
 	// says better whether anything is lost.
 	cutCopy := p.LacksGTIDs() && (p.Size > p.End && !p.InUse || n.Usable() && !n.Format.AtStartup)
-	switch {
-	case next.Number == prev.Number+2:
-		return prev.WithNumber(prev.Number+1) + " is missing", restoreMissing
-	case next.Number != prev.Number+1:
-		return prev.WithNumber(prev.Number+1) + " to " + next.WithNumber(next.Number-1) + " are missing", restoreMissing
+	switch expected := p.NextNumber(prev.Number); {
+	case next.Number == expected+1:
+		return prev.WithNumber(expected) + " is missing", restoreMissing
+	case next.Number > expected:
+		return prev.WithNumber(expected) + " to " + next.WithNumber(next.Number-1) + " are missing", restoreMissing
 	case p.Next != "" && p.Next != next.Name:
 		return fmt.Sprintf("the first ends with a Rotate to %q", p.Next), restoreNames
 	case !j.missing.IsEmpty() && j.accepted():
@@ -106,7 +106,7 @@ func (j filePair) describeGap() (what, hint string) {
 // the two or in the place of next.
 func (j filePair) skipsFile() bool {
 	switch {
-	case !j.p.Closed || !j.n.Usable() || j.checker.hasTrustedName(j.next):
+	case !j.p.Closed || j.p.SkipsNumbers && j.missing.IsEmpty() || !j.n.Usable() || j.checker.hasTrustedName(j.next):
 		return false
 	case j.missing.IsEmpty():
 		return j.p.LacksGTIDs() && j.p.Next != "" && !j.n.Format.AtStartup && !j.p.RotatedWhenBegan(j.n)

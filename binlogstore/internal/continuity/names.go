@@ -20,7 +20,7 @@ func (c *Checker) hasTrustedName(f *logfile.File) bool {
 func (c *Checker) WasRenumbered(f *logfile.File, v *logfile.View) bool {
 	following, numbered := binlog.ParseFileName(v.Next)
 	m := c.archive.Manifest()
-	return numbered && following.Base == f.Base && following.Number != f.Number+1 &&
+	return numbered && following.Base == f.Base && following.Number != v.NextNumber(f.Number) &&
 		!m.AcceptsGapBefore(v.Next) && (m == nil || !f.IsNewest())
 }
 

@@ -19,7 +19,7 @@ func (c *Checker) DamageAt(f *logfile.File, v *logfile.View, offset int64, next 
 
 // LostIn returns what the next file's head lists and v, a view of f, lacks.
 func (c *Checker) LostIn(f *logfile.File, v *logfile.View, next *logfile.File) gtid.Set {
-	if next == nil || next.Number != f.Number+1 || !v.Complete || !v.Usable() {
+	if next == nil || next.Number != v.NextNumber(f.Number) || !v.Complete || !v.Usable() {
 		return gtid.Set{}
 	}
 	return next.View().Previous.Subtract(v.After()).Subtract(c.OmittedBefore(f))

@@ -47,6 +47,8 @@ type FS struct {
 	vfs.FS
 	keys    *Keys
 	keyring *keyring.Keyring
+	// MustBeEncrypted may be set before the first use. A file for which it is true counts as damaged if it is in plain text.
+	MustBeEncrypted func(path string) bool
 
 	mu    sync.Mutex
 	known map[vfs.Inode]knownFile
@@ -117,6 +119,8 @@ func (f *FS) decrypt(stored vfs.File, path string, size int64) (plain io.ReaderA
 		plain, err = f.keys.openRecords(stored, sealedKey)
 	} else if f.keyring != nil && keyring.IsEncrypted(start) {
 		plain, err = f.keyring.Open(stored, start)
+	} else if size > 0 && f.MustBeEncrypted != nil && f.MustBeEncrypted(path) {
+		err = DamagedError{}
 	}
 	if _, damaged := errors.AsType[DamagedError](err); damaged {
 		return unreadable(size), nil

@@ -105,7 +105,7 @@ func (s *Set) noteLosses(old, next *logfile.List) {
 		v, successor := f.View(), next.Named(f.Name)
 		_, known := pending[f.Number] // then this is the file that had taken the lost one's place
 		switch {
-		case successor == f, known, v.InBucket(), successor != nil && successor.View().InBucket():
+		case successor == f, known, s.heldOrphans(f), v.InBucket(), successor != nil && successor.View().InBucket():
 			if s.Writer != nil {
 				s.recordLoss(run, next)
 			}

@@ -126,6 +126,7 @@ func (s *Set) refreshOnce(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	s.rereadManifest()
 	below := uint64(math.MaxUint64)
 	switch {
 	case s.Writer != nil:
@@ -207,7 +208,9 @@ func (s *Set) relist(ctx context.Context, old *logfile.List, files []*logfile.Fi
 		// It says what is purged from now on. The indexer reports a file that cannot be read.
 		_, _ = next.Files[0].Head(ctx)
 	}
-	if next.Resets != old.Resets && s.Follow {
+	if next.Resets != old.Resets && s.heldOrphans(old.Newest()) {
+		s.lastCut.Store(int64(next.Resets))
+	} else if next.Resets != old.Resets && s.Follow {
 		s.Log.WithField("file", old.Newest().Name).Warn("the newest file was removed, cut or replaced; current readers are stopped")
 	}
 	s.noteLosses(old, next)

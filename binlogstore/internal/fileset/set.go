@@ -6,6 +6,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"sync"
 	"sync/atomic"
 
@@ -22,6 +23,7 @@ import (
 	"github.com/binlogd/binlogd/binlogstore/internal/manifest"
 	"github.com/binlogd/binlogd/binlogstore/internal/sidecar"
 	"github.com/binlogd/binlogd/internal/vfs"
+	"github.com/binlogd/binlogd/protocol/binlog"
 )
 
 // A Set is the files of one archive. It is safe for concurrent use.
@@ -57,12 +59,16 @@ type Set struct {
 	list     atomic.Pointer[logfile.List]
 	manifest atomic.Pointer[manifest.Manifest]
 	// marked is zero unless a managed archive is read once, and pinned is whether any directory is.
-	marked      logfile.SyncMark
-	pinned      bool
-	losses      lossLog
-	needsRepair atomic.Bool
-	unlisted    atomic.Pointer[string]
-	workers     sync.WaitGroup
+	marked logfile.SyncMark
+	pinned bool
+	// lastCut is the list's count of resets when orphans were last set aside.
+	lastCut atomic.Int64
+	// storedManifest is the file from which a reader last took the manifest.
+	storedManifest localdir.File
+	losses         lossLog
+	needsRepair    atomic.Bool
+	unlisted       atomic.Pointer[string]
+	workers        sync.WaitGroup
 }
 
 // An Writer is what work in the background needs from the appender.
@@ -118,6 +124,9 @@ func newEmptySet(fsys vfs.FS, config Config) *Set {
 	if _, decrypts := fsys.(*encryption.FS); !decrypts && !config.Remote {
 		files := encryption.NewFS(fsys, config.Keys, config.Keyring)
 		s.FS, s.Logs, s.Keyring = files, files.Logs(), config.Keyring
+		if config.Keys != nil {
+			files.MustBeEncrypted = func(path string) bool { return s.mustBeEncrypted(fsys, path) }
+		}
 	}
 	s.list.Store(&logfile.List{})
 	if config.Watch != nil {
@@ -129,6 +138,16 @@ func newEmptySet(fsys vfs.FS, config Config) *Set {
 		s.Log = silent
 	}
 	return s
+}
+
+// mustBeEncrypted keeps a plain file from passing for a binlog of an encrypted archive, since anyone can make one.
+func (s *Set) mustBeEncrypted(stored vfs.FS, path string) bool {
+	name := filepath.Base(path)
+	if _, numbered := binlog.ParseFileName(localdir.PlainName(name)); !numbered || !s.HasDirectory() || path != s.Dir.Join(name) {
+		return false
+	}
+	_, err := stored.Stat(s.Dir.StatePath(localdir.AllEncryptedName))
+	return err == nil
 }
 
 // New returns the set for a directory or a single file. It is empty until Start or Refresh.

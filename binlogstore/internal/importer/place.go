@@ -79,7 +79,7 @@ func (p *importPlan) fits(in *input, before, after int, belongs bool) bool {
 	rightServer := belongs || p.originOf(in).Source.ServerID == in.serverID()
 	adjoins := belongs || len(p.files) == 1 && after == 1
 	accepts := func(prev, next, neighbor *input) bool {
-		if prev.file.Number+1 != next.file.Number {
+		if prev.view.NextNumber(prev.file.Number) != next.file.Number {
 			return !repeats(prev, next)
 		}
 		adjoins, rightServer = true, rightServer || neighbor.view.Usable() && neighbor.serverID() == in.serverID()
@@ -96,7 +96,7 @@ func repeats(prev, next *input) bool {
 
 // joins reports whether next is the very file that followed prev on their server.
 func (p *importPlan) joins(prev, next *input) bool {
-	if prev.file.Base != next.file.Base || prev.file.Number+1 != next.file.Number {
+	if prev.file.Base != next.file.Base || prev.view.NextNumber(prev.file.Number) != next.file.Number {
 		return false
 	}
 	if !prev.view.Usable() || !next.view.Usable() {

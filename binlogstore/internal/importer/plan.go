@@ -183,7 +183,7 @@ func (p *importPlan) next(rest *importQueue) (*input, Action) {
 			continues := func(in *input) bool {
 				return sameServer == (last.view.Usable() && last.serverID() == in.serverID()) && p.joins(last, in)
 			}
-			if in := rest.numbered(last.file.Number+1, continues); in != nil {
+			if in := rest.numbered(last.view.NextNumber(last.file.Number), continues); in != nil {
 				return in, Copy
 			}
 		}

@@ -221,12 +221,12 @@ func (b *Builder) scan(e binlog.Event) (binlog.Step, error) {
 
 func (s *Summary) noteClosing(e binlog.Event) error {
 	if e.Type() != binlog.TypeRotate {
-		s.Closed, s.Next, s.RotatedAt = e.Type() == binlog.TypeStop, "", 0
+		s.Closed, s.Next, s.RotatedAt, s.SkipsNumbers = e.Type() == binlog.TypeStop, "", 0, false
 		return nil
 	}
 	next, err := s.Format.ParseRotate(e)
 	if err == nil {
-		s.Closed, s.Next, s.RotatedAt = true, next.File, e.Timestamp()
+		s.Closed, s.Next, s.RotatedAt, s.SkipsNumbers = true, next.File, e.Timestamp(), e.Flags()&FlagSkipsNumbers != 0
 	}
 	return err
 }

@@ -83,7 +83,9 @@ func readSet(r *codec.Reader) (set gtid.Set) {
 	return set
 }
 
-func (s *Summary) marks() []*bool { return []*bool{&s.InUse, &s.HeadRead, &s.HasPrevious, &s.Closed} }
+func (s *Summary) marks() []*bool {
+	return []*bool{&s.InUse, &s.HeadRead, &s.HasPrevious, &s.Closed, &s.SkipsNumbers}
+}
 
 func (s *Summary) appendSummary(dst []byte, stamp Stamp) []byte {
 	dst = appendNumbers(dst, stamp.StoredSize, stamp.Modified, stamp.Size, s.End, s.Transactions, s.Times.Earliest, s.Times.Latest)

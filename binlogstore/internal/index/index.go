@@ -111,7 +111,22 @@ type Summary struct {
 	Next   string
 	// RotatedAt is the timestamp of that Rotate, or 0 if it is unknown.
 	RotatedAt uint32
-	Damage    []Damage
+	// SkipsNumbers is whether it has FlagSkipsNumbers.
+	SkipsNumbers bool
+	Damage       []Damage
+}
+
+// FlagSkipsNumbers marks a Rotate event that binlogd added where a new source took over: no file is missing before
+// the one that it names. Servers never set this flag on a Rotate event, and ignore it there.
+const FlagSkipsNumbers = binlog.FlagIgnorable
+
+// NextNumber returns the number of the file that follows, given this one's.
+func (s *Summary) NextNumber(own uint64) uint64 {
+	if s.SkipsNumbers {
+		next, _ := binlog.ParseFileName(s.Next)
+		return max(next.Number, own+1)
+	}
+	return own + 1
 }
 
 // After returns the history up to the end of the file.

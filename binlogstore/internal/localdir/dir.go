@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/binlogd/binlogd/binlogstore/internal/encryption"
 	"github.com/binlogd/binlogd/binlogstore/internal/index"
 	"github.com/binlogd/binlogd/internal/vfs"
 	"github.com/binlogd/binlogd/internal/vfs/decompress"
@@ -142,7 +143,9 @@ func (d *Dir) identifySeries(entries []Entry) (verdict error) {
 // little of it, and nil if it cannot be read: indexing will say why.
 func (d *Dir) identify(e Entry) error {
 	const enough, least = 1 << 10, 64
-	if info, err := d.fs.Stat(e.Stored.Path); err != nil || !info.Mode().IsRegular() {
+	if info, err := d.fs.Stat(e.Stored.Path); errors.As(err, new(encryption.KeyError)) {
+		return nil
+	} else if err != nil || !info.Mode().IsRegular() {
 		return io.EOF
 	}
 	content, err := OpenContent(d.fs, e.Stored.Path)

@@ -17,19 +17,27 @@ import (
 // each entry. Its sums and torn tails lie directly in it, so that one directory
 // sync covers any of them.
 const (
-	StateDirName  = ".binlogd"
-	ManifestName  = "manifest.json"
-	IdentityName  = "identity.json"
-	SchemaName    = "schema.json"
-	LockName      = "lock"
-	SyncMarkName  = "mark"
-	SumsSuffix    = ".sums"
-	TornSuffix    = ".torn"
-	ForeignSuffix = ".foreign"
+	StateDirName = ".binlogd"
+	ManifestName = "manifest.json"
+	IdentityName = "identity.json"
+	SchemaName   = "schema.json"
+	OrphansName  = "orphans"
+	// AllEncryptedName is an empty file, which says that no binlog in the directory may be in plain text.
+	AllEncryptedName = "all-encrypted"
+	LockName         = "lock"
+	SyncMarkName     = "mark"
+	SumsSuffix       = ".sums"
+	TornSuffix       = ".torn"
+	ForeignSuffix    = ".foreign"
 )
 
 // StatePath returns the path of a file in a managed archive's state directory.
 func (d *Dir) StatePath(name string) string { return filepath.Join(d.Path, StateDirName, name) }
+
+// OrphansPath returns the directory for the orphans of one failover.
+func (d *Dir) OrphansPath(name string) string {
+	return d.StatePath(filepath.Join(OrphansName, filepath.Base(name)))
+}
 
 // CheckEmpty refuses a directory with files in it, other than hidden ones and lost+found.
 func CheckEmpty(fsys vfs.FS, dir string) error {

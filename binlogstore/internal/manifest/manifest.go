@@ -19,8 +19,8 @@ import (
 // earlier version, and refuses later ones.
 const FormatVersion = 1
 
-// encryptedVersion is that of such a directory once it is encrypted.
-const encryptedVersion = 2
+// extendedVersion is that of such a directory once it is encrypted, or has orphans or a manual join.
+const extendedVersion = 2
 
 // A Source is a server from which binlogs are fetched.
 type Source struct {
@@ -34,6 +34,10 @@ type Source struct {
 	// Standby is whether it has been read-only ever since it was chosen, so that
 	// being so is no sign of a failover.
 	Standby bool `json:"standby,omitempty"`
+	// Node is the name and port of a Galera node, whose server id the other nodes may share.
+	Node string `json:"node,omitempty"`
+	// JoinedAt is the server's position at which an operator has said that it continues the archive.
+	JoinedAt binlog.Position `json:"joined_at,omitzero"`
 }
 
 // A Manifest is what cannot be derived from the files. It never changes; a new
@@ -57,6 +61,8 @@ type Manifest struct {
 	AcceptedGaps []string `json:"accepted_gaps,omitempty"`
 	// Unlogged is the history from before the archive that no head lists.
 	Unlogged gtid.Set `json:"unlogged_gtids,omitzero"`
+	// Orphans are in the order in which they were set aside.
+	Orphans []Orphans `json:"orphans,omitempty"`
 }
 
 // An Origin says where the files from FirstFile on came from.
@@ -70,7 +76,8 @@ type Origin struct {
 // SameServer reports whether s and other are one server, at whatever address. A UUID
 // outlasts a change of server_id; MariaDB servers and imported files have only the id.
 func (s Source) SameServer(other Source) bool {
-	return s.ServerUUID == other.ServerUUID && (s.ServerUUID != "" || s.ServerID == other.ServerID)
+	sameNode := s.Node == other.Node || s.Node == "" || other.Node == ""
+	return s.ServerUUID == other.ServerUUID && (s.ServerUUID != "" || s.ServerID == other.ServerID && sameNode)
 }
 
 // ImportedAddress stands in a file's origin where a fetched one has an address.
@@ -94,8 +101,8 @@ func Read(fsys vfs.FS, path string) (*Manifest, error) {
 func Parse(path string, content []byte) (*Manifest, error) {
 	var m Manifest
 	switch err := json.Unmarshal(content, &m); {
-	case m.Version > encryptedVersion:
-		return nil, fmt.Errorf("%s has format version %d, and this binlogd knows %d; use a newer binlogd", path, m.Version, encryptedVersion)
+	case m.Version > extendedVersion:
+		return nil, fmt.Errorf("%s has format version %d, and this binlogd knows %d; use a newer binlogd", path, m.Version, extendedVersion)
 	case err != nil || m.Version < 1:
 		return nil, fmt.Errorf(`%s is damaged; restore it or, at the cost of the files' origins and accepted gaps, replace it with {"version":%d}`, path, FormatVersion)
 	default:
@@ -153,7 +160,16 @@ func (m *Manifest) WithEncryption() *Manifest {
 		return m
 	}
 	next := *m
-	next.Version, next.Encrypted = max(m.Version, encryptedVersion), true
+	next.Version, next.Encrypted = max(m.Version, extendedVersion), true
+	return &next
+}
+
+// WithSource returns the manifest with another Source.
+func (m *Manifest) WithSource(source Source) *Manifest {
+	next := *m
+	if next.Source = source; source.JoinedAt.File != "" {
+		next.Version = extendedVersion
+	}
 	return &next
 }
 

@@ -1,6 +1,7 @@
 package objstore
 
 import (
+	"cmp"
 	"container/list"
 	"context"
 	"sync"
@@ -13,11 +14,9 @@ const maxFetches = 64
 // A Cache keeps the ranges last read in memory, and fetches each once however many
 // ask for it. It is safe for concurrent use.
 type Cache struct {
-	store    Store
-	capacity int64
-	turns    chan struct{}
-	// streams counts the Readers that read ahead, and so share the capacity.
-	streams           atomic.Int64
+	*Memory
+	store             Store
+	turns             chan struct{}
 	requests, fetched atomic.Int64
 
 	// A fetch outlives the reader that began it, since others may be waiting.
@@ -25,8 +24,17 @@ type Cache struct {
 	stop     context.CancelFunc
 	fetching sync.WaitGroup
 
-	mu     sync.Mutex
+	// ranges is guarded by the Memory's lock.
 	ranges map[Range]*list.Element
+}
+
+// A Memory bounds what any number of Caches keep in all.
+type Memory struct {
+	capacity int64
+	// streams counts the Readers that read ahead, and so share the capacity.
+	streams atomic.Int64
+
+	mu     sync.Mutex
 	recent list.List // of *fetch, the last used first
 	size   int64
 }
@@ -41,14 +49,18 @@ type Range struct {
 
 type fetch struct {
 	Range
-	done chan struct{}
-	data []byte
-	err  error
+	owner *Cache
+	done  chan struct{}
+	data  []byte
+	err   error
 }
 
-// NewCache returns a Cache of capacity bytes, which must be closed.
-func NewCache(store Store, capacity int64) *Cache {
-	c := &Cache{store: store, capacity: capacity, turns: make(chan struct{}, maxFetches), ranges: map[Range]*list.Element{}}
+// NewMemory returns a Memory of capacity bytes, or for 0 of 256 MiB.
+func NewMemory(capacity int64) *Memory { return &Memory{capacity: cmp.Or(capacity, 256<<20)} }
+
+// NewCache returns a Cache, which must be closed.
+func NewCache(store Store, memory *Memory) *Cache {
+	c := &Cache{Memory: memory, store: store, turns: make(chan struct{}, maxFetches), ranges: map[Range]*list.Element{}}
 	c.ctx, c.stop = context.WithCancel(context.Background())
 	return c
 }
@@ -57,6 +69,9 @@ func NewCache(store Store, capacity int64) *Cache {
 func (c *Cache) Close() {
 	c.mu.Lock()
 	c.stop()
+	for _, element := range c.ranges {
+		c.drop(element)
+	}
 	c.mu.Unlock()
 	c.fetching.Wait()
 }
@@ -89,7 +104,7 @@ func (c *Cache) begin(r Range) *fetch {
 		c.recent.MoveToFront(element)
 		return fetchIn(element)
 	}
-	f := &fetch{Range: r, done: make(chan struct{})}
+	f := &fetch{Range: r, owner: c, done: make(chan struct{})}
 	if f.err = c.ctx.Err(); f.err != nil {
 		close(f.done)
 		return f
@@ -107,11 +122,11 @@ func fetchIn(element *list.Element) *fetch {
 	return f
 }
 
-func (c *Cache) drop(element *list.Element) {
+func (m *Memory) drop(element *list.Element) {
 	f := fetchIn(element)
-	c.recent.Remove(element)
-	delete(c.ranges, f.Range)
-	c.size -= f.Size
+	m.recent.Remove(element)
+	delete(f.owner.ranges, f.Range)
+	m.size -= f.Size
 }
 
 func (c *Cache) run(f *fetch) {

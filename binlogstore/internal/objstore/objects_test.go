@@ -25,7 +25,7 @@ func TestCacheSharesRequestsAndKeepsToItsSize(t *testing.T) {
 		}
 	}
 
-	roomy := objstore.NewCache(&store, 2*chunks*objstore.ChunkSize)
+	roomy := objstore.NewCache(&store, objstore.NewMemory(2*chunks*objstore.ChunkSize))
 	defer roomy.Close()
 	var readers sync.WaitGroup
 	for range 3 {
@@ -36,7 +36,7 @@ func TestCacheSharesRequestsAndKeepsToItsSize(t *testing.T) {
 		t.Errorf("three readers of %d chunks made %d requests", chunks, requests)
 	}
 
-	small := objstore.NewCache(&store, 8*objstore.ChunkSize)
+	small := objstore.NewCache(&store, objstore.NewMemory(8*objstore.ChunkSize))
 	defer small.Close()
 	read(small)
 	read(small)

@@ -15,8 +15,6 @@ import (
 	"github.com/binlogd/binlogd/protocol/binlog"
 )
 
-const defaultCacheSize = 256 << 20
-
 // A Bucket is where an archive has files besides its directory, or instead of one.
 type Bucket struct {
 	archive *fileset.Set
@@ -72,7 +70,7 @@ func newBucket(archive *fileset.Set, bound Binding, opts Config) (*Bucket, error
 		return nil, err
 	}
 	b := &Bucket{archive: archive, faults: opts.Faults, url: bound.URL, store: catalog.Store{Store: store, Keys: archive.Keys}, binding: bound, local: &catalog.Catalog{}, partial: map[uint64]*partialFile{}}
-	b.cache = objstore.NewCache(store, cmp.Or(opts.CacheSize, defaultCacheSize))
+	b.cache = objstore.NewCache(store, opts.Memory)
 	b.catalog.Store(&catalog.Catalog{})
 	b.contact.Store(&time.Time{})
 	b.purgedBefore.Store(bound.PurgedBefore)
@@ -94,9 +92,9 @@ func (b *Bucket) Close() {
 // A Config says which bucket to use, and how.
 type Config struct {
 	// URL is the s3://BUCKET/PREFIX for Open and Join.
-	URL string
-	// CacheSize and UploadEvery have defaults.
-	CacheSize   int64
+	URL    string
+	Memory *objstore.Memory
+	// UploadEvery has a default.
 	UploadEvery time.Duration
 	// Sources are the addresses that will be fetched from. An archive is taken over only if its last source is among them.
 	Sources []string

@@ -62,7 +62,7 @@ func (b *Bucket) wholeFiles(c *catalog.Catalog) iter.Seq[*catalog.File] {
 	return func(yield func(*catalog.File) bool) {
 		purgedBefore := b.purgedBefore.Load()
 		for whole := range c.Files() {
-			if whole.Number >= purgedBefore && !yield(whole) {
+			if whole.Number >= purgedBefore && !b.isOrphaned(whole) && !yield(whole) {
 				return
 			}
 		}
@@ -88,13 +88,16 @@ func (b *Bucket) hasFreed(local []localdir.Entry) bool {
 }
 
 // HasWhole implements fileset.Bucket.
-func (b *Bucket) HasWhole(number uint64) bool { return b.catalog.Load().Whole(number) != nil }
+func (b *Bucket) HasWhole(number uint64) bool {
+	whole := b.catalog.Load().Whole(number)
+	return whole != nil && !b.isOrphaned(whole)
+}
 
 // HasFile reports whether the bucket has all of the named file.
 func (b *Bucket) HasFile(name string) bool {
 	parsed, _ := binlog.ParseFileName(name)
 	whole := b.catalog.Load().Whole(parsed.Number)
-	return whole != nil && whole.Name == name && !slices.Contains(b.bound().Corrupt, catalog.FileKey(name))
+	return b.HasWhole(parsed.Number) && whole != nil && whole.Name == name && !slices.Contains(b.bound().Corrupt, catalog.FileKey(name))
 }
 
 // Fetch writes such a file, from its Format_description on.

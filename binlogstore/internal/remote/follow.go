@@ -73,14 +73,14 @@ func (b *Bucket) Refresh(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := b.checkNotBehind(c); err != nil {
-		return err
-	}
 	if c.StateKey != b.manifestKey {
 		if m, err := manifest.Parse(b.url, []byte(c.State[localdir.ManifestName])); err == nil {
 			b.archive.SetManifest(m)
 			b.manifestKey = c.StateKey
 		}
+	}
+	if err := b.checkNotBehind(c); err != nil {
+		return err
 	}
 	var files []*logfile.File
 	partial := map[uint64]*partialFile{}
@@ -124,6 +124,9 @@ func (b *Bucket) checkNotBehind(c *catalog.Catalog) error {
 		return nil
 	}
 	shown := f.View().End
+	if _, orphaned := b.archive.Manifest().OrphansAt(f.At(shown)); orphaned && !f.View().SkipsNumbers {
+		return nil
+	}
 	if _, newest := c.Newest(); newest < f.Number || newest == f.Number && c.End(newest) < shown {
 		return fmt.Errorf("%s no longer reaches %s; its writer has to upload that again", b.url, f.At(shown))
 	}

@@ -72,7 +72,7 @@ func (b *Bucket) Sidecar(name string, kind sidecar.Kind) (_ catalog.Piece, found
 	}
 	parsed, _ := binlog.ParseFileName(name)
 	whole := b.catalog.Load().Whole(parsed.Number)
-	if whole == nil {
+	if whole == nil || b.isOrphaned(whole) {
 		return catalog.Piece{}, false
 	}
 	piece, found := whole.Sidecars[string(kind)]

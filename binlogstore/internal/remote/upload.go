@@ -50,6 +50,8 @@ type Uploader struct {
 	stateChanged atomic.Bool
 	// sendingPieces is held from a piece's upload until it is staged.
 	sendingPieces sync.Mutex
+	// movedOrphans counts the manifest's orphans that are known not to be among the bucket's files.
+	movedOrphans atomic.Int64
 	// lost has the keys of the objects that the catalog lists and the bucket lacks.
 	lost sync.Map
 	// newSidecars has the names of the files whose sidecars may have to be uploaded.
@@ -70,6 +72,9 @@ type Uploader struct {
 func (u *Uploader) prepare(c *catalog.Catalog) *catalog.Catalog {
 	c = c.WithoutBefore(u.bucket.purgedBefore.Load())
 	m := u.archive.Manifest()
+	if !u.hasMovedOrphans(m) && len(c.State) > 0 {
+		return c // its manifest must agree with its files
+	}
 	if u.bucket.bound().TakingOver || !u.stateChanged.Swap(false) && m == u.stateManifest && len(c.State) > 1 && time.Since(u.stateAt) < stateEvery {
 		return c
 	}

@@ -21,8 +21,13 @@ import (
 // SendFiles uploads the closed files that the bucket lacks, oldest first. It passes
 // over damaged ones, which are then a gap or damage there too.
 func (u *Uploader) SendFiles(ctx context.Context) error {
-	var damage error
 	files := u.archive.List().Files
+	if !u.hasMovedOrphans(u.archive.Manifest()) {
+		if err := u.SendPieces(ctx); err != nil {
+			return err
+		}
+	}
+	var damage error
 	for _, f := range files[:max(len(files)-1, 0)] {
 		sent, err := u.sendFile(ctx, f)
 		if sent {
@@ -105,7 +110,11 @@ func (u *Uploader) upload(ctx context.Context, c *catalog.Catalog, f *logfile.Fi
 	}
 	summary := x.Summary
 	return true, u.publisher.Stage(func(c *catalog.Catalog) *catalog.Catalog {
-		next := c.WithFile(&catalog.File{Name: f.Name, Number: f.Number, Object: object, Summary: catalog.Summary{Summary: &summary}})
+		whole := &catalog.File{Name: f.Name, Number: f.Number, Object: object, Summary: catalog.Summary{Summary: &summary}}
+		if u.bucket.isOrphaned(whole) {
+			return c
+		}
+		next := c.WithFile(whole)
 		if f.Removed() && u.archive.List().Named(f.Name) == nil {
 			return next.WithoutBefore(min(f.Number+1, u.archive.List().Files[0].Number))
 		}
@@ -116,24 +125,29 @@ func (u *Uploader) upload(ctx context.Context, c *catalog.Catalog, f *logfile.Fi
 // checkContinues refuses to put other bytes, or fewer, in the place of those that
 // readers of the bucket may have been sent.
 func (u *Uploader) checkContinues(c *catalog.Catalog, f *logfile.File, v *logfile.View) error {
+	same, err := u.continues(c, f, v)
+	if err == nil && !same {
+		return fmt.Errorf("%s in %s is longer than the directory's, or differs from it, so nothing more is uploaded; "+
+			"if the directory comes from a backup, take the archive over into an empty one", f.Name, u.bucket.url)
+	}
+	return err
+}
+
+func (u *Uploader) continues(c *catalog.Catalog, f *logfile.File, v *logfile.View) (bool, error) {
 	whole, open := c.Whole(f.Number), c.InPieces(f.Number)
 	same := open.KnownEnd() <= v.End && (whole == nil || whole.Object.End <= v.End && whole.Name == f.Name && bytes.Equal(whole.Summary.Description, v.Description))
 	if same && open != nil {
 		content, err := f.Open()
 		if err != nil {
-			return err
+			return false, err
 		}
 		defer content.Close()
 		err = logfile.StreamBlock(content, &index.Block{Offset: open.Last.Start, End: open.Last.End, Checksum: open.Last.Checksum}, io.Discard)
 		if same = err == nil && open.Name == f.Name; err != nil && !localdir.IsMismatch(err) {
-			return err
+			return false, err
 		}
 	}
-	if !same {
-		return fmt.Errorf("%s in %s is longer than the directory's, or differs from it, so nothing more is uploaded; "+
-			"if the directory comes from a backup, take the archive over into an empty one", f.Name, u.bucket.url)
-	}
-	return nil
+	return same, nil
 }
 
 // prepareOverwrite returns the tag of the object that has the key, if any: one left by a crash,

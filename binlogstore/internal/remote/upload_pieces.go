@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/binlogd/binlogd/binlogstore/internal/catalog"
+	"github.com/binlogd/binlogd/binlogstore/internal/index"
 	"github.com/binlogd/binlogd/binlogstore/internal/logfile"
 )
 
@@ -27,7 +28,11 @@ const (
 func (u *Uploader) SendPieces(ctx context.Context) error {
 	u.sendingPieces.Lock()
 	defer u.sendingPieces.Unlock()
-	c, l := u.publisher.Wanted(), u.archive.List()
+	l := u.archive.List() // first, so that it has no file after a cut of which the bucket does not know
+	if err := u.moveOrphans(ctx); err != nil {
+		return err
+	}
+	c := u.publisher.Wanted()
 	if c == nil {
 		return catalog.ErrUnclaimed
 	}
@@ -78,7 +83,7 @@ func (u *Uploader) sendPiece(ctx context.Context, open *catalog.Open, f *logfile
 	case valid >= 0:
 		pieces = pieces[:valid]
 	}
-	next := catalog.Open{Name: f.Name, Number: f.Number, Pieces: pieces}
+	next := &catalog.Open{Pieces: pieces}
 	if problem := f.FirstDamage(v, next.End()); problem != nil {
 		return problem
 	}
@@ -91,27 +96,36 @@ func (u *Uploader) sendPiece(ctx context.Context, open *catalog.Open, f *logfile
 	if !v.Damaged() {
 		next.Pieces = unmerged(pieces, x.End)
 	}
-	piece := catalog.Piece{Key: u.bucket.store.ObjectKey(catalog.NewPieceKey(f.Name, next.End())), Start: next.End(), End: x.End}
-	piece.Indexed = piece.End-piece.Start >= indexedPiece && len(x.Damage) == 0
-	if piece, err = u.pack(ctx, f, x, piece, ""); err != nil {
-		u.publisher.Discard(piece.Key)
+	if next, err = u.packPiece(ctx, f, x, next.Pieces); err != nil {
 		return err
 	}
-	last := x.Block(x.Len() - 1)
-	piece.Tag = "" // its key is never used again
-	next.Pieces, next.Last = append(slices.Clip(next.Pieces), piece), catalog.Range{Start: last.Offset, End: last.End, Checksum: last.Checksum}
 	outrun := false
 	err = u.publisher.Stage(func(c *catalog.Catalog) *catalog.Catalog {
 		if outrun = f.Removed() || c.InPieces(f.Number) != open || open == nil && c.End(f.Number) >= x.End; outrun {
 			return c
 		}
-		return c.WithPieces(&next)
+		return c.WithPieces(next)
 	})
 	if err != nil || outrun {
-		u.publisher.Discard(piece.Key)
+		u.publisher.Discard(next.Pieces[len(next.Pieces)-1].Key)
 		return err
 	}
 	return u.Commit(ctx)
+}
+
+// packPiece uploads the file from the end of the earlier pieces to that of x, and returns all of its pieces.
+func (u *Uploader) packPiece(ctx context.Context, f *logfile.File, x *index.Index, earlier []catalog.Piece) (_ *catalog.Open, err error) {
+	next := &catalog.Open{Name: f.Name, Number: f.Number, Pieces: earlier}
+	piece := catalog.Piece{Key: u.bucket.store.ObjectKey(catalog.NewPieceKey(f.Name, next.End())), Start: next.End(), End: x.End}
+	piece.Indexed = piece.End-piece.Start >= indexedPiece && len(x.Damage) == 0
+	if piece, err = u.pack(ctx, f, x, piece, ""); err != nil {
+		u.publisher.Discard(piece.Key)
+		return nil, err
+	}
+	last := x.Block(x.Len() - 1)
+	piece.Tag = "" // its key is never used again
+	next.Pieces, next.Last = append(slices.Clip(earlier), piece), catalog.Range{Start: last.Offset, End: last.End, Checksum: last.Checksum}
+	return next, nil
 }
 
 // unmerged returns the pieces that stay when the file is uploaded up to end.

@@ -127,6 +127,9 @@ func (r *Repairer) wantedFiles() (wanted []Wanted) {
 	madeRoom := time.Since(time.Unix(0, r.diskFullAt.Load())) < fullDiskMemory
 	for i, next := range slices.Backward(files) {
 		name, _ := binlog.ParseFileName(next.WithNumber(next.Number - 1))
+		if i > 0 && files[i-1].View().NextNumber(files[i-1].Number) == next.Number {
+			name = files[i-1].FileName
+		}
 		want := Wanted{FileName: name, Neighbor: next}
 		if i > 0 && files[i-1].Number == name.Number {
 			want.Existing = files[i-1]

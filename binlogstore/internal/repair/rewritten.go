@@ -38,7 +38,9 @@ type recreator struct {
 func (r *Repairer) fetchRewritten(ctx context.Context, want Wanted, fetch Fetcher, to io.Writer) error {
 	m := r.archive.Manifest()
 	again := &recreator{to: to, head: want.summary(), next: want.WithNumber(want.Number + 1), unlogged: m.Unlogged, outAt: binlog.FirstOffset}
-	switch {
+	switch joined := m.OriginOf(want.Number); {
+	case joined.Source.JoinedAt.File == joined.File:
+		return fmt.Errorf("%w: it was joined to the archive by hand", ErrNoCopy)
 	case want.lost != nil:
 		again.size = logfile.ValidEnd(again.head)
 	case want.Neighbor != nil:
@@ -108,7 +110,7 @@ func (r *recreator) beginEvent(piece binlog.Piece) error {
 	case step&binlog.Begins != 0:
 		g := r.scanner.GTID()
 		r.keep = !r.head.Previous.Reached(g) && !r.unlogged.Contains(g)
-		if r.keep && r.size == 0 && !r.after.Reached(g) {
+		if r.keep && r.size == 0 && !g.IsZero() && !r.after.Reached(g) {
 			return logfile.ErrEnough
 		}
 	}

@@ -31,6 +31,8 @@ type Checkpoint struct {
 	// GTID identifies it instead, if it was or is now Transformed.
 	GTID        string `json:"gtid,omitempty"`
 	Transformed bool   `json:"transformed,omitempty"`
+	// Count is its place among the file's transactions from a manual join on.
+	Count int64 `json:"count,omitempty"`
 	// Archive is where the archive ended then.
 	Archive binlog.Position `json:"archive"`
 	// Level is gtidDeduper's, and stands in for the file's head, which is not sent again.
@@ -50,7 +52,7 @@ func readCheckpoint(files *fileset.Set, source manifest.Source) Checkpoint {
 	var c Checkpoint
 	stored, err := vfs.ReadFile(files.FS, files.Dir.StatePath(CheckpointName))
 	if err != nil || len(stored) < 4 || binary.LittleEndian.Uint32(stored) != index.Checksum(0, stored[4:]) ||
-		json.Unmarshal(stored[4:], &c) != nil || !c.Source.SameServer(source) {
+		json.Unmarshal(stored[4:], &c) != nil || !c.Source.SameServer(source) || c.Source.JoinedAt != source.JoinedAt {
 		return Checkpoint{}
 	}
 	// Recovery may have cut off what the checkpoint counts on.

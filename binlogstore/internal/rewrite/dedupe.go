@@ -74,11 +74,17 @@ func (n *gtidDeduper) passed(g gtid.GTID, kept bool) {
 // A Fingerprint is what replication leaves unchanged of a transaction. Two that
 // share a GTID and differ in it are not the same.
 type Fingerprint struct {
-	server    uint32
-	committed int64
+	ServerID uint32
+	// Committed is in Unix microseconds.
+	Committed int64
+	// Local marks a view change of Group Replication, which each member logs with its own id and time.
+	Local bool
 }
+
+// Matches reports whether another server's transaction can be the one that has f.
+func (f Fingerprint) Matches(other Fingerprint) bool { return f.Local || f == other }
 
 // FingerprintOf takes a Gtid event and the scanner that has just seen it.
 func FingerprintOf(opening binlog.Event, s *binlog.Scanner) Fingerprint {
-	return Fingerprint{opening.ServerID(), s.CommitUnixMicro()}
+	return Fingerprint{ServerID: opening.ServerID(), Committed: s.CommitUnixMicro()}
 }

@@ -1,6 +1,7 @@
 package rewrite
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -34,6 +35,7 @@ type Rewriter struct {
 	source  manifest.Source
 	events  binlog.Cutter
 	gtidDeduper
+	manualJoin
 	acceptGap, warned bool
 
 	// at is the source's position of the next event, and whole that after the last
@@ -82,7 +84,7 @@ func New(ctx context.Context, w *appender.Appender, files *fileset.Set, archive 
 // A file that comes after transactions which the archive lacks is refused by Write
 // with a Problem of the kind ProblemGap, unless opts accept that.
 func (r *Rewriter) Begin(from binlog.Position, opts appender.BeginOptions) error {
-	if err := r.checkExpectedCame(); err != nil {
+	if err := cmp.Or(r.checkExpectedCame(), r.leaveManual()); err != nil {
 		return err
 	}
 	if err := errors.Join(r.Sync(), r.w.Rewind()); err != nil {
@@ -202,24 +204,29 @@ func (r *Rewriter) continueEvent(piece binlog.Piece) (err error) {
 
 func (r *Rewriter) beginTransaction(opening binlog.Event) (err error) {
 	g := r.scanner.GTID()
-	if g.IsZero() {
+	r.began, r.hash = r.at, 0
+	switch {
+	case r.isManual():
+		r.keep, err = r.keepsManual(g)
+	case g.IsZero():
 		return &logfile.Problem{
 			Kind: logfile.ProblemGap, Position: r.w.End(), Hint: "keep its server's files in a directory of their own",
 			Message: fmt.Sprintf("the transaction at %s has no GTID, so nothing can show whether the archive has it", r.at),
 		}
+	default:
+		r.keep = r.lacks(g)
 	}
-	r.began, r.hash = r.at, 0
-	if r.keep = r.lacks(g); r.keep {
+	if r.keep {
 		r.noteJump(g)
 	}
 	if r.keep && !r.open {
 		return r.openFile()
 	}
 	r.skipped = r.skipped || !r.keep
-	if !r.keep && g == r.newest && FingerprintOf(opening, &r.scanner) != r.newestPrint {
+	if !r.keep && !g.IsZero() && g == r.newest && !r.newestPrint.Matches(FingerprintOf(opening, &r.scanner)) {
 		return r.diverged(fmt.Sprintf("its %s is another transaction than the archive's", g))
 	}
-	return nil
+	return err
 }
 
 func (r *Rewriter) endTransaction() error {
@@ -230,7 +237,7 @@ func (r *Rewriter) endTransaction() error {
 	if r.began.File == "" {
 		return nil // it was a large event outside any transaction
 	}
-	r.last, r.began = Checkpoint{Source: r.source, Start: r.began, Hash: r.hash}, binlog.Position{}
+	r.last, r.began = Checkpoint{Source: r.source, Start: r.began, Hash: r.hash, Count: r.seen}, binlog.Position{}
 	if r.last.GTID, r.last.Transformed = r.scanner.GTID().String(), r.Transformed; r.expected.Start.File != "" && !r.expected.isRepeatedBy(r.last) {
 		r.last = Checkpoint{}
 		return r.checkExpectedCame()
@@ -258,6 +265,8 @@ func (r *Rewriter) eventOutsideTransaction(e binlog.Event) error {
 		previous, err := format.ParsePreviousGTIDs(e)
 		if err != nil {
 			return r.errInvalid(err)
+		} else if r.isManual() {
+			return nil
 		}
 		return r.follow(previous)
 	case binlog.TypeRotate:
@@ -276,11 +285,14 @@ func (r *Rewriter) describe(e binlog.Event) error {
 	r.description = slices.Clone(e)
 	r.description.SetFlags(e.Flags() &^ binlog.FlagInUse)
 	// After a reconnect the same incoming file continues in the same archive file.
-	if c, synced := r.w.Current(); c != nil && !synced.Closed {
+	if c, synced := r.w.Current(); c != nil && !synced.Closed && !r.w.EndsAtCut() {
 		o := r.files.Manifest().OriginOf(c.Number)
 		r.open = o.File == r.at.File && o.Source.SameServer(r.source) && synced.Description.Timestamp() == e.Timestamp() &&
 			synced.Format.Checksum == format.Checksum
 		r.outAt = synced.End
+	}
+	if r.isManual() {
+		return r.enterManual()
 	}
 	return nil
 }
@@ -321,8 +333,13 @@ func (r *Rewriter) noteJump(g gtid.GTID) {
 
 // openFile begins the archive's next file.
 func (r *Rewriter) openFile() error {
-	if err := r.flush(); err != nil {
+	if err := cmp.Or(r.flush(), r.w.CloseCutFile()); err != nil {
 		return err
+	}
+	if r.isManual() {
+		if err := r.w.CloseOpenFile(r.description.Timestamp()); err != nil {
+			return err
+		}
 	}
 	o := manifest.Origin{Source: r.source, File: r.at.File}
 	if err := r.w.BeginFrom(r.w.NextName(), o, !r.missing.IsEmpty()); err != nil {

@@ -20,6 +20,9 @@ import (
 
 // Config holds the settings of a daemon.
 type Config struct {
+	// Name is the archive's in a fleet, and FleetSize the number of archives there. Both are zero otherwise.
+	Name      string
+	FleetSize int
 	// Dir is the archive's directory, or the URL of a bucket.
 	Dir     string
 	Archive binlogstore.Options
@@ -40,13 +43,20 @@ type Config struct {
 	HTTPAccess   web.Access
 	// Outline describes the configuration file, or is nil if there is none.
 	Outline *Outline
-	// DroppedLogLines, if set, returns how many log lines were lost. It is read only at the start.
-	DroppedLogLines func() int64
+	// Process is read only at the start.
+	Process Process
 
 	// unterminated marks the passwords, by owner, whose file does not show that they are complete.
 	unterminated map[string]bool
 	// encryptsInPlace is whether Dir is a managed archive for which there are keys.
 	encryptsInPlace bool
+}
+
+// Process is what a daemon reports of the process that it runs in.
+type Process struct {
+	Version string
+	// DroppedLogLines, if set, returns how many log lines were lost.
+	DroppedLogLines func() int64
 }
 
 // Writes reports whether the daemon changes the archive's directory, and so needs its lock.
@@ -63,7 +73,10 @@ func (c Config) withoutReloadable() Config {
 	c.Server.Accounts, c.Server.TLS, c.Server.MaxRate, c.Source = nil, server.TLS{}, 0, nil
 	c.Retention, c.Cold, c.HTTPAccess = retention.Policy{}, binlogstore.ColdPolicy{}, web.Access{}
 	c.Archive.Keys, c.Archive.AllowPlaintext, c.encryptsInPlace = nil, false, false
-	c.Outline, c.DroppedLogLines, c.unterminated = nil, nil, nil
+	c.Outline, c.Process, c.unterminated, c.FleetSize, c.Archive.CacheMemory = nil, Process{}, nil, 0, nil
+	if c.Name != "" { // these are the fleet's
+		c.HTTPOptional, c.Archive.CacheSize = false, 0
+	}
 	return c
 }
 

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -17,7 +18,10 @@ type configFile struct {
 	path     string
 	settings map[string]setting // by flag name
 	accounts []fileAccount
+	archives []fileArchive
 	outline  *Outline // nil without a file
+	// ofArchive is whether this is the view that one of the archives has.
+	ofArchive bool
 	// withoutSecrets leaves the accounts' password files unread.
 	withoutSecrets bool
 }
@@ -25,6 +29,22 @@ type configFile struct {
 type setting struct {
 	text string
 	line int
+	// isOwn is whether it is one archive's, and so overrides the flags and variables, which are for all.
+	isOwn bool
+}
+
+// decides reports whether the file's value of a key, if it has one, is the one in force.
+func (f configFile) decides(commandLine *pflag.FlagSet, key string) bool {
+	return f.settings[key].isOwn || !commandLine.Changed(key) && os.Getenv(variableFor(key)) == ""
+}
+
+// readFileOf reads the file of --config, if there is one.
+func readFileOf(commandLine *pflag.FlagSet, withoutSecrets bool) (configFile, error) {
+	if err := checkVariable("config"); err != nil && !commandLine.Changed("config") {
+		return configFile{}, err
+	}
+	path := cmp.Or(commandLine.Lookup("config").Value.String(), os.Getenv(variableFor("config")))
+	return readConfigFile(path, newFlagSet(new(serveSettings).bind), withoutSecrets)
 }
 
 func (f configFile) values() map[string]any {
@@ -35,7 +55,7 @@ func (f configFile) values() map[string]any {
 	return values
 }
 
-// readConfigFile reads a file whose keys are "accounts" and the names of flags.
+// readConfigFile reads a file whose keys are "accounts", "archives" and the names of flags.
 func readConfigFile(path string, flags *pflag.FlagSet, withoutSecrets bool) (configFile, error) {
 	file := configFile{path: path, settings: map[string]setting{}, withoutSecrets: withoutSecrets}
 	if path == "" {
@@ -78,26 +98,37 @@ func (f *configFile) decode(data []byte, flags *pflag.FlagSet) error {
 	if err := f.decodeKeys(root, flags); err != nil {
 		return err
 	}
-	f.outline.Keys = outlineKeys(root, "")
+	f.outline.Keys = outlineKeys(root, OutlineKey{})
 	return nil
 }
 
-func (f *configFile) decodeKeys(root *yaml.Node, flags *pflag.FlagSet) error {
+func keysOf(flags *pflag.FlagSet) []string {
 	keys := []string{"accounts"}
 	flags.VisitAll(func(flag *pflag.Flag) { keys = append(keys, flag.Name) })
-	return eachKey(root, keys, func(key string, value *yaml.Node) (err error) {
-		if key == "accounts" {
-			f.accounts, err = f.decodeAccounts(value)
-			if err == nil && len(f.accounts) == 0 {
-				// The default account would be used instead, without any of their limits.
-				return fmt.Errorf("line %d: accounts is an empty list: fill it or remove the key", value.Line)
-			}
-			return err
+	return keys
+}
+
+func (f *configFile) decodeKeys(root *yaml.Node, flags *pflag.FlagSet) error {
+	return eachKey(root, append(keysOf(flags), "archives"), func(key string, value *yaml.Node) error {
+		if key == "archives" {
+			return f.decodeArchives(value, flags)
 		}
-		text, err := f.textFor(flags.Lookup(key), value)
-		f.settings[key] = setting{text, value.Line}
-		return err
+		return f.decodeKey(key, value, flags)
 	})
+}
+
+func (f *configFile) decodeKey(key string, value *yaml.Node, flags *pflag.FlagSet) (err error) {
+	if key == "accounts" {
+		f.accounts, err = f.decodeAccounts(value)
+		if err == nil && len(f.accounts) == 0 {
+			// The default account would be used instead, without any of their limits.
+			return fmt.Errorf("line %d: accounts is an empty list: fill it or remove the key", value.Line)
+		}
+		return err
+	}
+	text, err := f.textFor(flags.Lookup(key), value)
+	f.settings[key] = setting{text: text, line: value.Line}
+	return err
 }
 
 // textFor returns a value in the form that the flag's parser takes.

@@ -36,6 +36,9 @@ func applyLayers(target, commandLine *pflag.FlagSet, file configFile) error {
 	layers := viper.New()
 	err := errors.Join(layers.BindPFlags(commandLine), layers.MergeConfigMap(file.values()))
 	target.VisitAll(func(flag *pflag.Flag) {
+		if s := file.settings[flag.Name]; s.isOwn {
+			layers.Set(flag.Name, s.text)
+		}
 		if commandLine.Lookup(flag.Name) == nil {
 			return // a command reads the variables of its own flags only
 		}
@@ -58,7 +61,7 @@ func applyLayers(target, commandLine *pflag.FlagSet, file configFile) error {
 
 // originOf names the variable, or the line of the file, that a flag's value came from.
 func (f configFile) originOf(flag string) string {
-	if variable := variableFor(flag); os.Getenv(variable) != "" {
+	if variable := variableFor(flag); os.Getenv(variable) != "" && !f.settings[flag].isOwn {
 		return variable
 	}
 	return fmt.Sprintf("%s: line %d: %s", f.path, f.settings[flag].line, flag)

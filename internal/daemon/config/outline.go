@@ -28,17 +28,22 @@ type Outline struct {
 
 // An OutlineKey is one value in the file.
 type OutlineKey struct {
-	// Account is empty at the top level.
+	// Archive and Account are empty at the top level.
+	Archive string `json:"archive,omitempty"`
 	Account string `json:"account,omitempty"`
 	Name    string `json:"name"`
 	Item    int    `json:"item,omitempty"`
 }
 
 func (k OutlineKey) String() string {
-	if k.Account == "" {
-		return k.Name
+	text := k.Name
+	if k.Account != "" {
+		text += fmt.Sprintf(" of the account %q", k.Account)
 	}
-	return fmt.Sprintf("%s of the account %q", k.Name, k.Account)
+	if k.Archive != "" {
+		text += fmt.Sprintf(" of the archive %q", k.Archive)
+	}
+	return text
 }
 
 var (
@@ -50,7 +55,7 @@ var (
 	protectiveKeys = []string{
 		"accounts", "networks", "max-rate", "password-file", "require-tls", "tls-ca", "tls-cert",
 		"http-password-file", "http-tls-cert", "max-connections", "max-failed-logins", "remember-replicas",
-		"semi-sync", "bucket", "encryption-key-file",
+		"semi-sync", "bucket", "encryption-key-file", "archives",
 	}
 	// parentKey maps a key to the one that it is normally removed with.
 	parentKey = map[string]string{
@@ -113,23 +118,26 @@ func (o *Outline) isPrefixOf(before *Outline) bool {
 		slices.Equal(o.LineLengths[:last], before.LineLengths[:last]) && o.LineLengths[last] <= before.LineLengths[last]
 }
 
-func (o *Outline) hasAccount(name string) bool {
-	return name == "" || slices.ContainsFunc(o.Keys, func(k OutlineKey) bool { return k.Account == name })
+// hasOwner reports whether o still has the archive and the account that a key belongs to.
+func (o *Outline) hasOwner(key OutlineKey) bool {
+	return key.Archive+key.Account == "" || slices.ContainsFunc(o.Keys, func(k OutlineKey) bool { return k.Archive == key.Archive && k.Account == key.Account })
 }
 
 // isProtective reports whether losing a key loosens a restriction. A removed account needs no restrictions.
 func (o *Outline) isProtective(lost OutlineKey) bool {
-	return o.hasAccount(lost.Account) &&
+	return lost.Name == "dir" || o.hasOwner(lost) &&
 		(slices.Contains(slices.Concat(replayKeys, hidingKeys), lost.Name) || lost.Item == 0 && slices.Contains(protectiveKeys, lost.Name))
 }
 
 // countSettings counts the lost settings. A list, a replay policy, a key with its dependent keys, and a whole
-// account each count as one.
+// account or archive each count as one.
 func (o *Outline) countSettings(lost []OutlineKey) int {
 	settings := map[OutlineKey]bool{}
 	for _, key := range lost {
 		switch {
-		case !o.hasAccount(key.Account):
+		case !o.hasOwner(OutlineKey{Archive: key.Archive}):
+			key.Account, key.Name = "", ""
+		case !o.hasOwner(key):
 			key.Name = ""
 		case slices.Contains(replayKeys, key.Name), key.Name == "speed":
 			key.Name = "replay"
@@ -155,23 +163,26 @@ func outlineLines(path string, data []byte, root *yaml.Node) *Outline {
 	return outline
 }
 
-func outlineKeys(mapping *yaml.Node, account string) (keys []OutlineKey) {
+func outlineKeys(mapping *yaml.Node, owner OutlineKey) (keys []OutlineKey) {
 	for entry := range slices.Chunk(mapping.Content, 2) {
 		name, value := string(NormalizeName(nil, entry[0].Value)), unalias(entry[1])
-		keys = append(keys, OutlineKey{Account: account, Name: name})
+		keys = append(keys, OutlineKey{owner.Archive, owner.Account, name, 0})
 		for i, item := range value.Content {
-			if name == "accounts" {
-				keys = append(keys, outlineKeys(item, accountName(item))...)
-			} else if i > 0 {
-				keys = append(keys, OutlineKey{Account: account, Name: name, Item: i})
+			switch {
+			case name == "archives":
+				keys = append(keys, outlineKeys(item, OutlineKey{Archive: nameOf(item)})...)
+			case name == "accounts":
+				keys = append(keys, outlineKeys(item, OutlineKey{Archive: owner.Archive, Account: nameOf(item)})...)
+			case i > 0:
+				keys = append(keys, OutlineKey{owner.Archive, owner.Account, name, i})
 			}
 		}
 	}
 	return keys
 }
 
-func accountName(account *yaml.Node) string {
-	for entry := range slices.Chunk(account.Content, 2) {
+func nameOf(item *yaml.Node) string {
+	for entry := range slices.Chunk(item.Content, 2) {
 		if NormalizeName(nil, entry[0].Value) == "name" {
 			return unalias(entry[1]).Value
 		}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"time"
 
@@ -92,8 +91,8 @@ func (r *replaySettings) policy(inFile func(key string) bool) (server.Replay, er
 }
 
 // applyTo makes r the default for every account. Skips are added to the account's own.
-func (r *replaySettings) applyTo(accounts []server.Account, commandLine *pflag.FlagSet) error {
-	common, err := r.policy(func(key string) bool { return !commandLine.Changed(key) && os.Getenv(variableFor(key)) == "" })
+func (r *replaySettings) applyTo(accounts []server.Account, commandLine *pflag.FlagSet, file configFile) error {
+	common, err := r.policy(func(key string) bool { return file.decides(commandLine, key) })
 	for i := range accounts {
 		own := &accounts[i].Replay
 		if own.StopBefore == "" && own.StopAfter == "" {

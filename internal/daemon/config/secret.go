@@ -15,6 +15,8 @@ import (
 // can read a command line.
 type Secret struct {
 	name, file string
+	// isOwn is whether the file is one archive's, and so overrides the variable.
+	isOwn bool
 	// unterminated is set by Read if the password came from a file with no line break after it.
 	unterminated bool
 }
@@ -34,7 +36,7 @@ func (s *Secret) Read(commandLine *pflag.FlagSet) (password string, err error) {
 	password = os.Getenv(variableFor(s.name))
 	switch {
 	case s.file == "":
-	case password == "" || commandLine.Changed(flag):
+	case password == "" || s.isOwn || commandLine.Changed(flag):
 		password, s.unterminated, err = readPasswordFile(s.file)
 	case os.Getenv(variableFor(flag)) != "":
 		return "", fmt.Errorf("both %s and %s are set: unset one", variableFor(s.name), variableFor(flag))

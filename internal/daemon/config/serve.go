@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"os"
 	"slices"
 	"time"
 
@@ -25,19 +24,34 @@ type Serve struct {
 
 // BindServe declares the flags that [Load] reads.
 func BindServe(flags *pflag.FlagSet) {
-	flags.String("config", "", "YAML `file` with any of these settings, and more accounts")
+	flags.String("config", "", "YAML `file` with any of these settings, more accounts, or a list of archives")
 	new(serveSettings).bind(flags)
 }
 
 // Load reads the command line, the environment and every file that they name. It starts from the defaults
 // each time, so a reload also notices a key that was removed.
 func Load(dir string, commandLine *pflag.FlagSet) (Serve, error) {
+	file, err := readFileOf(commandLine, false)
+	if err != nil {
+		return Serve{}, err
+	} else if file.archives != nil {
+		return Serve{}, fmt.Errorf("%s lists archives, each with its dir, so give serve no DIR", file.path)
+	}
+	return loadArchive(dir, commandLine, file)
+}
+
+func loadArchive(dir string, commandLine *pflag.FlagSet, file configFile) (Serve, error) {
 	var s serveSettings
 	s.Dir = dir
-	if err := s.read(commandLine); err != nil {
+	if err := s.read(commandLine, file); err != nil {
 		return Serve{}, err
 	}
 	s.encryptsInPlace = s.Archive.Keys != nil && s.Archive.StateDir == "" && binlogstore.IsManaged(dir)
+	// There is no way back, and a variable may have been exported for another archive.
+	const key = "encryption-key-file"
+	if s.Archive.Keys != nil && s.Writes() && !commandLine.Changed(key) && !file.decides(commandLine, key) && binlogstore.IsPlain(dir) {
+		return Serve{}, fmt.Errorf("%s is not encrypted, and %s is set; unset it or, to encrypt the archive for good, give --%s once", dir, variableFor(key), key)
+	}
 	err := s.checkCold()
 	return s.Serve, err
 }
@@ -55,18 +69,6 @@ type serveSettings struct {
 	cdc          bool
 }
 
-// readLayers sets flags from the command line, the environment and the file of --config.
-func readLayers(flags, commandLine *pflag.FlagSet, withoutSecrets bool) (file configFile, err error) {
-	if err := checkVariable("config"); err != nil && !commandLine.Changed("config") {
-		return file, err
-	}
-	path := cmp.Or(commandLine.Lookup("config").Value.String(), os.Getenv(variableFor("config")))
-	if file, err = readConfigFile(path, flags, withoutSecrets); err != nil {
-		return file, err
-	}
-	return file, applyLayers(flags, commandLine, file)
-}
-
 // addAccount combines an account's own settings with those for all.
 func (s *serveSettings) addAccount(account fileAccount) (err error) {
 	account.CDC, account.Replay.Merge = account.CDC || s.cdc, cmp.Or(account.onConflict, s.replay.onConflict) == "merge"
@@ -77,10 +79,9 @@ func (s *serveSettings) addAccount(account fileAccount) (err error) {
 	return nil
 }
 
-func (s *serveSettings) read(commandLine *pflag.FlagSet) error {
-	flags := newFlagSet(s.bind)
-	file, err := readLayers(flags, commandLine, false)
-	if err != nil {
+// readSource sets the flags, and reads the keys and the source's password.
+func (s *serveSettings) readSource(flags, commandLine *pflag.FlagSet, file configFile) (err error) {
+	if err := applyLayers(flags, commandLine, file); err != nil {
 		return err
 	}
 	if err := s.archive.LoadKeys(); err != nil {
@@ -94,6 +95,15 @@ func (s *serveSettings) read(commandLine *pflag.FlagSet) error {
 	if s.Source != nil {
 		s.Source.AllowPlaintext = s.Archive.AllowPlaintext
 	}
+	return nil
+}
+
+func (s *serveSettings) read(commandLine *pflag.FlagSet, file configFile) (err error) {
+	flags := newFlagSet(s.bind)
+	if err := s.readSource(flags, commandLine, file); err != nil {
+		return err
+	}
+	s.password.isOwn = file.settings["password-file"].isOwn
 	if s.HTTPAccess.Password, err = s.httpPassword.Read(commandLine); err != nil {
 		return err
 	}
@@ -104,20 +114,21 @@ func (s *serveSettings) read(commandLine *pflag.FlagSet) error {
 	s.unterminated = map[string]bool{httpOwner: s.httpPassword.unterminated, sourceOwner: s.source.password.unterminated}
 	// The accounts in the file replace the default one, unless its user or password is set too.
 	if len(file.accounts) == 0 || flags.Changed("user") || password != "" {
-		file.accounts = slices.Insert(file.accounts, 0, fileAccount{Account: server.Account{Name: s.user, Password: password}, unterminated: s.password.unterminated})
+		file.accounts = slices.Insert(slices.Clone(file.accounts), 0, fileAccount{Account: server.Account{Name: s.user, Password: password}, unterminated: s.password.unterminated})
 	}
 	for _, account := range file.accounts {
 		if err := s.addAccount(account); err != nil {
 			return err
 		}
 	}
-	if !commandLine.Changed("schema") && os.Getenv(variableFor("schema")) == "" && s.Schema.isFile() {
+	s.Schema.password.isOwn = file.settings["schema-password-file"].isOwn
+	if file.decides(commandLine, "schema") && s.Schema.isFile() {
 		s.Schema.from = file.resolvePath(s.Schema.from)
 	}
 	if err := s.Schema.resolve(commandLine); err != nil {
 		return err
 	}
-	return s.replay.applyTo(s.Server.Accounts, commandLine)
+	return s.replay.applyTo(s.Server.Accounts, commandLine, file)
 }
 
 func (s *serveSettings) bind(flags *pflag.FlagSet) {

@@ -29,7 +29,11 @@ func load(args ...string) (*serveSettings, error) {
 		return nil, err
 	}
 	settings := new(serveSettings)
-	return settings, settings.read(flags)
+	file, err := readFileOf(flags, false)
+	if err != nil {
+		return settings, err
+	}
+	return settings, settings.read(flags, file)
 }
 
 func mustLoad(t *testing.T, args ...string) *serveSettings {

@@ -3,7 +3,7 @@ package config
 import (
 	"errors"
 	"fmt"
-	"os"
+	"math"
 	"slices"
 	"strings"
 
@@ -23,6 +23,7 @@ type sourceSettings struct {
 	password Secret
 	compress string
 	unlogged string
+	orphans  string
 	config   replica.Config
 }
 
@@ -42,6 +43,13 @@ func (s *sourceSettings) bind(flags *pflag.FlagSet) {
 		"act as a semi-synchronous replica, acknowledging transactions once they are synced to disk")
 	flags.StringVar(&s.config.AcceptGap, "accept-gap", "",
 		"continue at this `file` of the source if the binlogs before it are gone, and record the gap")
+	s.orphans = "wait"
+	flags.Var(ChoiceValue(&s.orphans, "wait", "set-aside"), "on-orphans",
+		"if a new primary lacks transactions of the archive: wait for it to get them, or set-aside to move them out and continue")
+	flags.Var(ParsedValue(&s.config.ContinueAt, "position", binlog.ParsePosition), "continue-at",
+		"without GTIDs, the `FILE:POS` of a new source at which it continues the archive")
+	flags.StringVar(&s.config.ReportHost, "report-host", "", "the `host` under which the source lists binlogd (default: binlogd's address)")
+	flags.Var(CountValue(&s.config.ReportPort, math.MaxUint16), "report-port", "the port under which the source lists binlogd (default: that of --listen)")
 	flags.StringVar(&s.unlogged, "accept-unlogged", "",
 		"continue although a MySQL source has executed these `GTIDs` without logging them, and record them as purged")
 	flags.BoolVar(&s.config.AcceptBinlogFilters, "accept-binlog-filters", false,
@@ -51,13 +59,19 @@ func (s *sourceSettings) bind(flags *pflag.FlagSet) {
 // resolve returns nil if there is no source.
 func (s *sourceSettings) resolve(commandLine *pflag.FlagSet, file configFile) (*replica.Config, error) {
 	if len(s.urls) == 0 {
+		if file.ofArchive { // the defaults are for those that have a source
+			return nil, nil
+		}
 		return nil, s.checkUnused()
 	}
 	var err error
 	cfg := s.config
 	// File names are often pasted from the server's index file, which lists them with a path.
 	cfg.From, cfg.AcceptGap = binlog.FileNameFromPath(cfg.From), binlog.FileNameFromPath(cfg.AcceptGap)
-	cfg.Compress = wire.Algorithm(s.compress)
+	cfg.Compress, cfg.SetAsideOrphans = wire.Algorithm(s.compress), s.orphans == "set-aside"
+	if len(cfg.ReportHost) > math.MaxUint8 {
+		return nil, errors.New("report-host: a server takes at most 255 bytes")
+	}
 	if cfg.AcceptUnlogged, err = gtid.ParseSet(s.unlogged); err != nil {
 		return nil, fmt.Errorf("accept-unlogged: %w", err)
 	}
@@ -67,12 +81,13 @@ func (s *sourceSettings) resolve(commandLine *pflag.FlagSet, file configFile) (*
 	if cfg.Sources, err = s.parseURLs(); err != nil {
 		return nil, err
 	}
-	if !commandLine.Changed("source") && os.Getenv(variableFor("source")) == "" {
+	if file.decides(commandLine, "source") {
 		for i := range cfg.Sources {
 			url := &cfg.Sources[i]
 			url.CA, url.Cert, url.Key = file.resolvePath(url.CA), file.resolvePath(url.Cert), file.resolvePath(url.Key)
 		}
 	}
+	s.password.isOwn = file.settings["source-password-file"].isOwn
 	if cfg.Password, err = s.password.Read(commandLine); err != nil {
 		return nil, err
 	}
@@ -95,9 +110,9 @@ func (s *sourceSettings) parseURLs() (urls []client.URL, err error) {
 
 // checkUnused refuses source settings when there is no source.
 func (s *sourceSettings) checkUnused() error {
-	if s.config.SemiSync || s.config.AcceptGap != "" || s.config.AcceptBinlogFilters || s.unlogged != "" ||
+	if s.config.SemiSync || s.config.AcceptGap != "" || s.config.AcceptBinlogFilters || s.unlogged != "" || s.orphans != "wait" || s.config.ContinueAt.File != "" ||
 		s.compress != "" || s.config.FailoverAfter != 0 || !strings.EqualFold(s.config.From, replica.FromOldest) {
-		return errors.New("--source-from, --source-compress, --semi-sync, --failover-after, " +
+		return errors.New("--source-from, --source-compress, --semi-sync, --failover-after, --on-orphans, --continue-at, " +
 			"--accept-binlog-filters, --accept-unlogged and --accept-gap need --source")
 	}
 	return nil

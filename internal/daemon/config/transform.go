@@ -67,12 +67,17 @@ func (t transformSettings) under(common transformSettings) (result server.Transf
 }
 
 // ReadTransform returns the transform of a command line and its configuration file, as serve would give it to
-// an account. The name may be empty if the file has no accounts. It reads no password.
-func ReadTransform(commandLine *pflag.FlagSet, account string) (server.Transform, error) {
+// an account. The name may be empty if the file has no accounts, and archive matters only if it lists archives. It reads no password.
+func ReadTransform(commandLine *pflag.FlagSet, archive, account string) (server.Transform, error) {
 	var s serveSettings
 	flags := newFlagSet(s.bind)
-	file, err := readLayers(flags, commandLine, true)
-	if err != nil {
+	file, err := readFileOf(commandLine, true)
+	if err == nil && file.archives != nil {
+		var a fileArchive
+		a, err = file.named(archive)
+		file = file.of(a)
+	}
+	if err = cmp.Or(err, applyLayers(flags, commandLine, file)); err != nil {
 		return server.Transform{}, err
 	}
 	var own transformSettings

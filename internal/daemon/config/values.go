@@ -33,7 +33,7 @@ func (v *parsedValue[T]) Set(text string) (err error) {
 }
 
 // CountValue accepts a decimal number from 1 to limit. pflag's own type would read 010 as 8.
-func CountValue[T int | uint32](target *T, limit T) pflag.Value {
+func CountValue[T int | uint16 | uint32](target *T, limit T) pflag.Value {
 	return ParsedValue(target, "number", func(text string) (T, error) {
 		n, err := strconv.ParseUint(text, 10, 64)
 		if err != nil || n < 1 || n > uint64(limit) {

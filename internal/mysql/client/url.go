@@ -87,6 +87,15 @@ func (u *URL) readOptions(query string) error {
 	return u.checkTLS()
 }
 
+// Password returns the URL's own, if it has one.
+func (u URL) Password() string { return u.password }
+
+// WithPassword returns u with another, or with none.
+func (u URL) WithPassword(password string) URL {
+	u.password = password
+	return u
+}
+
 func (u URL) host() string {
 	host, _, _ := net.SplitHostPort(u.Address)
 	return host

@@ -5,9 +5,6 @@ import (
 	"crypto/subtle"
 	"crypto/tls"
 	"net/http"
-	"time"
-
-	"golang.org/x/time/rate"
 
 	"github.com/binlogd/binlogd/internal/tlsconfig"
 )
@@ -47,15 +44,18 @@ func (c *Credentials) accepts(request *http.Request) bool {
 // replies slows guessing without locking out a client that has the password.
 const wrongPasswordsPerSecond = 10
 
-func requirePassword(credentials func() *Credentials, next http.Handler) http.HandlerFunc {
-	limiter := rate.NewLimiter(rate.Every(time.Second/wrongPasswordsPerSecond), wrongPasswordsPerSecond)
+func (r router) requirePassword(next http.Handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, request *http.Request) {
-		if credentials().accepts(request) {
+		if r.credentials().accepts(request) {
 			next.ServeHTTP(w, request)
 			return
 		}
-		_ = limiter.Wait(request.Context()) // it fails only if the client disconnects
-		w.Header().Set("WWW-Authenticate", `Basic realm="binlogd", charset="UTF-8"`)
+		_ = r.wrongPasswords.Wait(request.Context()) // it fails only if the client disconnects
+		// A challenge would make the browser hold a page's update behind its dialog. Without a password it is
+		// needed, since a browser may wait for one before it sends the password that it has.
+		if _, _, offered := request.BasicAuth(); !offered || request.Header.Get("X-Requested-With") == "" {
+			w.Header().Set("WWW-Authenticate", `Basic realm="binlogd", charset="UTF-8"`)
+		}
 		http.Error(w, "give binlogd's HTTP password, with any user name", http.StatusUnauthorized)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/url"
 	"strings"
 	"time"
 
@@ -27,6 +28,8 @@ type Remote struct {
 	// Address is HOST:PORT.
 	Address  string
 	Password string
+	// Archive, unless empty, names one of a fleet.
+	Archive string
 	// With TLS, the certificate must be signed by a system CA or, if CAFile is set, by a CA in that file.
 	TLS    bool
 	CAFile string
@@ -46,8 +49,26 @@ func (r Remote) checkPasswordIsSafe() error {
 		"use --http https://%[1]s or, to accept that, --http http://%[1]s", r.Address)
 }
 
+// An Answer is the report of one archive or, if Archives is set, that of a fleet.
+type Answer struct {
+	status.Report
+	Archives []status.Report `json:"archives"`
+}
+
+// String formats it for a terminal.
+func (a Answer) String() string {
+	if a.Archives != nil {
+		return status.FleetReport{Verdict: a.Verdict, Cause: a.Cause, Archives: a.Archives}.String()
+	}
+	return a.Report.String()
+}
+
 // Fetch requests the report. It also returns the raw JSON, which may have more fields if the daemon is newer.
-func (r Remote) Fetch(ctx context.Context) (report status.Report, raw json.RawMessage, err error) {
+func (r Remote) Fetch(ctx context.Context) (report Answer, raw json.RawMessage, err error) {
+	path := statusPath
+	if r.Archive != "" {
+		path = "/archives/" + url.PathEscape(r.Archive) + path
+	}
 	if err := r.checkPasswordIsSafe(); err != nil {
 		return report, nil, err
 	}
@@ -60,7 +81,7 @@ func (r Remote) Fetch(ctx context.Context) (report status.Report, raw json.RawMe
 			return report, nil, err
 		}
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, scheme+address+statusPath, nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, scheme+address+path, nil)
 	if err != nil {
 		return report, nil, err
 	}
@@ -88,6 +109,8 @@ func (r Remote) Fetch(ctx context.Context) (report status.Report, raw json.RawMe
 	case response.StatusCode == http.StatusUnauthorized:
 		return report, nil, fmt.Errorf("%s wants the HTTP password of `binlogd serve`; "+
 			"give it with --http-password-file or BINLOGD_HTTP_PASSWORD", address)
+	case response.StatusCode == http.StatusNotFound && r.Archive != "":
+		return report, nil, fmt.Errorf("%s has no archive %.100q; binlogd status without a name lists them", address, r.Archive)
 	case response.StatusCode == http.StatusBadRequest && bytes.Contains(raw, []byte("HTTPS")):
 		return report, nil, fmt.Errorf("%s uses TLS; use --http https://%[1]s", address)
 	case response.StatusCode != http.StatusOK || json.Unmarshal(raw, &report) != nil || report.Verdict == "":

@@ -2,6 +2,7 @@ package web
 
 import (
 	"net/http"
+	"slices"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -19,27 +20,36 @@ const (
 	maxLabelSize     = 1024
 )
 
-func metricsHandler(report func() status.Report) http.Handler {
+func metricsHandler(report func() []status.Report) http.Handler {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collector(report),
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError})
 }
 
-// A collector makes all of binlogd's metrics from one report, so that they agree.
-type collector func() status.Report
+// A collector makes all of an archive's metrics from one report, so that they agree.
+type collector func() []status.Report
 
 // Describe declares no metrics in advance, because which ones exist depends on the report.
 func (collector) Describe(chan<- *prometheus.Desc) {}
 
 func (c collector) Collect(out chan<- prometheus.Metric) {
-	r, m := c(), metrics(out)
+	for _, r := range c() {
+		metrics{out, r.Name}.report(r)
+	}
+}
+
+func (m metrics) report(r status.Report) {
 	m.flag("healthy", "Whether the verdict is healthy.", r.Verdict == status.Healthy)
 	m.flag("ready", "Whether replicas can be served.", r.Ready)
 	for _, verdict := range status.Verdicts {
 		m.flag("verdict", "1 for the current verdict.", r.Verdict == verdict, "verdict", string(verdict))
 	}
 	m.conditions(r.Conditions)
+	if !r.IsRunning() {
+		return
+	}
+	m.process(r)
 	m.archive(r.Archive)
 	m.problems(r.Archive.Problems)
 	m.retention(r.Retention)
@@ -57,6 +67,16 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	if r.Disk != nil {
 		m.gauge("disk_size_bytes", "Size of the file system that holds the archive.", float64(r.Disk.SizeBytes))
 		m.gauge("disk_free_bytes", "Space left on the file system that holds the archive.", float64(r.Disk.FreeBytes))
+	}
+}
+
+func (m metrics) process(r status.Report) {
+	failed := slices.ContainsFunc(r.Conditions, func(c status.Condition) bool { return c.Kind == status.ReloadFailed })
+	m.gauge("build_info", "1, with binlogd's version as a label.", 1, "version", r.Process.Version)
+	m.flag("last_reload_successful", "Whether the last reload, if there has been one, was applied.", !failed)
+	m.timestamp("last_reload", "The last reload, whether or not it was applied.", r.Process.LastReload)
+	for _, c := range r.Process.Certificates {
+		m.gauge("certificate_expiry_timestamp_seconds", "When a certificate that binlogd was given expires.", float64(c.Expires.Unix()), "use", c.Use)
 	}
 }
 
@@ -79,6 +99,11 @@ func (m metrics) archive(a status.Archive) {
 	m.gauge("archive_stored_bytes", "Size of the binlog files, on disk or else in the bucket.", float64(a.StoredBytes))
 	m.gauge("archive_local_bytes", "Size of the binlog files on disk.", float64(a.LocalBytes))
 	m.counter("archive_losses", "Times that history was removed or replaced on disk by something other than binlogd.", a.LossCount)
+	var orphans int64
+	for _, o := range a.Orphans {
+		orphans += o.Transactions
+	}
+	m.gauge("archive_orphans", "Transactions that were set aside because a new primary never got them.", float64(orphans))
 	m.timestamp("archive_earliest_commit", "The earliest commit in the archive.", a.Earliest)
 	m.timestamp("archive_latest_commit", "The latest commit in the archive.", a.Latest)
 	m.timestamp("archive_recoverable_since", "Start of the history that has no gaps or corruption.", a.RecoverableSince)
@@ -172,6 +197,8 @@ func (m metrics) source(s *status.Source) {
 	}
 	m.flag("source_semi_sync", "Whether binlogd is a semi-synchronous replica of its source.", s.SemiSync)
 	m.timestamp("source_last_heard", "The last event or heartbeat from the source.", s.LastHeard)
+	problems := slices.DeleteFunc(slices.Clone(s.Findings), func(f status.Finding) bool { return !f.Problem })
+	m.gauge("source_problems", "Settings of the source that binlogd doctor reports as problems.", float64(len(problems)))
 	if s.Fault != nil {
 		m.gauge("source_fault_info", "The kind of error that prevents fetching.", 1, "kind", s.Fault.Kind)
 	}

@@ -8,8 +8,12 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 )
 
-// metrics collects the samples of one scrape, and adds binlogd's prefix to their names.
-type metrics chan<- prometheus.Metric
+// metrics collects one archive's samples, and adds binlogd's prefix to their names.
+type metrics struct {
+	out chan<- prometheus.Metric
+	// name is the archive's, and empty outside a fleet.
+	name string
+}
 
 func (m metrics) flag(name, help string, set bool, labels ...string) {
 	value := 0.0
@@ -37,6 +41,9 @@ func (m metrics) counter(name, help string, value int64, labels ...string) {
 // send takes labels as alternating names and values.
 func (m metrics) send(kind prometheus.ValueType, name, help string, value float64, labels []string) {
 	named := prometheus.Labels{}
+	if m.name != "" {
+		named["archive"] = m.name
+	}
 	for pair := range slices.Chunk(labels, 2) {
 		text := pair[1]
 		if len(text) > maxLabelSize {
@@ -44,5 +51,5 @@ func (m metrics) send(kind prometheus.ValueType, name, help string, value float6
 		}
 		named[pair[0]] = strings.ToValidUTF8(text, "\ufffd") // the library accepts nothing else
 	}
-	m <- prometheus.MustNewConstMetric(prometheus.NewDesc("binlogd_"+name, help, nil, named), kind, value)
+	m.out <- prometheus.MustNewConstMetric(prometheus.NewDesc("binlogd_"+name, help, nil, named), kind, value)
 }

@@ -3,14 +3,12 @@
 package web
 
 import (
+	"context"
 	"crypto/tls"
-	"encoding/json"
-	"fmt"
 	"io"
 	"log"
 	"net"
 	"net/http"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -18,12 +16,10 @@ import (
 	"github.com/binlogd/binlogd/internal/vfs/fdlimit"
 )
 
-const statusPath = "/status.json"
-
 // A Monitor supplies the report for each request.
 type Monitor interface {
 	Report() status.Report
-	Timeline(status.Report) status.Timeline
+	Timeline(context.Context, status.Report, status.Window) status.Timeline
 }
 
 // A Server answers HTTP requests in the background.
@@ -36,6 +32,10 @@ type Server struct {
 
 // Start listens on address.
 func Start(address string, credentials *Credentials, monitor Monitor) (*Server, error) {
+	return start(address, credentials, func(credentials func() *Credentials) http.Handler { return newHandler(monitor, credentials) })
+}
+
+func start(address string, credentials *Credentials, handler func(func() *Credentials) http.Handler) (*Server, error) {
 	socket, err := net.Listen("tcp", address)
 	if err != nil {
 		return nil, err
@@ -47,7 +47,7 @@ func Start(address string, credentials *Credentials, monitor Monitor) (*Server, 
 	s.http = &http.Server{
 		ConnContext:    open.admit,
 		ConnState:      open.track,
-		Handler:        newHandler(monitor, s.credentials.Load),
+		Handler:        handler(s.credentials.Load),
 		ReadTimeout:    10 * time.Second,
 		WriteTimeout:   30 * time.Second,
 		IdleTimeout:    2 * time.Minute,
@@ -80,44 +80,4 @@ func (s *Server) Close() error {
 	err := s.http.Close()
 	<-s.done
 	return err
-}
-
-func newHandler(monitor Monitor, credentials func() *Credentials) http.Handler {
-	mux := http.NewServeMux()
-	mux.Handle("GET /{$}", requirePassword(credentials, pageHandler(monitor)))
-	mux.Handle("GET /page/{file}", requirePassword(credentials, http.FileServerFS(assets)))
-	mux.Handle("GET /metrics", requirePassword(credentials, metricsHandler(monitor.Report)))
-	mux.Handle("GET "+statusPath, requirePassword(credentials, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Content-Type", "application/json")
-		_ = json.NewEncoder(w).Encode(monitor.Report()) // fails only if the client disconnects
-	})))
-	// Load balancers rarely have a password, so the probes need none. If one is set, they omit the cause.
-	probe := func(passes func(status.Report, *http.Request) bool) http.HandlerFunc {
-		return func(w http.ResponseWriter, request *http.Request) {
-			r := monitor.Report()
-			if credentials().password != "" {
-				r.Cause = ""
-			}
-			answerProbe(w, r, passes(r, request))
-		}
-	}
-	// A supervisor restarts a process that fails this check. That would not fix a bad verdict, and would
-	// disconnect the replicas just when the primary is down.
-	mux.Handle("GET /healthz", probe(func(r status.Report, request *http.Request) bool {
-		return r.Verdict == status.Healthy || !request.URL.Query().Has("strict")
-	}))
-	mux.Handle("GET /readyz", probe(func(r status.Report, _ *http.Request) bool { return r.Ready }))
-	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-		w.Header().Set("Cache-Control", "no-store")
-		w.Header().Set("X-Content-Type-Options", "nosniff")
-		mux.ServeHTTP(w, request)
-	})
-}
-
-func answerProbe(w http.ResponseWriter, r status.Report, passed bool) {
-	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
-	if !passed {
-		w.WriteHeader(http.StatusServiceUnavailable)
-	}
-	_, _ = fmt.Fprintln(w, strings.TrimSpace(r.Headline())) // fails only if the client disconnects
 }

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -21,8 +22,10 @@ import (
 
 type fixedMonitor status.Report
 
-func (m fixedMonitor) Report() status.Report                { return status.Report(m) }
-func (fixedMonitor) Timeline(status.Report) status.Timeline { return status.Timeline{} }
+func (m fixedMonitor) Report() status.Report { return status.Report(m) }
+func (fixedMonitor) Timeline(context.Context, status.Report, status.Window) status.Timeline {
+	return status.Timeline{}
+}
 
 func ask(r status.Report, method, path string) *httptest.ResponseRecorder {
 	answer := httptest.NewRecorder()

@@ -85,7 +85,9 @@ func (s *Server) Start(t testing.TB, options ...string) {
 		"--socket=" + filepath.Join(s.dir, "sock"), "--pid-file=" + filepath.Join(s.dir, "pid"),
 		"--init-file=" + filepath.Join(s.dir, "init.sql"),
 	}, s.options)
-	process, err := spawn(exec.Command(cmp.Or(s.program, s.Version.Program(t, "mysqld")), args...))
+	command := exec.Command(cmp.Or(s.program, s.Version.Program(t, "mysqld")), args...)
+	command.Env = append(os.Environ(), "PATH="+os.Getenv("PATH")+":"+s.dir) // for Galera's state transfer
+	process, err := spawn(command)
 	Check(t, err)
 	s.process = process
 	Eventually(t, func() error {

@@ -97,6 +97,9 @@ func (g *byGTIDState) start(ctx context.Context) (binlog.Position, error) {
 		return binlog.Position{}, refuse("The archive holds MySQL binlogs, which have no MariaDB GTIDs; " +
 			"replicate by file and position (MASTER_USE_GTID=no)")
 	}
+	if refusal := archive.CheckOrphansIn(g.has); refusal != nil {
+		return binlog.Position{}, refusal
+	}
 	for _, wanted := range g.has.Tips() {
 		if refusal := g.checkKnown(wanted, state.Executed); refusal != nil {
 			return binlog.Position{}, refusal

@@ -29,7 +29,7 @@ func (g *byGTIDSet) start(ctx context.Context) (binlog.Position, error) {
 	archive := g.s.source.Archive
 	name, err := archive.LastFileWhere(ctx, g.has.Covers)
 	state := archive.State()
-	if refusal := g.checkMode(state); refusal != nil {
+	if refusal := cmp.Or(g.checkMode(state), archive.CheckOrphansIn(g.has)); refusal != nil {
 		return binlog.Position{}, refusal
 	}
 	if g.s.dump.Position.File != "" {

@@ -47,6 +47,9 @@ type selector interface {
 type byPosition struct{ s *Sender }
 
 func (p byPosition) start(ctx context.Context) (binlog.Position, error) {
+	if err := p.s.source.Archive.CheckOrphansAt(p.s.dump.Position); err != nil {
+		return binlog.Position{}, err
+	}
 	return p.s.startByPosition(ctx, p.s.dump.Position)
 }
 

@@ -196,6 +196,9 @@ func (st *statement) scanTables(view *View, t *infoschema.Table, s selection, ab
 }
 
 func errNoRows(name table.Name) error {
+	if strings.EqualFold(name.String(), "performance_schema.replication_group_members") { // orchestrator tolerates no other error
+		return refuse(mysql.ERNoSuchTable, "Table '%s' doesn't exist", name)
+	}
 	if slices.Contains([]string{"information_schema", "performance_schema", "mysql", "sys"}, strings.ToLower(name.Database)) {
 		return unsupported("SELECT from " + name.String())
 	}

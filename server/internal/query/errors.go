@@ -9,6 +9,7 @@ import (
 
 // Error numbers that vitess has no name for.
 const (
+	erNotAReplica      = 1200
 	erCommandFailed    = 1220
 	erUnknownTimeZone  = 1298
 	erWrongParamCount  = 1582

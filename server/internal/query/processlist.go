@@ -64,7 +64,7 @@ func (st *statement) showProcessList(full bool) *sqltypes.Result {
 		if !st.canSee(p) {
 			continue
 		}
-		if !full {
+		if p.Statement = withoutPassword(p.Statement); !full {
 			p.Statement = fmt.Sprintf("%.100s", p.Statement)
 		}
 		rows = append(rows, []value{

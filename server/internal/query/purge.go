@@ -37,9 +37,7 @@ func (st *statement) purge(ctx context.Context, words tokens) (*sqltypes.Result,
 	plan, err := st.server.Purge(ctx, st.client.User, request)
 	switch {
 	case errors.Is(err, ErrNotAdmin):
-		return nil, mysql.NewSQLError(mysql.ERSpecifiedAccessDenied, mysql.SSClientError,
-			"Access denied; PURGE BINARY LOGS needs an account that is marked `admin: true` in binlogd's "+
-				"configuration file")
+		return nil, errNotAdmin("PURGE BINARY LOGS")
 	case errors.Is(err, retention.ErrFutureTime):
 		return nil, refuse(mysql.ERWrongArguments, "Incorrect arguments to PURGE LOGS BEFORE: %v", err)
 	case errors.Is(err, binlogstore.ErrNotOwned):

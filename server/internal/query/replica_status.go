@@ -108,13 +108,16 @@ func (st *statement) replicaStatus(source *status.Source) map[string]value {
 		"Until_Condition": text("None"), "Using_Gtid": text("No"), "Parallel_Mode": text("none"),
 		"Seconds_Behind_Master": sqltypes.NULL, "SQL_Remaining_Delay": sqltypes.NULL, "Last_IO_Errno": integer(0),
 	}
+	if source.ApplierStopped {
+		known["Slave_SQL_Running"] = text("No")
+	}
 	if source.TLS {
 		known["Master_SSL_Allowed"] = text("Yes")
 	}
 	if source.State == status.Streaming && source.LagSeconds != nil {
 		known["Seconds_Behind_Master"] = integer(*source.LagSeconds)
 	}
-	if source.Fault != nil {
+	if source.Fault != nil && !source.Suspended {
 		known["Last_IO_Errno"], known["Last_IO_Error"] = integer(mysql.ERUnknownError), text(source.Fault.String())
 		known["Last_IO_Error_Timestamp"] = text(source.Since.Local().Format("060102 15:04:05"))
 	}

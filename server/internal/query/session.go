@@ -22,7 +22,7 @@ import (
 )
 
 // Server is what a session knows of the server that it runs in. Every field but
-// GTIDMode is required, and the functions are called from many sessions at once.
+// GTIDMode and SourceControl is required, and the functions are called from many sessions at once.
 type Server struct {
 	Archive  *binlogstore.Archive
 	ID       uint32
@@ -39,7 +39,8 @@ type Server struct {
 	// Counters returns the counters for SHOW STATUS.
 	Counters func() Counters
 	// Source describes the server that binlogd follows, or is nil if there is none.
-	Source func() *status.Source
+	Source        func() *status.Source
+	SourceControl SourceControl
 	// Settings returns the source's variables that bear on definitions, as far as they are known.
 	Settings func(context.Context) schema.Settings
 	// IsAdmin reports whether an account may see and end the connections of others.
@@ -189,7 +190,7 @@ func (s *Session) execute(ctx context.Context, sql string, arguments []value, se
 		result, err = st.run(ctx, bound)
 	}
 	if isUnsupported(err) && sql != dollarQuoteProbe {
-		s.client.Log.WithField("statement", words.summary()).Info("statement not served")
+		s.client.Log.WithField("statement", withoutPassword(words.summary())).Info("statement not served")
 	}
 	return result, err
 }

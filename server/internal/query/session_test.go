@@ -270,8 +270,8 @@ func TestAnUnsupportedStatementIsLoggedWithoutItsStrings(t *testing.T) {
 	s := newSession(t, "mysql-8.4-gtid")
 	log, hook := test.NewNullLogger()
 	s.client.Log = log
-	wantError(t, s, "CHANGE MASTER TO MASTER_PASSWORD='secret'", mysql.ERNotSupportedYet)
-	if got, want := hook.LastEntry().Data["statement"], "CHANGE MASTER TO MASTER_PASSWORD = ?"; got != want {
+	wantError(t, s, "INSERT INTO t SET card='secret'", mysql.ERNotSupportedYet)
+	if got, want := hook.LastEntry().Data["statement"], "INSERT INTO t SET card = ?"; got != want {
 		t.Errorf("logged %q, want %q", got, want)
 	}
 }

@@ -32,6 +32,10 @@ func (st *statement) showVariables(ctx context.Context, words tokens, all map[st
 	if err != nil {
 		return nil, err
 	}
+	// orchestrator knows a binlog server by this row, and then never promotes it. No other client is to see it.
+	if filter != nil && strings.EqualFold(filter.Like, "maxscale%") && words.contain("variables") {
+		all = map[string]variable{"MAXSCALE_VERSION": textVar(versionText(st.archive.ServerVersion))}
+	}
 	var rows [][]value
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		st.row = &namedVariable{name, all[name]}

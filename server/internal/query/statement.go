@@ -104,8 +104,12 @@ func (st *statement) run(ctx context.Context, words tokens) (*sqltypes.Result, e
 		return st.showSlaveHosts(), nil
 	case words.equal("show warnings", "show errors"):
 		return resultSet([]string{"Level", "Code", "Message"}), nil
+	case words.equal("show engines", "show storage engines"):
+		return resultSet([]string{"Engine", "Support", "Comment", "Transactions", "XA", "Savepoints"}), nil
 	case words.hasPrefix("purge"):
 		return st.purge(ctx, words[1:])
+	case words.hasPrefix(sourceStatements...):
+		return st.controlSource(ctx, words)
 	case words.hasPrefix("kill"):
 		return st.kill(words[1:])
 	case words.hasPrefix("use") && len(words) == 2:

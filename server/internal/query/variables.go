@@ -3,6 +3,7 @@ package query
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"iter"
 	"maps"
 	"os"
@@ -116,6 +117,10 @@ func (st *statement) serverVariables() map[string]variable {
 	}
 	if st.server.Archive.Encrypted() { // so that a binlogd downstream does not store it in plain text
 		st.serverVars["binlog_encryption"] = boolVar(true)
+	}
+	if orphans := st.server.Archive.Orphans(); len(orphans) > 0 { // for a binlogd, which may have them too
+		listed, _ := json.Marshal(orphans) // none of their fields can fail
+		st.serverVars["binlogd_orphans"] = textVar(string(listed))
 	}
 	maps.Copy(st.serverVars, st.flavorVariables())
 	maps.Copy(st.serverVars, st.loggingVariables())
