@@ -32,6 +32,15 @@ func (a *Archive) OrphansPath(o Orphans) string {
 	return a.files.Dir.OrphansPath(o.Name)
 }
 
+// ArchiveOfOrphans returns the directory of the archive from which those in dir were set aside, or else dir.
+func ArchiveOfOrphans(dir string) string {
+	orphans := filepath.Dir(filepath.Clean(dir))
+	if state := filepath.Dir(orphans); filepath.Base(orphans) == localdir.OrphansName && filepath.Base(state) == localdir.StateDirName {
+		return filepath.Dir(state)
+	}
+	return dir
+}
+
 // CheckOrphansAt returns an error that matches ErrNotFound if whoever stands at a position has an orphan.
 func (a *Archive) CheckOrphansAt(at binlog.Position) error {
 	if o, found := a.files.Manifest().OrphansAt(at); found {
@@ -51,8 +60,8 @@ func (a *Archive) CheckOrphansIn(has gtid.Set) error {
 }
 
 func (a *Archive) errOrphans(subject string, o Orphans) error {
-	return logfile.NotFound("%s orphans, which the new primary %s never got (%.100s, from %s on); undo them with binlogd flashback %s, or load a new backup",
-		subject, o.LackedBy, o.GTIDs.Describe(), o.Cut, a.OrphansPath(o))
+	return logfile.NotFound("%s orphans, which the new primary %s never got (%.100s, from %s on); load a new backup, or undo them from %s as docs/failover.md says",
+		subject, o.LackedBy, o.Describe(), o.Cut, a.OrphansPath(o))
 }
 
 // A SetAsideRequest says which transactions are orphans.

@@ -66,9 +66,12 @@ func TestTheSourceIsAdministeredBySQL(t *testing.T) {
 
 		requireError(relay.Endpoint, "CHANGE MASTER TO MASTER_PASSWORD="+secret, "1064")
 		requireError(relay.Endpoint, "CHANGE MASTER TO MASTER_DELAY=5", "takes only")
+		requireError(relay.Endpoint, "CHANGE MASTER TO MASTER_SSL=2", "0 or 1")
+		requireError(relay.Endpoint, "CHANGE MASTER TO MASTER_SSL_CA='/nonexistent'", "names no file")
 		relay.Exec(t, "STOP REPLICA", change, "START REPLICA")
 		next.WaitGTIDs(t, old.GTIDs(t))
 		log := relay.Stderr()
+		relay.Args[slices.Index(relay.Args, "--source")+1] += "?tls=preferred" // which is no other source
 		relay.Restart(t)
 		promote(t, next)
 		next.Exec(t, insertRow(3))

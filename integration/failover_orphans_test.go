@@ -17,8 +17,8 @@ type orphansStatus struct {
 	Cause   string
 	Archive struct {
 		Orphans []struct {
-			Path, GTIDs, Cut string
-			Transactions     int
+			Path, GTIDs, Cut, After string
+			Transactions            int
 		}
 	}
 	Source struct {
@@ -130,7 +130,12 @@ func TestOrphansAreSetAsideAndTheArchiveContinues(t *testing.T) {
 			t.Fatalf("the orphans are %v, and %v in the bucket", orphans, bucket.Objects(t, "orphans"))
 		}
 		requireMentions(t, runCommand(t, "events", orphans[0].Path, key, "--rows").Stdout, "orphan")
+		config := saved(t, fmt.Sprintf("archives: [{name: shop, dir: %q, encryption-key-file: %q}]", relay.Dir, keyPath(key)))
+		requireMentions(t, runCommand(t, "events", orphans[0].Path, "--config", config, "--rows").Stdout, "orphan")
 		requireMentions(t, runCommand(t, "schema", relay.Dir, key).Stdout, "`w`")
+		if v.IsMariaDB() && fmt.Sprint(orphans[0].After) != shared {
+			t.Errorf("the orphans come after %v, want %s", orphans[0].After, shared)
+		}
 		undo := harness.MustRun(t, harness.BinlogdCommand(t, "flashback", orphans[0].Path, key, "--after", shared))
 		applied.Admin(t, "STOP REPLICA", "RESET REPLICA")
 		loadScript(t, applied, undo)
@@ -145,12 +150,16 @@ func TestWithoutGTIDsAnOperatorSaysWhereTheNewSourceContinues(t *testing.T) {
 	binlogdOnly(t)
 	t.Parallel()
 	harness.TheseVersions(t, []harness.Version{harness.MySQL57, harness.MySQL84}, func(t *testing.T, v harness.Version) {
-		old, next, replica := harness.Borrow(t, v), harness.Borrow(t, v), harness.Borrow(t, v)
-		for _, s := range []*harness.Server{old, next, replica} {
+		old, next, replica, lagging := harness.Borrow(t, v), harness.Borrow(t, v), harness.Borrow(t, v), harness.Borrow(t, v)
+		for _, s := range []*harness.Server{old, next, replica, lagging} {
 			s.SetGTIDMode(t, false)
 		}
 		start := harness.At(old.End(t))
-		old.Exec(t, append(createTable, insertRow(1), "SET timestamp = UNIX_TIMESTAMP() + 2", insertRow(2))...)
+		old.Exec(t, append(createTable, insertRow(1))...)
+		lagging.Replicate(t, old.Endpoint, start)
+		lagging.WaitApplied(t, old.End(t))
+		promote(t, lagging)
+		old.Exec(t, "SET timestamp = UNIX_TIMESTAMP() + 2", insertRow(2))
 		next.Replicate(t, old.Endpoint, start)
 		next.WaitApplied(t, old.End(t))
 		relay := harness.Relay(t, old.Endpoint, adminConfig(t)...)
@@ -161,9 +170,14 @@ func TestWithoutGTIDsAnOperatorSaysWhereTheNewSourceContinues(t *testing.T) {
 		next.Exec(t, insertRow(3))
 		late := next.End(t)
 
-		change := func(at harness.Position) {
-			relay.Exec(t, "STOP REPLICA", fmt.Sprintf("CHANGE MASTER TO MASTER_PORT=%d, MASTER_LOG_FILE='%s', MASTER_LOG_POS=%d", next.Port, at.File, at.Offset), "START REPLICA")
+		changeTo := func(s *harness.Server, at harness.Position) {
+			relay.Exec(t, "STOP REPLICA", fmt.Sprintf("CHANGE MASTER TO MASTER_PORT=%d, MASTER_LOG_FILE='%s', MASTER_LOG_POS=%d", s.Port, at.File, at.Offset), "START REPLICA")
 		}
+		change := func(at harness.Position) { changeTo(next, at) }
+		changeTo(lagging, lagging.End(t))
+		awaitCause(t, relay, "had not applied the archive's last transaction")
+		change(lagging.End(t)) // the same value, for another server
+		awaitCause(t, relay, "continue at "+joint.String())
 		change(harness.Position{File: joint.File, Offset: joint.Offset + 1})
 		awaitCause(t, relay, "no transaction of")
 		for _, wrong := range []harness.Position{late, {File: joint.File, Offset: 4}} {

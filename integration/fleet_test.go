@@ -76,6 +76,26 @@ func TestAFleetKeepsItsArchivesApart(t *testing.T) {
 	requireMentions(t, runCommand(t, "serve", "--config", fleet.Config).Stderr, "looks cut off")
 }
 
+func TestCheckRefusesArchivesThatShareSomething(t *testing.T) {
+	binlogdOnly(t)
+	dir := t.TempDir()
+	harness.Check(t, errors.Join(os.Mkdir(dir+"/a", 0o700), os.Symlink("a", dir+"/link")))
+	check := func(second string) harness.Result {
+		config := "accounts: [{name: staging, password: p, dependencies: recompute}]\narchives:\n" +
+			"- {name: a, dir: a, listen: '127.0.0.1:3307', source: 'mysql://u@127.0.0.1:1'}\n- {name: b, " + second + "}\n"
+		harness.Check(t, os.WriteFile(dir+"/fleet.yaml", []byte(config), 0o600))
+		return runCommand(t, "serve", "--check", "--config", dir+"/fleet.yaml")
+	}
+	requireExit(t, check("dir: b, listen: 3308, source: 'mysql://u@127.0.0.1:2'"), 0)
+	for _, second := range []string{
+		"dir: b, listen: 'localhost:3307', source: 'mysql://u@127.0.0.1:2'",
+		"dir: link, listen: 3308, source: 'mysql://u@127.0.0.1:2'",
+		"dir: ., listen: 3308, state-dir: a/.binlogd",
+	} {
+		requireMentions(t, check(second).Stderr, "have the same")
+	}
+}
+
 func httpGet(t *testing.T, b *harness.Binlogd, path string) string {
 	t.Helper()
 	response, err := http.Get("http://" + b.HTTPAddr(t) + path)

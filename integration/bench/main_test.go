@@ -49,6 +49,7 @@ var benchmarks = []struct {
 	{"cascade", flashbackOfACascade},
 	{"apply", applyFlashbacks},
 	{"fleet", fleets},
+	{"gtidset", tenTimesTheGTIDSet},
 	{"scale", atTenTimes},
 	{"baseline", againstBaseline},
 }

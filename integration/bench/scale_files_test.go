@@ -11,6 +11,7 @@ import (
 
 	"github.com/binlogd/binlogd/internal/testutil/binlogtest"
 	"github.com/binlogd/binlogd/internal/testutil/harness"
+	"github.com/binlogd/binlogd/protocol/gtid"
 )
 
 // followedSteps is how many appends there are in a round, and then how many rotations.
@@ -19,6 +20,31 @@ const followedSteps = 100
 func tenTimesTheFiles(b *testing.B) []figure {
 	const files = 2000
 	return compareCases(b, "20,000 files", "2,000", newShelf(b, growth*files).measure, newShelf(b, files).measure)
+}
+
+// tenTimesTheGTIDSet has archives whose history began on many servers.
+func tenTimesTheGTIDSet(b *testing.B) []figure {
+	const files, servers = 2000, 20
+	polled := func(servers int) func(meter) {
+		var purged []gtid.GTID
+		for i := range servers {
+			purged = append(purged, binlogtest.MySQLGTID(byte(0x20+i), "", 1))
+		}
+		s := newShelf(b, files, purged...)
+		return func(note meter) {
+			binlogd := harness.NewBinlogd(s, s.dir)
+			binlogd.StateDir = s.stateDir
+			binlogd.Start(s)
+			defer binlogd.Stop(s)
+			binlogd.Query(s, "SHOW BINARY LOGS") // which waits for every file's index
+			binlogd.Query(s, "SHOW DATABASES")
+			health := "http://" + binlogd.HTTPAddr(s) + "/healthz"
+			fetch(b, health)
+			note(cost{"a health check", microseconds, steady}, costOfEach(b, binlogd, 20, func(int) { fetch(b, health) }))
+			note(cost{"peak memory", megabytes, steady}, peakMemory(b, binlogd.PID())/mb)
+		}
+	}
+	return compareCases(b, "2,000 files with GTIDs of 200 servers", "20", polled(growth*servers), polled(servers))
 }
 
 // A shelf is an indexed directory of files with one transaction each, in which the benchmark
@@ -32,8 +58,8 @@ type shelf struct {
 	stored, storedBytes int
 }
 
-func newShelf(b *testing.B, files int) *shelf {
-	s := &shelf{B: b, dir: b.TempDir(), stateDir: b.TempDir(), builder: binlogtest.NewBuilder(binlogtest.Options{}), stored: 1}
+func newShelf(b *testing.B, files int, purged ...gtid.GTID) *shelf {
+	s := &shelf{B: b, dir: b.TempDir(), stateDir: b.TempDir(), builder: binlogtest.NewBuilder(binlogtest.Options{}, purged...), stored: 1}
 	for s.commit(); s.transactions < files; s.commit() {
 		s.builder.Rotate()
 	}

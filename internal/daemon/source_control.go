@@ -37,7 +37,7 @@ type sourceOverride struct {
 	// Stopped is whether fetching is, and ApplierStopped whether SHOW REPLICA STATUS says so of both threads.
 	Stopped        bool `json:"stopped,omitempty"`
 	ApplierStopped bool `json:"applier_stopped,omitempty"`
-	// URL, unless empty, takes the place of the configured sources for as long as those are Replaces.
+	// URL, unless empty, takes the place of the configured sources for as long as their addresses are Replaces.
 	URL        string          `json:"url,omitempty"`
 	Password   string          `json:"password,omitempty"`
 	ContinueAt binlog.Position `json:"continue_at,omitzero"`
@@ -85,7 +85,7 @@ func (c *sourceControl) configure(cfg replica.Config) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.configured = cfg
-	if o := c.override; o.URL != "" && !slices.Equal(o.Replaces, c.configuredURLs()) {
+	if o := c.override; o.URL != "" && !slices.Equal(o.Replaces, c.configuredAddresses()) {
 		c.log.WithField("was", o.URL).Warn("the configured sources have changed, and replace the one that was set by SQL")
 		c.override = sourceOverride{Stopped: o.Stopped, ApplierStopped: o.ApplierStopped}
 		_ = c.set(c.override) // the next start drops it again
@@ -93,11 +93,13 @@ func (c *sourceControl) configure(cfg replica.Config) {
 	c.apply()
 }
 
-func (c *sourceControl) configuredURLs() (urls []string) {
+// configuredAddresses leaves out the rest of the URLs, so that a new certificate does not send binlogd back to an old primary.
+func (c *sourceControl) configuredAddresses() (addresses []string) {
 	for _, url := range c.configured.Sources {
-		urls = append(urls, url.String())
+		addresses = append(addresses, url.Address)
 	}
-	return urls
+	slices.Sort(addresses)
+	return addresses
 }
 
 // set stores next, and only then puts it in force.
@@ -180,15 +182,18 @@ func (c *sourceControl) Change(user string, options map[string]string) error {
 		if err != nil {
 			return protocol.Errorf(codeWrongArguments, "Incorrect arguments to CHANGE REPLICATION SOURCE: %v", err)
 		}
-		next.Stopped, next.URL, next.Password, next.Replaces = true, url.String(), url.Password(), c.configuredURLs()
+		next.Stopped, next.URL, next.Password, next.Replaces = true, url.String(), url.Password(), c.configuredAddresses()
 		next.SetBy, next.SetAt = user, time.Now().UTC().Truncate(time.Second)
+		if options["LOG_FILE"] != "" {
+			c.follower.RenewContinueAt()
+		}
 		c.log.WithFields(logrus.Fields{"user": user, "source": next.URL}).Warn("CHANGE REPLICATION SOURCE")
 		return c.set(next)
 	})
 }
 
 // startingPoint returns the URL whose settings hold where the statement gives none: that of a configured
-// source with the new address, or else the present one.
+// source with the new address, or else the present one. An account that a statement has given stays.
 func (c *sourceControl) startingPoint(options map[string]string) (client.URL, error) {
 	present, _, _ := c.follower.Streaming()
 	present = cmp.Or(present, c.configured.Sources[0])
@@ -198,7 +203,12 @@ func (c *sourceControl) startingPoint(options map[string]string) (client.URL, er
 	}
 	address := net.JoinHostPort(strings.Trim(cmp.Or(options["HOST"], host), "[] "), cmp.Or(options["PORT"], port))
 	if i := slices.IndexFunc(c.configured.Sources, func(u client.URL) bool { return u.Address == address }); i >= 0 && address != present.Address {
-		return c.configured.Sources[i], nil
+		url := c.configured.Sources[i]
+		if !slices.ContainsFunc(c.configured.Sources, func(u client.URL) bool { return u.User == present.User && u.Password() == present.Password() }) {
+			url = url.WithPassword(present.Password())
+			url.User = present.User
+		}
+		return url, nil
 	}
 	present.Address = address
 	return present, nil

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -26,7 +28,7 @@ func applyOptions(url client.URL, continueAt *binlog.Position, options map[strin
 		if field := fields[name]; field != nil {
 			*field = value
 		} else if !slices.Contains(needlessOptions, name) && (name != "DELAY" || value != "0") {
-			return url, fmt.Errorf("binlogd takes only the options %s", strings.Join(slices.Concat(slices.Sorted(maps.Keys(fields)), needlessOptions), ", "))
+			return url, fmt.Errorf("binlogd takes only SOURCE_ or MASTER_ followed by %s", strings.Join(slices.Concat(slices.Sorted(maps.Keys(fields)), needlessOptions), ", "))
 		}
 	}
 	if _, given := options["LOG_POS"]; given && file == "" {
@@ -41,9 +43,28 @@ func applyOptions(url client.URL, continueAt *binlog.Position, options map[strin
 			return url, errors.New("SOURCE_LOG_FILE and SOURCE_LOG_POS are not a binlog position")
 		}
 	}
+	if switches := []string{"", "0", "1"}; !slices.Contains(switches, ssl) || !slices.Contains(switches, verify) {
+		return url, errors.New("SOURCE_SSL and SOURCE_SSL_VERIFY_SERVER_CERT are 0 or 1")
+	}
 	setTLS(&url, ssl, verify, options["SSL_CA"] != "")
+	for _, path := range []*string{&url.CA, &url.Cert, &url.Key} {
+		if err := pinPath(path); err != nil {
+			return url, errors.New("SOURCE_SSL_CA, SOURCE_SSL_CERT or SOURCE_SSL_KEY names no file on binlogd's host")
+		}
+	}
 	checked, err := client.ParseURL(url.String())
 	return checked.WithPassword(password), err
+}
+
+// pinPath makes the path of an existing file absolute, since the next start may be from another directory.
+func pinPath(path *string) (err error) {
+	if *path == "" {
+		return nil
+	}
+	if *path, err = filepath.Abs(*path); err == nil {
+		_, err = os.Stat(*path)
+	}
+	return err
 }
 
 // setTLS verifies less than before only where the statement says so.

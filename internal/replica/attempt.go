@@ -42,6 +42,8 @@ type attempt struct {
 	checked server
 	// staleGap is a Config.AcceptGap that was given for another server, and is not in force.
 	staleGap string
+	// staleJoin is whether that is so of Config.ContinueAt.
+	staleJoin bool
 	// joinedAt is set once Config.ContinueAt has been accepted.
 	joinedAt binlog.Position
 	// cutAlike is whether the server is a binlogd that has cut its files where the archive ends.
@@ -73,7 +75,7 @@ func (a *attempt) run() *Fault {
 	if cause.Kind == Corrupt && a.hasOtherFiles() {
 		return faultf(Corrupt, rebuildHint, "%s", cause.Message)
 	}
-	return a.explainStaleGap(cause)
+	return a.explainStale(cause)
 }
 
 // hasOtherFiles reports whether the names of the archive's files mean nothing on the

@@ -62,16 +62,21 @@ type examination struct {
 	findings []Finding
 }
 
-// examine finds nothing wrong with a binlogd, whose own status has the findings about its source.
+// examine checks only the encryption of a binlogd, whose own status has the findings about its source.
 func examine(conn *client.Conn, s server, config Config, encrypted bool) ([]Finding, error) {
+	e := &examination{server: s, config: config, version: binlog.ParseServerVersion(s.Version)}
+	if s.encrypts && !encrypted {
+		e.add(!config.AllowPlaintext, "encryption", "it encrypts its binlogs, and binlogd has no key", "encryption at rest, and fetching without --allow-plaintext",
+			"run binlogd keygen -o FILE, and add --encryption-key-file FILE")
+	}
 	if s.isBinlogd() {
-		return nil, nil
+		return e.findings, nil
 	}
 	result, err := conn.Query(doctorQuery)
 	if err != nil {
 		return nil, err
 	}
-	e := &examination{server: s, config: config, version: binlog.ParseServerVersion(s.Version), values: byName(result)}
+	e.values = byName(result)
 	if err := cmp.Or(e.checkGrants(conn), e.checkClock(conn)); err != nil {
 		return nil, err
 	}
@@ -80,10 +85,6 @@ func examine(conn *client.Conn, s server, config Config, encrypted bool) ([]Find
 	e.checkRows()
 	e.checkRetention()
 	e.checkSemiSync()
-	if s.encrypts && !encrypted {
-		e.add(!config.AllowPlaintext, "encryption", "it encrypts its binlogs, and binlogd has no key", "encryption at rest, and fetching without --allow-plaintext",
-			"run binlogd keygen -o FILE, and add --encryption-key-file FILE")
-	}
 	slices.SortStableFunc(e.findings, func(a, b Finding) int { return cmp.Compare(rank(a), rank(b)) })
 	return e.findings, nil
 }
@@ -225,16 +226,22 @@ func (e *examination) checkSemiSync() {
 		side = "source"
 	}
 	prefix := "rpl_semi_sync_" + side
+	waitFirst := ""
+	if e.values[prefix+"_wait_point"] == "AFTER_COMMIT" {
+		waitFirst = prefix + "_wait_point=AFTER_SYNC"
+	}
 	switch {
 	case e.cluster != "" || e.ReadOnly && e.hasSemiSync:
 	case !e.hasSemiSync:
 		e.add(e.config.SemiSync, "semi_sync", "the semi-sync plugin is not installed", loses,
 			fmt.Sprintf("INSTALL PLUGIN %s SONAME 'semisync_%s.so'; %s", prefix, side, e.set(prefix+"_enabled=ON")))
+	case !e.waitsForAcks && waitFirst != "":
+		e.add(e.config.SemiSync, "semi_sync", "semi-sync is off", loses, "SET GLOBAL "+waitFirst+"; "+e.set(prefix+"_enabled=ON"))
 	case !e.waitsForAcks:
 		e.add(e.config.SemiSync, "semi_sync", "semi-sync is off", loses, e.set(prefix+"_enabled=ON"))
 	case !e.config.SemiSync:
 		e.add(false, "semi_sync", "it waits for acknowledgments, and binlogd sends none", loses, "add --semi-sync to binlogd serve")
-	case e.values[prefix+"_wait_point"] == "AFTER_COMMIT":
-		e.add(false, "semi_sync", "other clients see a commit before it is acknowledged", "having every commit that a client has seen", e.set(prefix+"_wait_point=AFTER_SYNC"))
+	case waitFirst != "":
+		e.add(false, "semi_sync", "other clients see a commit before it is acknowledged", "having every commit that a client has seen", e.set(waitFirst))
 	}
 }

@@ -50,6 +50,8 @@ type joinCheck struct {
 	boundary, follows bool
 	// match is the end of the last transaction that does, and older the start of one after at that is older than last.
 	match, older binlog.Position
+	// lags is whether the last transaction before at that comes from the same server as last is older than that.
+	lags bool
 }
 
 func (a *attempt) checkJoin(at binlog.Position) error {
@@ -74,6 +76,9 @@ func (a *attempt) checkJoin(at binlog.Position) error {
 	case c.match.File != "" && !c.follows:
 		return faultf(BadStart, "continue at "+c.match.String(), "the archive's last transaction ends at %s on %s, so continuing at %s would lose or repeat transactions",
 			c.match, a.server.Address, at)
+	case c.lags && c.match.File == "":
+		return faultf(Ahead, "unless it has taken writes, let it catch up from this binlogd first; otherwise keep this directory, and fetch into a new one",
+			"at %s, %s had not applied the archive's last transaction, so its history contradicts the archive's", at, a.server.Address)
 	case c.older.File != "":
 		return faultf(BadStart, hint, "the transaction at %s on %s is older than the archive's last, and from the same server, so it would be repeated", c.older, a.server.Address)
 	}
@@ -134,6 +139,8 @@ func (c *joinCheck) end(t binlogstore.Fingerprint, at binlog.Position) {
 		c.match = at
 	}
 	if at.Offset <= c.at.Offset {
-		c.follows = t == c.last
+		if c.follows = t == c.last; t.ServerID == c.last.ServerID {
+			c.lags = t.Committed < c.last.Committed
+		}
 	}
 }

@@ -32,6 +32,11 @@ func (a *attempt) forgetScopes() {
 	}
 }
 
+// RenewContinueAt says that Config.ContinueAt has been given anew, and so holds for the next server even if it is unchanged.
+func (f *Follower) RenewContinueAt() {
+	_ = os.Remove(filepath.Join(f.archive.StateDir(), joinScopeName)) // one that stays only makes binlogd refuse more
+}
+
 // isStale reports whether a value was given for another server.
 func (a *attempt) isStale(name, value string) (bool, error) {
 	if value == "" {
@@ -59,14 +64,15 @@ func (a *attempt) applyScopes() error {
 	}
 	staleJoin, errJoin := a.isStale(joinScopeName, a.config.ContinueAt.String())
 	if staleJoin {
-		a.config.ContinueAt = binlog.Position{}
+		a.staleJoin, a.config.ContinueAt = true, binlog.Position{}
 	}
 	return cmp.Or(errGap, errJoin)
 }
 
-// explainStaleGap adds to a hint that asks for the very value that is being ignored.
-func (a *attempt) explainStaleGap(cause *Fault) *Fault {
-	if a.staleGap == "" || !strings.HasSuffix(cause.Hint, "--accept-gap "+a.staleGap) {
+// explainStale adds to a hint that asks for the very value that is being ignored.
+func (a *attempt) explainStale(cause *Fault) *Fault {
+	asksForGap := a.staleGap != "" && strings.HasSuffix(cause.Hint, "--accept-gap "+a.staleGap)
+	if asksForJoin := a.staleJoin && strings.Contains(cause.Hint, "--continue-at"); !asksForGap && !asksForJoin {
 		return cause
 	}
 	return faultf(cause.Kind, cause.Hint+" (the present setting was for an earlier source: run once without it, then set it again)", "%s", cause.Message)

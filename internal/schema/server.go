@@ -172,7 +172,7 @@ func (r *snapshotReader) readMark() (m mark, err error) {
 	}
 	rows, err := r.query(r.conn.Dialect().ShowBinlogStatus(), 2)
 	if refusalOf(err) != nil || err == nil && len(rows) == 0 {
-		r.grant = strings.Replace(r.grant, "REFERENCES", "REFERENCES, REPLICATION CLIENT", 1)
+		r.grant = strings.Replace(r.grant, "REFERENCES ON", "REFERENCES, REPLICATION CLIENT ON", 1)
 		return m, nil //nolint:nilerr // the snapshot has no position
 	} else if err != nil {
 		return m, err

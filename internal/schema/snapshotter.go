@@ -19,7 +19,8 @@ const (
 	firstPause   = time.Second
 	longestPause = 10 * time.Minute
 	longestRetry = 30 * time.Second
-	pollEvery    = 100 * time.Millisecond
+	// pollEvery is how often the need for one is checked, and idleEvery the same while the archive does not change.
+	pollEvery, idleEvery = 100 * time.Millisecond, 2 * time.Second
 	// directoryLag is how long a directory that another program fills is given to reach a snapshot.
 	directoryLag = 3 * time.Second
 )
@@ -36,10 +37,13 @@ type snapshotter struct {
 	// since is the position from which the last snapshot holds, and takenAt its time.
 	since   binlog.Position
 	takenAt time.Time
+	// end is the archive's at the last look, and busyAt when there was last a reason to look often.
+	end    binlog.Position
+	busyAt time.Time
 }
 
 func (s *snapshotter) run(ctx context.Context) {
-	for retry.Sleep(ctx, pollEvery) == nil {
+	for s.wait(ctx) == nil {
 		server, available := s.config.Server()
 		if !available || !s.isNeeded(server) {
 			continue
@@ -56,6 +60,23 @@ func (s *snapshotter) run(ctx context.Context) {
 		}
 		s.report(problem)
 	}
+}
+
+// wait returns at the next look. An idle archive is looked at less often, because a process may have hundreds.
+func (s *snapshotter) wait(ctx context.Context) error {
+	changed := s.archive.Changed()
+	if end := s.archive.State().End; end != s.end {
+		s.end, s.busyAt = end, time.Now()
+	}
+	if time.Since(s.busyAt) > idleEvery+trailEvery {
+		select {
+		case <-changed:
+		case <-time.After(idleEvery):
+		case <-ctx.Done():
+		}
+		return ctx.Err()
+	}
+	return retry.Sleep(ctx, pollEvery)
 }
 
 func (s *snapshotter) isNeeded(server Server) bool {

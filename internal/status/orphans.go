@@ -1,7 +1,11 @@
 package status
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"time"
 
 	"github.com/binlogd/binlogd/protocol/binlog"
@@ -16,23 +20,30 @@ type Orphans struct {
 	GTIDs        gtid.Set        `json:"gtids"`
 	Cut          binlog.Position `json:"cut"`
 	Path         string          `json:"path"`
+	// After is the MariaDB GTID position that they follow.
+	After gtid.Set `json:"after,omitzero"`
+
+	described string
 }
 
 func (m *Monitor) describeOrphans() []Orphans {
 	all := []Orphans{}
 	for _, o := range m.archive.Orphans() {
-		all = append(all, Orphans{o.Time, o.LackedBy, o.Transactions, o.GTIDs, o.Cut, m.archive.OrphansPath(o)})
+		all = append(all, Orphans{o.Time, o.LackedBy, o.Transactions, o.GTIDs, o.Cut, m.archive.OrphansPath(o), o.After(), o.Describe()})
 	}
 	return all
 }
 
 func (o Orphans) describe() string {
 	return fmt.Sprintf("%s that %s never got (%.300s) left the archive at %s, from %s on; binlogd events %s shows them",
-		count(int(o.Transactions), "transaction"), o.LackedBy, o.GTIDs.Describe(), timestamp(o.Time), o.Cut, o.Path)
+		count(int(o.Transactions), "transaction"), o.LackedBy, cmp.Or(o.described, o.GTIDs.Describe()), timestamp(o.Time), o.Cut, o.Path)
 }
 
 func (a Archive) orphansWarning(now time.Time) string {
 	if n := len(a.Orphans); n > 0 && now.Sub(a.Orphans[n-1].Time) < lossWarningPeriod {
+		if _, err := os.Stat(a.Orphans[n-1].Path); a.hasDisk() && errors.Is(err, fs.ErrNotExist) {
+			return "" // the operator has dealt with them
+		}
 		return a.Orphans[n-1].describe()
 	}
 	return ""

@@ -20,6 +20,8 @@ type filePair struct {
 	p, n       *logfile.View
 	// missing are the GTIDs that next's Previous_gtids event adds to the history at the end of prev.
 	missing gtid.Set
+	// exact is whether it lists just that history.
+	exact bool
 }
 
 // newFilePair calls omitted, which returns what the Previous_gtids event of prev
@@ -27,7 +29,9 @@ type filePair struct {
 func (c *Checker) newFilePair(prev, next *logfile.File, p, n *logfile.View, omitted func() gtid.Set) filePair {
 	pair := filePair{checker: c, prev: prev, next: next, p: p, n: n}
 	if p.Usable() && pair.indexed() {
-		pair.missing = n.Previous.Subtract(p.After())
+		if pair.exact = next.Continues(p, n); !pair.exact {
+			pair.missing = n.Previous.Subtract(p.After())
+		}
 	}
 	if !pair.missing.IsEmpty() {
 		pair.missing = pair.missing.Subtract(omitted())
@@ -91,7 +95,7 @@ func (j filePair) describeGap() (what, hint string) {
 		return "", "" // the damage is the problem
 	case !p.Closed && (!j.missing.IsEmpty() || cutCopy):
 		return fmt.Sprintf("the first is cut short at %d", p.End), "copy it again from the source or a backup"
-	case !LostHistory(p, n).IsEmpty():
+	case !j.exact && !LostHistory(p, n).IsEmpty():
 		return fmt.Sprintf("the second belongs to another history, which lacks %.200s", LostHistory(p, n)), separateHistories
 	case j.checker.WasRenumbered(next, n):
 		return fmt.Sprintf("the second had another number, since it ends with a Rotate to %q", n.Next), restoreNames

@@ -42,6 +42,8 @@ type File struct {
 	readBackAt atomic.Int64
 	// probed is how the background check last found the file while it was active.
 	probed localdir.File
+	// continued has the two summaries for which Continues last held.
+	continued atomic.Pointer[[2]weak.Pointer[index.Summary]]
 
 	mu      sync.Mutex
 	indexer *indexer
@@ -49,6 +51,19 @@ type File struct {
 	blocks weak.Pointer[index.Index]
 	// kept is the stamp of the stored index.
 	kept index.Stamp
+}
+
+// Continues reports whether v, a view of f, begins with exactly the history with which before ends. It remembers
+// that, because every status and every background check asks it of all files, and a GTID set can be large.
+func (f *File) Continues(before, v *View) bool {
+	if known := f.continued.Load(); known != nil && known[0].Value() == before.Summary && known[1].Value() == v.Summary {
+		return true
+	}
+	if !v.Previous.Equal(before.After()) {
+		return false
+	}
+	f.continued.Store(&[2]weak.Pointer[index.Summary]{weak.Make(before.Summary), weak.Make(v.Summary)})
+	return true
 }
 
 // until indexes the file, step bytes at a time, until enough is known or there

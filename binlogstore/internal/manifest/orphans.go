@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -32,6 +33,17 @@ type Orphans struct {
 // Covers reports whether a position came after the first orphan's start, and so is gone.
 func (o Orphans) Covers(at binlog.Position) bool {
 	return binlog.SameSeries(at.File, o.Cut.File) && at.Compare(o.Cut) > 0 && binlog.CompareFileNames(at.File, o.NextFile) < 0
+}
+
+// After returns the MariaDB GTID position that the orphans follow. It is empty for MySQL.
+func (o Orphans) After() gtid.Set { return gtid.SetOf(o.Kept.DomainEnds()...) }
+
+// Describe names all their GTIDs, of which a MariaDB set has only the last.
+func (o Orphans) Describe() string {
+	if o.Kept.IsEmpty() {
+		return o.GTIDs.Describe()
+	}
+	return fmt.Sprintf("those after %s up to %s", o.After(), o.GTIDs)
 }
 
 // In reports whether a reader's GTIDs include an orphan. executed is the archive's history.

@@ -125,12 +125,17 @@ func LoadFleet(commandLine *pflag.FlagSet) (fleet Fleet, err error) {
 func checkDistinct(archives []Config) error {
 	owners := map[[2]string]string{}
 	for _, a := range archives {
-		used := [][2]string{{"bucket", a.Archive.Bucket}, {"state-dir", canonicalPath(a.Archive.StateDir)}}
+		used := [][2]string{{"bucket", a.Archive.Bucket}}
 		if a.Archive.StateDir == "" || a.Writes() {
 			used = append(used, [2]string{"dir", canonicalPath(a.Dir) + " " + a.Archive.BaseName})
 		}
+		if a.Archive.StateDir == "" && a.Writes() {
+			used = append(used, [2]string{"state-dir", filepath.Join(canonicalPath(a.Dir), ".binlogd")})
+		} else {
+			used = append(used, [2]string{"state-dir", canonicalPath(a.Archive.StateDir)})
+		}
 		if !strings.HasSuffix(a.Server.Listen, ":0") {
-			used = append(used, [2]string{"listen", a.Server.Listen})
+			used = append(used, [2]string{"listen", strings.Replace(a.Server.Listen, "localhost:", "127.0.0.1:", 1)})
 		}
 		for _, use := range used {
 			if other, taken := owners[use]; taken && use[1] != "" {
@@ -150,6 +155,9 @@ func canonicalPath(path string) string {
 	if err != nil {
 		return path
 	}
+	if target, err := filepath.EvalSymlinks(absolute); err == nil {
+		return target
+	}
 	return absolute
 }
 
@@ -168,8 +176,11 @@ func ApplyConfig(commandLine *pflag.FlagSet, dir string) (string, error) {
 	file, err := readFileOf(commandLine, true)
 	if err == nil && file.archives != nil {
 		var a fileArchive
-		a, err = file.named(dir)
-		file, dir = file.of(a), a.dir
+		owner := binlogstore.ArchiveOfOrphans(dir)
+		a, err = file.named(owner)
+		if file = file.of(a); owner == dir {
+			dir = a.dir
+		}
 	}
 	for _, key := range []string{"encryption-key-file", "keyring", "state-dir", "base-name"} {
 		if s, found := file.settings[key]; found && err == nil && commandLine.Lookup(key) != nil && !commandLine.Changed(key) && file.decides(commandLine, key) {
