@@ -80,7 +80,8 @@ tests:
 func TestAlertsAndDashboardUseMetricsThatExist(t *testing.T) {
 	harness.Parallel(t)
 	primary := borrowWithTable(t, harness.MariaDB)
-	relay := harness.Relay(t, primary.Endpoint, "--bucket", harness.NewBucket(t).URL)
+	own := issue(t, "binlogd", issue(t, "authority", nil))
+	relay := harness.Relay(t, primary.Endpoint, "--bucket", harness.NewBucket(t).URL, "--tls-cert", own.certFile, "--tls-key", own.keyFile)
 	relay.WaitEnd(t, primary.End(t))
 	awaitStatus(t, relay, func(s statusJSON) bool { return s.Verdict == "healthy" })
 	for _, name := range []string{"alerts.yaml", "dashboard.json"} {

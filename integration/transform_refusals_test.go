@@ -86,7 +86,12 @@ func TestWhatCannotBeTransformedStopsTheStream(t *testing.T) {
 				f := newStagingFixture(t, origin, shopRules, slices.Concat(createShop, newCustomer(1))...)
 				accepted := origin.End(t)
 				origin.Exec(t, test.statements...)
-				f.WaitEnd(t, origin.End(t))
+				harness.Eventually(t, func() error { // the end of that session may yet log a DROP TEMPORARY TABLE
+					if got, want := f.End(t), origin.End(t); got != want {
+						return fmt.Errorf("the archive ends at %s, want %s", got, want)
+					}
+					return nil
+				})
 				events, err := f.link.Dump(t, harness.DumpRequest{From: firstPosition}).All()
 				refusal, ok := errors.AsType[*harness.ServerError](err)
 				if !ok || refusal.Code != 1236 || uint64(events[len(events)-1].EndPosition()) < accepted.Offset {

@@ -15,8 +15,8 @@ import (
 	"github.com/binlogd/binlogd/protocol/binlog"
 )
 
-// repairInterval is how often the archive is asked for closed files to fetch again.
-const repairInterval = time.Second
+// repairInterval is how often the archive is asked for closed files to fetch again. It looks for them no more often.
+const repairInterval = 2 * time.Second
 
 // rewind is the Writer's Rewind, with the newest file fetched again if it is damaged
 // and the source has it. The error is a *Cause if that is worth another try.

@@ -49,7 +49,7 @@ func (v *View) Damaged() bool {
 
 // LacksGTIDs reports whether the next file's head would be the same however much of this file were lost.
 func (v *View) LacksGTIDs() bool {
-	return v.Transactions > 0 && v.LastGTID.IsZero() || v.After().IsEmpty()
+	return v.Transactions > 0 && v.LastGTID.IsZero() || v.Previous.IsEmpty() && v.GTIDs.IsEmpty()
 }
 
 // RotatedInto reports whether the Rotate that ends v can be the one that began n.

@@ -58,9 +58,9 @@ type fetch struct {
 // NewMemory returns a Memory of capacity bytes, or for 0 of 256 MiB.
 func NewMemory(capacity int64) *Memory { return &Memory{capacity: cmp.Or(capacity, 256<<20)} }
 
-// NewCache returns a Cache, which must be closed.
+// NewCache returns a Cache, which must be closed. Without memory to share, it gets its own.
 func NewCache(store Store, memory *Memory) *Cache {
-	c := &Cache{Memory: memory, store: store, turns: make(chan struct{}, maxFetches), ranges: map[Range]*list.Element{}}
+	c := &Cache{Memory: cmp.Or(memory, NewMemory(0)), store: store, turns: make(chan struct{}, maxFetches), ranges: map[Range]*list.Element{}}
 	c.ctx, c.stop = context.WithCancel(context.Background())
 	return c
 }

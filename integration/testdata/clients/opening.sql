@@ -115,7 +115,7 @@ set names 'binary'
 # gh-ost and orchestrator
 select @@global.version, @@global.port
 = select /* gh-ost */@@global.log_bin, @@global.binlog_format
-= show variables like 'maxscale%'
+show variables like 'maxscale%'
 show global status like 'Uptime'
 select @@global.hostname, ifnull(@@global.report_host, ''), @@global.server_id, @@global.version, @@global.version_comment, @@global.read_only, @@global.binlog_format, @@global.log_bin, @@global.log_slave_updates
 select @@global.gtid_mode, @@global.server_uuid, @@global.gtid_executed, @@global.gtid_purged, @@global.master_info_repository = 'TABLE', @@global.binlog_row_image
