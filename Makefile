@@ -50,6 +50,9 @@ soak: servers
 power-cut: servers
 	unshare --mount go test -count=1 -timeout 0 -v -run '^TestPowerCut' $(TESTFLAGS) ./integration -power-cuts $(CUTS)
 
+# The linter's cache records findings under their checkout's path, and looks there for the comments
+# that excuse them. A cache shared with a checkout that has since been deleted reports them all.
+lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 lint:
 	@unformatted=$$(gofmt -l .) && [ -z "$$unformatted" ] || { echo "gofmt would change: $$unformatted"; exit 1; }
 	go vet ./...
