@@ -103,12 +103,6 @@ func (c *Cursor) nextPiece() bool {
 }
 
 func (c *Cursor) nextBlock(ctx context.Context) (*Span, error) {
-	if c.between && !c.fromDisk {
-		if c.data = c.view.Tail.Slice(c.offset, c.view.End); c.data != nil {
-			c.span.Kind, c.span.End, c.span.Loose = SpanRun, c.view.End, true
-			return c.yield(), nil
-		}
-	}
 	if c.block++; c.block >= c.index.Len() || c.index.Block(c.block).Offset != c.offset {
 		c.block = c.index.Find(c.offset)
 	}
@@ -118,6 +112,9 @@ func (c *Cursor) nextBlock(ctx context.Context) (*Span, error) {
 	}
 	c.span.describe(b, c.offset)
 	c.span.block, c.span.index = b, c.index
+	if !c.fromDisk && (c.between || b.Has(index.Continued|index.Unfinished)) {
+		c.data = c.view.Tail.Slice(c.offset, b.End)
+	}
 	return c.yield(), nil
 }
 
@@ -264,6 +261,18 @@ func (c *Cursor) enter(ctx context.Context, f *logfile.File, offset int64, unlog
 		return f.HeadlessProblem(v)
 	}
 	return nil
+}
+
+// Release gives back what the cursor has read ahead, before a long wait. It has no effect while a
+// run is being split. The span that Next last returned must not be sent or split afterwards.
+func (c *Cursor) Release() {
+	if len(c.splitter.data) > 0 {
+		return
+	}
+	c.reader.Release()
+	view := *c.view
+	view.Tail = logfile.Tail{}
+	c.view, c.data, c.splitter = &view, nil, splitter{}
 }
 
 // Close releases the cursor's file and memory.

@@ -39,8 +39,8 @@ type Span struct {
 	// Head is set for a SpanHead.
 	Head *Head
 
-	// Of a SpanRun: Listed is whether GTIDs accounts for every transaction in it,
-	// and Loose whether it may hold events that are in no transaction.
+	// Of a SpanRun: GTIDs are those of its block, which may begin before it. Listed is whether they are
+	// exactly its transactions, and Loose whether it may hold events that are in no transaction.
 	Listed, Loose bool
 	GTIDs         gtid.Set
 
@@ -61,8 +61,7 @@ type Span struct {
 	index *index.Index
 }
 
-// CommitTimes bounds the commit times of the span's transactions. Both are zero
-// if it has none, and for a run at the live end until that is split.
+// CommitTimes bounds the commit times of the span's transactions. Both are zero if it has none.
 func (s *Span) CommitTimes() (earliest, latest time.Time) {
 	return logfile.TimeOf(s.times.Earliest), logfile.TimeOf(s.times.Latest)
 }
@@ -164,6 +163,9 @@ func (p *splitter) next(s *Span) (offset int64, data []byte) {
 // MayHoldStatements reports whether the span may change tables that Tables does
 // not list: by statements, in compressed payloads, or because it is not indexed.
 func (s *Span) MayHoldStatements() bool { return s.block == nil || s.block.Has(index.Statements) }
+
+// MayBeAnonymous reports whether the span may hold a transaction that has no GTID.
+func (s *Span) MayBeAnonymous() bool { return s.block == nil || s.block.Has(index.Anonymous) }
 
 // IsAnonymous reports whether the span is a run of the index that has transactions, none of them with a GTID.
 func (s *Span) IsAnonymous() bool {

@@ -77,7 +77,7 @@ func (s *session) newSender(request protocol.Dump) (*dump.Sender, error) {
 	}
 	return dump.NewSender(
 		dump.Source{
-			Archive: s.server.archive, Schema: s.server.schema, ServerID: me.id, GTIDMode: me.gtidMode,
+			Archive: s.server.archive, Wake: &s.server.wake, Schema: s.server.schema, ServerID: me.id, GTIDMode: me.gtidMode,
 			AllowSameServerID: s.server.allowSameServerID,
 		},
 		dump.Request{

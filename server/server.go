@@ -18,6 +18,7 @@ import (
 	"github.com/binlogd/binlogd/internal/schema"
 	"github.com/binlogd/binlogd/internal/status"
 	"github.com/binlogd/binlogd/server/internal/auth"
+	"github.com/binlogd/binlogd/server/internal/dump"
 	"github.com/binlogd/binlogd/server/internal/query"
 )
 
@@ -35,6 +36,7 @@ type Server struct {
 	socket      net.Listener
 	throttle    *auth.Throttle
 	clients     *registry
+	wake        dump.WakeQueue
 	traffic     traffic
 	policies    policies
 	reloading   sync.Mutex

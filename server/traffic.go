@@ -3,11 +3,13 @@ package server
 import (
 	"cmp"
 	"io"
+	"net"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/binlogd/binlogd/internal/mysql/wire"
 	"github.com/binlogd/binlogd/internal/status"
 	"github.com/binlogd/binlogd/server/internal/dump"
 )
@@ -71,6 +73,15 @@ func (m *trafficMeter) Write(data []byte) (int, error) {
 	m.writingSince.Store(0)
 	m.account.sent.Add(int64(n))
 	return n, err
+}
+
+func (m *trafficMeter) WriteBuffers(data net.Buffers) error {
+	for _, slice := range data {
+		m.account.sent.Add(int64(len(slice)))
+	}
+	m.writingSince.Store(int64(time.Since(m.created)))
+	defer m.writingSince.Store(0)
+	return wire.WriteBuffers(m.out, data)
 }
 
 func (m *trafficMeter) blocked() time.Duration {

@@ -29,8 +29,8 @@ type fanOut struct {
 
 // A liveCase is one way to attach the readers, with what its rounds have shown beside the delay.
 type liveCase struct {
-	stall        bool
-	rates, peaks []float64
+	stall, byGTID bool
+	rates, peaks  []float64
 }
 
 func manyLiveReaders(b *testing.B) []figure {
@@ -39,14 +39,18 @@ func manyLiveReaders(b *testing.B) []figure {
 	createTicks(b, f.primary)
 	createSink(b, f.primary)
 	relayed, direct, relayedStall, directStall := &liveCase{}, &liveCase{}, &liveCase{stall: true}, &liveCase{stall: true}
-	delays := interleave(b, 3, f.relayed(relayed), f.direct(direct), f.relayed(relayedStall), f.direct(directStall))
+	relayedGTID := &liveCase{byGTID: true}
+	delays := interleave(b, 3, f.relayed(relayed), f.direct(direct), f.relayed(relayedStall), f.direct(directStall),
+		f.relayed(relayedGTID), f.direct(&liveCase{byGTID: true}))
 	const delay, memory, stalled = "500 live readers, commit to arrival, p99", "500 live readers, peak memory", ", with a stalled one"
 	return []figure{
-		{name: delay, unit: milliseconds, binlogd: delays[0], rival: "mysqld", theirs: delays[1], target: times(1), goals: []bound{times(2)}},
-		{name: delay + stalled, unit: milliseconds, binlogd: delays[2], rival: "mysqld", theirs: delays[3], target: times(1), goals: []bound{times(2)}},
+		{name: delay, unit: milliseconds, binlogd: delays[0], rival: "mysqld", theirs: delays[1], target: times(2)},
+		{name: delay + ", by GTID", unit: milliseconds, binlogd: delays[4], rival: "mysqld", theirs: delays[5], target: times(2)},
+		{name: delay + stalled, unit: milliseconds, binlogd: delays[2], rival: "mysqld", theirs: delays[3], target: times(2)},
 		{name: delay + stalled, unit: milliseconds, binlogd: delays[2], rival: "binlogd with none", theirs: delays[0]},
-		{name: memory, unit: megabytes, binlogd: median(relayed.peaks), target: reaches(100), goals: []bound{reaches(50)}},
-		{name: memory + stalled, unit: megabytes, binlogd: median(relayedStall.peaks), target: reaches(100), goals: []bound{reaches(50)}},
+		{name: memory, unit: megabytes, binlogd: median(relayed.peaks), target: reaches(50)},
+		{name: memory + ", by GTID", unit: megabytes, binlogd: median(relayedGTID.peaks), target: reaches(50)},
+		{name: memory + stalled, unit: megabytes, binlogd: median(relayedStall.peaks)},
 		// On a machine that cannot keep the pace, the delays above are those of a lighter load.
 		{
 			name: "500 live readers, pace that the primary kept, of 200", unit: commitsPerSecond,
@@ -98,13 +102,18 @@ func (f fanOut) delay(c *liveCase, server harness.Endpoint, catchUp func()) floa
 		catchUp()
 		defer f.wake(stalled)
 	}
-	start, next := f.primary.End(f), historyOf(f.B, f.primary).last+1
+	start, history := f.primary.End(f), historyOf(f.B, f.primary)
+	next := history.last + 1
 	delays := make([][]float64, liveReaders)
 	var group errgroup.Group
 	for i := range liveReaders {
 		reader := logIn(f.B, server)
 		defer reader.close()
-		harness.Check(f, reader.attach(byPosition(start, uint32(1+i))))
+		dump := byPosition(start, uint32(1+i))
+		if c.byGTID {
+			dump = byGTID(f.B, history.before(next)).from(uint32(1 + i))
+		}
+		harness.Check(f, reader.attach(dump))
 		group.Go(func() (err error) {
 			delays[i], err = reader.timeCommits(next, liveRate*liveSeconds)
 			return err

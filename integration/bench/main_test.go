@@ -24,6 +24,7 @@ var benchmarks = []struct {
 	{"gtid", oneReaderByGTID},
 	{"tls", oneReaderOverTLS},
 	{"sixteen", sixteenReaders},
+	{"stalled", stalledReaders},
 	{"policy", replayPolicies},
 	{"transform", transformedStreams},
 	{"seek", seekNearTheEnd},

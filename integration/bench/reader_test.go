@@ -48,6 +48,12 @@ func byGTID(b *testing.B, gtids string) request {
 	return append(command, set.Encode()...)
 }
 
+// from gives a request by GTID a server id, so that its stream waits at the end.
+func (r request) from(serverID uint32) request {
+	le.PutUint32(r[1+2:], serverID)
+	return r
+}
+
 // A reader walks a dump's packet headers. It shares the cores with the server under test, so unlike
 // a [harness.Stream] it allocates nothing, and it logs in apart from asking, so that only a dump is timed.
 type reader struct {

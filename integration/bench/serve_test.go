@@ -1,6 +1,8 @@
 package bench
 
 import (
+	"errors"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -46,7 +48,7 @@ func (r race) throughput(server harness.Endpoint, readers int, dump request, opt
 }
 
 // againstTheLimit completes a figure against mysqld, and adds one against the limit server.
-func (r race) againstTheLimit(f figure, rounds, readers int, dump request) []figure {
+func (r race) againstTheLimit(f figure, share float64, rounds, readers int, dump request) []figure {
 	limit := startLimitServer(r.B, r.mysqld.DataDir)
 	rates := interleave(r.B, rounds,
 		r.throughput(r.binlogd.Endpoint, readers, dump),
@@ -55,23 +57,76 @@ func (r race) againstTheLimit(f figure, rounds, readers int, dump request) []fig
 	f.unit, f.binlogd, f.rival, f.theirs = megabytesPerSecond, rates[0], "mysqld", rates[1]
 	return []figure{f, {
 		name: f.name, unit: f.unit, binlogd: f.binlogd, rival: "the socket's limit", theirs: rates[2],
-		goals: []bound{times(0.85)},
+		target: times(share),
 	}}
 }
 
 func oneReaderByPosition(b *testing.B) []figure {
 	f := figure{name: "One reader, by position", target: times(2.5), goals: []bound{times(3)}}
-	return newRace(b).againstTheLimit(f, 21, 1, fromTheStart(0))
+	return newRace(b).againstTheLimit(f, 0.8, 21, 1, fromTheStart(0))
 }
 
 func oneReaderByGTID(b *testing.B) []figure {
 	f := figure{name: "One reader, by GTID", target: times(3), goals: []bound{times(4)}}
-	return newRace(b).againstTheLimit(f, 21, 1, byGTID(b, ""))
+	return newRace(b).againstTheLimit(f, 0.8, 21, 1, byGTID(b, ""))
 }
 
 func sixteenReaders(b *testing.B) []figure {
 	f := figure{name: "Sixteen readers, in all", target: times(1.5), goals: []bound{times(2)}}
-	return newRace(b).againstTheLimit(f, 7, 16, fromTheStart(0))
+	r := newRace(b)
+	figures := r.againstTheLimit(f, 0.85, 7, 16, fromTheStart(0))
+	rates := interleave(b, 7, r.staggered(16), r.throughput(r.binlogd.Endpoint, 16, fromTheStart(0)))
+	return append(figures, figure{name: "Sixteen readers that start at different transactions", unit: megabytesPerSecond, binlogd: rates[0], rival: "at the same one", theirs: rates[1]})
+}
+
+// staggered starts each reader one transaction after the last, so that their packets have different sequence numbers.
+func (r race) staggered(readers int) trial {
+	history := historyOf(r.B, r.mysqld)
+	return func() float64 {
+		var group errgroup.Group
+		var bytes atomic.Int64
+		start := time.Now()
+		for i := range int64(readers) {
+			reader, dump := logIn(r.B, r.binlogd.Endpoint), byGTID(r.B, history.before(2+i))
+			defer reader.close()
+			group.Go(func() error {
+				if err := reader.ask(dump); err != nil {
+					return err
+				}
+				if _, err := reader.skipTo(noEvent); !errors.Is(err, errEndOfDump) {
+					return err
+				}
+				bytes.Add(reader.got.bytes)
+				return nil
+			})
+		}
+		harness.Check(r.B, group.Wait())
+		return rateSince(start, bytes.Load())
+	}
+}
+
+// stalledReaders has readers stop reading all over a backlog.
+func stalledReaders(b *testing.B) []figure {
+	needsLinux(b)
+	mysqld := sysbenchPrimary(b)
+	history := historyOf(b, mysqld)
+	binlogd := harness.Serve(b, mysqld.DataDir)
+	binlogd.Query(b, "SHOW DATABASES") // which waits for the index
+	for i := range int64(liveReaders) {
+		reader := logIn(b, binlogd.Endpoint)
+		defer reader.close()
+		harness.Check(b, reader.attach(byGTID(b, history.before(2+i*history.last*9/10/liveReaders))))
+	}
+	for costOfEach(b, binlogd, 1, func(int) { time.Sleep(time.Second) }) > 20_000 {
+		b.Log("the sockets are still filling")
+	}
+	peak := peakMemory(b, binlogd.PID()) / mb
+	r := race{b, mysqld, binlogd, tallyOf(b, mysqld.DataDir)}
+	rates := interleave(b, 5, r.throughput(binlogd.Endpoint, 1, fromTheStart(0)), r.throughput(mysqld.Endpoint, 1, fromTheStart(0)))
+	return []figure{
+		{name: "500 stalled readers, peak memory", unit: megabytes, binlogd: peak},
+		{name: "One reader beside them", unit: megabytesPerSecond, binlogd: rates[0], rival: "mysqld with none", theirs: rates[1]},
+	}
 }
 
 func oneReaderOverTLS(b *testing.B) []figure {
@@ -81,7 +136,7 @@ func oneReaderOverTLS(b *testing.B) []figure {
 		r.throughput(r.mysqld.Endpoint, 1, fromTheStart(0), overTLS))
 	return []figure{{
 		name: "One reader, over TLS", unit: megabytesPerSecond, binlogd: rates[0], rival: "mysqld", theirs: rates[1],
-		target: times(1.5), goals: []bound{times(2), times(3)},
+		target: times(3),
 	}}
 }
 

@@ -18,13 +18,12 @@ func (s *Signal) Wait() <-chan struct{} {
 	return s.next
 }
 
-// Raise wakes everyone who waits.
+// Raise wakes everyone who waits. Their channel is closed before Wait returns another.
 func (s *Signal) Raise() {
 	s.mu.Lock()
-	waited := s.next
-	s.next = nil
-	s.mu.Unlock()
-	if waited != nil {
-		close(waited)
+	defer s.mu.Unlock()
+	if s.next != nil {
+		close(s.next)
+		s.next = nil
 	}
 }

@@ -93,17 +93,17 @@ func (s *socket) sendBatch() error {
 	return err
 }
 
-// send writes all of b, for as long as the peer keeps accepting some of it.
-func (s *socket) send(b []byte) error {
+// send writes all the slices, for as long as the peer keeps accepting some of their bytes.
+func (s *socket) send(slices ...[]byte) error {
 	timeout := time.Duration(s.writeTimeout.Load())
-	for stalls := 0; len(b) > 0; {
+	for stalls := 0; len(slices) > 1 || len(slices[0]) > 0; {
 		_ = s.SetWriteDeadline(deadline(timeout / stallChecks)) // as in Read
-		n, err := s.Conn.Write(b)
+		n, err := s.writeSome(&slices)
 		if !errors.Is(err, os.ErrDeadlineExceeded) {
 			return err
 		}
 		if n > 0 {
-			b, stalls = b[n:], 0
+			stalls = 0
 			continue
 		}
 		stalls++
@@ -112,6 +112,19 @@ func (s *socket) send(b []byte) error {
 		}
 	}
 	return nil
+}
+
+// writeSome removes what it has written from the slices. After an error at least one is left.
+func (s *socket) writeSome(slices *[][]byte) (int64, error) {
+	if first := &(*slices)[0]; len(*slices) == 1 { // without net.Buffers, which would allocate
+		n, err := s.Conn.Write(*first)
+		*first = (*first)[n:]
+		return int64(n), err
+	}
+	rest := append(net.Buffers(nil), *slices...)
+	n, err := rest.WriteTo(s.Conn)
+	*slices = (*slices)[:max(1, copy(*slices, rest))]
+	return n, err
 }
 
 func deadline(timeout time.Duration) time.Time {

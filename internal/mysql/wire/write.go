@@ -1,6 +1,10 @@
 package wire
 
-import "sync"
+import (
+	"io"
+	"net"
+	"sync"
+)
 
 const (
 	// batchSize is how much output is collected for one system call.
@@ -125,4 +129,30 @@ func (b *buffer) release() {
 		b.bytes = b.bytes[:0]
 		buffers.Put(b)
 	}
+}
+
+// A BuffersWriter can write several slices in one system call.
+type BuffersWriter interface {
+	WriteBuffers(framed net.Buffers) error
+}
+
+// WriteBuffers writes the slices to w in order, and may change the list.
+func WriteBuffers(w io.Writer, framed net.Buffers) error {
+	if w, ok := w.(BuffersWriter); ok {
+		return w.WriteBuffers(framed)
+	}
+	_, err := framed.WriteTo(w)
+	return err
+}
+
+// WriteBuffers is Write for each of the slices.
+func (c *Conn) WriteBuffers(framed net.Buffers) error {
+	if c.codec != nil || c.tls != nil {
+		_, err := framed.WriteTo(c)
+		return err
+	}
+	if err := c.sendPending(); err != nil {
+		return err
+	}
+	return c.socket.send(framed...)
 }

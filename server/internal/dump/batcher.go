@@ -2,21 +2,19 @@ package dump
 
 import (
 	"io"
+	"net"
 	"runtime"
-	"sync"
 	"sync/atomic"
 
+	"github.com/binlogd/binlogd/internal/mysql/wire"
 	"github.com/binlogd/binlogd/protocol/binlog"
 )
 
-// batchSize is how much is collected for one write.
-const batchSize = 256 << 10
-
-var buffers = sync.Pool{New: func() any { return new([batchSize]byte) }}
-
 // A batch is the bytes for one write.
 type batch struct {
-	buffer *[batchSize]byte // nil while idle
+	// blocks come before the buffer's bytes. The batch holds a reference to each and, if there are any, a reservation.
+	blocks []*framedBlock
+	buffer []byte // nil while idle
 	used   int
 	// position is the reader's position once they are written.
 	position binlog.Position
@@ -34,16 +32,16 @@ type batcher struct {
 	err   error        // the first write error
 }
 
-func (b *batcher) space() *[batchSize]byte {
+func (b *batcher) space() []byte {
 	if b.buffer == nil {
-		b.buffer, _ = buffers.Get().(*[batchSize]byte)
+		b.buffer = takeBuffer()
 	}
 	return b.buffer
 }
 
 func (b *batcher) put(data []byte) {
 	for len(data) > 0 {
-		if b.used == batchSize {
+		if b.used == len(b.space()) {
 			b.dispatch()
 		}
 		n := copy(b.space()[b.used:], data)
@@ -55,14 +53,14 @@ func (b *batcher) put(data []byte) {
 // written, or a reader that has stopped reading would appear to be caught up.
 func (b *batcher) markPosition(at binlog.Position) {
 	b.position = at
-	if b.used == 0 {
+	if b.used == 0 && len(b.blocks) == 0 {
 		b.onWritten(at)
 	}
 }
 
 // dispatch writes a full batch, in the background if it can.
 func (b *batcher) dispatch() {
-	if b.async == nil && b.err == nil {
+	if b.async == nil && b.err == nil && len(b.buffer) == batchSize {
 		b.async = startAsyncWriter(b.write)
 	}
 	if b.async == nil {
@@ -79,8 +77,42 @@ func (b *batcher) flush() error {
 	b.waitAsync()
 	if next := b.take(); b.err == nil {
 		b.err = b.write(next)
+	} else {
+		next.discard()
 	}
 	return b.err
+}
+
+// putShared adds a block without copying it, and reports false if there is no reservation for that.
+func (b *batcher) putShared(block *framedBlock) bool {
+	const blocksPerWrite = 4
+	if b.used > 0 || len(b.blocks) == blocksPerWrite {
+		_ = b.flush() // kept in b.err
+	}
+	if len(b.blocks) == 0 && !reserve() {
+		return false
+	}
+	block.refs.Add(1)
+	b.blocks = append(b.blocks, block)
+	return true
+}
+
+// close gives back the memory, and writes nothing new.
+func (b *batcher) close() {
+	b.waitAsync()
+	b.take().discard()
+}
+
+func (b batch) discard() {
+	if b.buffer != nil {
+		releaseBuffer(b.buffer)
+	}
+	for _, block := range b.blocks {
+		block.release()
+	}
+	if len(b.blocks) > 0 {
+		unreserve()
+	}
 }
 
 func (b *batcher) waitAsync() {
@@ -91,24 +123,35 @@ func (b *batcher) waitAsync() {
 
 func (b *batcher) take() batch {
 	next := b.batch
-	b.buffer, b.used = nil, 0
+	b.blocks, b.buffer, b.used = nil, nil, 0
 	return next
 }
 
 func (b *batcher) write(next batch) error {
-	if next.buffer == nil {
+	defer next.discard()
+	size, err := next.writeTo(b.w)
+	if size == 0 {
 		return nil
 	}
-	defer buffers.Put(next.buffer)
-	if next.used == 0 {
-		return nil
-	}
-	_, err := b.w.Write(next.buffer[:next.used])
-	b.sent.Add(int64(next.used))
+	b.sent.Add(int64(size))
 	if err == nil {
 		b.onWritten(next.position)
 	}
 	return err
+}
+
+func (b batch) writeTo(w io.Writer) (size int, err error) {
+	var pieces net.Buffers
+	for _, block := range b.blocks {
+		pieces, size = append(pieces, block.packets), size+len(block.packets)
+	}
+	if size > 0 {
+		err = wire.WriteBuffers(w, pieces)
+	}
+	if b.used > 0 && err == nil {
+		_, err = w.Write(b.buffer[:b.used])
+	}
+	return size + b.used, err
 }
 
 // asyncWriterSlots has one slot per core. More background writers than that would gain nothing,
@@ -121,7 +164,7 @@ var asyncWriterSlots = make(chan struct{}, runtime.GOMAXPROCS(0))
 type asyncWriter struct {
 	queue chan batch
 	done  chan struct{}
-	err   error // w be read once done is closed
+	err   error // may be read once done is closed
 }
 
 // startAsyncWriter returns nil if no slot is free.
@@ -151,6 +194,7 @@ func (w *asyncWriter) enqueue(next batch) error {
 	case w.queue <- next:
 		return nil
 	case <-w.done:
+		next.discard()
 		return w.err
 	}
 }
@@ -159,5 +203,8 @@ func (w *asyncWriter) enqueue(next batch) error {
 func (w *asyncWriter) wait() error {
 	close(w.queue)
 	<-w.done
+	for unwritten := range w.queue {
+		unwritten.discard()
+	}
 	return w.err
 }

@@ -88,7 +88,7 @@ func (f *framer) frameSmall(data []byte) []byte {
 		e := binlog.Event(data[at : at+binlog.HeaderSize])
 		size := uint(e.Size())
 		end, next := at+size, used+lead+size
-		if size < binlog.HeaderSize || end > uint(len(data)) || next > batchSize || f.filter.matches(e) {
+		if size < binlog.HeaderSize || end > uint(len(data)) || next > uint(len(buffer)) || f.filter.matches(e) {
 			break
 		}
 		f.sequence++

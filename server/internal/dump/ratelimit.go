@@ -3,8 +3,10 @@ package dump
 import (
 	"context"
 	"io"
+	"net"
 	"sync/atomic"
 
+	"github.com/binlogd/binlogd/internal/mysql/wire"
 	"golang.org/x/time/rate"
 )
 
@@ -67,6 +69,14 @@ func (w *limitedWriter) Write(data []byte) (written int, err error) {
 		written += n
 	}
 	return written, err
+}
+
+func (w *limitedWriter) WriteBuffers(data net.Buffers) error {
+	if w.limits[0].Rate() == 0 && w.limits[1].Rate() == 0 {
+		return wire.WriteBuffers(w.out, data)
+	}
+	_, err := data.WriteTo(w)
+	return err
 }
 
 // waitForChunk returns how many of the wanted bytes may now be written.

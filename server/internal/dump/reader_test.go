@@ -44,7 +44,7 @@ func serve(t *testing.T, dir string, follow bool) dump.Source {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = archive.Close() })
-	return dump.Source{Archive: archive, Schema: schema.NewTracker(archive, schema.TrackerConfig{}), ServerID: senderID}
+	return dump.Source{Archive: archive, Wake: new(dump.WakeQueue), Schema: schema.NewTracker(archive, schema.TrackerConfig{}), ServerID: senderID}
 }
 
 // A request is a dump with the session's variables, as NAME=VALUE.

@@ -16,6 +16,8 @@ import (
 // A Source is the primary that a dump comes from.
 type Source struct {
 	Archive *binlogstore.Archive
+	// Wake is shared by all readers of Archive.
+	Wake *WakeQueue
 	// Schema is needed for transforms and skips.
 	Schema   *schema.Tracker
 	ServerID uint32

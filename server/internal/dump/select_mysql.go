@@ -115,17 +115,19 @@ func (g *byGTIDSet) choose(span *binlogstore.Span) (choice, error) {
 
 func (g *byGTIDSet) chooseRun(run *binlogstore.Span) choice {
 	switch {
-	case !run.Listed || run.Loose || run.GTIDs.Flavor() != gtid.MySQL:
+	case run.GTIDs.Flavor() != gtid.MySQL || run.MayBeAnonymous():
+		return split
+	case !g.has.Overlaps(run.GTIDs) && (!g.skipped || !run.Loose): // a Stop event after a skip is skipped too
+		return send
+	case !run.Listed || run.Loose:
 		return split
 	case g.has.Covers(run.GTIDs):
 		if g.s.lastPolicy.IsEmpty() { // a stop must see every run
 			g.s.cursor.Skip(g.has)
 		}
 		return skip
-	case g.has.Overlaps(run.GTIDs):
-		return split
 	default:
-		return send
+		return split
 	}
 }
 

@@ -51,6 +51,9 @@ type Sender struct {
 	windowEnd, nextWindow binlog.Position
 
 	cursor *binlogstore.Cursor
+	// region is where in a backlog the reader is, and waiter its place among those at the end.
+	region region
+	waiter waiter
 	// head describes the current file.
 	head *binlogstore.Head
 	// format is what the reader parses the next event with. at is the reader's position, once
@@ -159,7 +162,8 @@ func (s *Sender) publish(at binlog.Position) {
 // sent that.
 func (s *Sender) Run(ctx context.Context, w io.Writer) error {
 	s.out.w, s.out.onWritten = w, s.publish
-	defer s.out.waitAsync() // after a panic too
+	defer s.out.close() // after a panic too
+	defer sharedBlocks.leave(&s.region)
 	err := s.stream(ctx)
 	if s.out.err != nil {
 		return s.out.flush()

@@ -145,7 +145,7 @@ func (s *Sender) step(ctx context.Context) error {
 func (s *Sender) send(ctx context.Context, span *binlogstore.Span) error {
 	s.selector.reportSkips()
 	s.noteSending(span)
-	if err := s.cursor.Send(ctx, s.destination(span)); err != nil {
+	if err := s.sendStored(ctx, span); err != nil {
 		return err
 	}
 	return s.flushFirst(span)
@@ -222,7 +222,7 @@ func (s *Sender) choose(span *binlogstore.Span) (c choice, err error) {
 func (s *Sender) advance(span *binlogstore.Span, c choice) error {
 	s.moveTo(span.EndPosition())
 	if span.Kind == binlogstore.SpanTransaction && !span.Ends {
-		return nil
+		return s.limitMemory()
 	}
 	if s.selector.advanced(c) {
 		return errDone
@@ -232,7 +232,7 @@ func (s *Sender) advance(span *binlogstore.Span, c choice) error {
 		s.moveTo(binlog.Position{File: span.RotatesTo, Offset: binlog.FirstOffset})
 		s.drifted = false
 	}
-	return s.keepAlive(c)
+	return cmp.Or(s.limitMemory(), s.keepAlive(c))
 }
 
 // keepAlive sends a heartbeat each period while everything is being skipped. In files that are

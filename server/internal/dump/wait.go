@@ -26,29 +26,51 @@ func (s *Sender) sleep(ctx context.Context, policy *replay.Policy, timeout <-cha
 	return s.wait(ctx, policy, timeout, func() (<-chan struct{}, bool) { return nil, false })
 }
 
-// wait sends heartbeats until the timeout fires or poll reports done. poll also returns a
-// channel that signals when to call it again.
+// wait sends heartbeats until the timeout fires or poll reports done. poll also returns the
+// archive's channel for its next change, or nil not to wait for one.
 func (s *Sender) wait(ctx context.Context, policy *replay.Policy, timeout <-chan time.Time,
-	poll func() (again <-chan struct{}, done bool),
+	poll func() (changed <-chan struct{}, done bool),
 ) error {
+	sharedBlocks.leave(&s.region)
 	for {
 		if err := s.out.flush(); err != nil {
 			return err
 		}
-		again, done := poll()
+		changed, done := poll()
 		if done {
 			return nil
 		}
+		if timedOut, err := s.waitOnce(ctx, policy, timeout, changed); timedOut || err != nil {
+			return err
+		}
+	}
+}
+
+// waitOnce returns after a heartbeat, or when it is this reader's turn after changed, which may be nil, is closed.
+func (s *Sender) waitOnce(ctx context.Context, policy *replay.Policy, timeout <-chan time.Time, changed <-chan struct{}) (timedOut bool, _ error) {
+	var isFirst, watched <-chan struct{}
+	if changed != nil {
+		isFirst = s.source.Wake.join(&s.waiter, changed)
+		defer s.source.Wake.leave(&s.waiter)
+	}
+	for {
 		select {
 		case <-ctx.Done():
-			return context.Cause(ctx)
+			return false, context.Cause(ctx)
 		case <-policy.Replaced():
-			return errReloaded
+			return false, errReloaded
 		case <-timeout:
-			return nil
-		case <-again:
+			return true, nil
 		case <-s.nextHeartbeat():
 			s.sendHeartbeat()
+			return false, nil
+		case <-watched:
+			return false, nil
+		case <-isFirst:
+			if isClosed(changed) {
+				return false, nil
+			}
+			watched = changed
 		}
 	}
 }
