@@ -78,6 +78,8 @@ func TestFetchingStopsWhenTheSourceBeginsToEncrypt(t *testing.T) {
 	if found := filesWithMarker(t, r.relay.Dir); found != nil {
 		t.Errorf("the marker is in %v", found)
 	}
+	primary.Exec(t, "SET sql_log_bin = 0", "CREATE USER unlisting IDENTIFIED BY 'p'", "GRANT REPLICATION SLAVE ON *.* TO unlisting")
+	harness.Relay(t, harness.Endpoint{Port: primary.Port, User: "unlisting", Password: "p"}).WaitLog(t, "may have encrypted")
 	r.relay.Args = append(r.relay.Args, harness.NewKey(t))
 	r.relay.Start(t)
 	r.requireRebuilt(t, harness.AutoPosition)

@@ -159,6 +159,7 @@ func TestWithoutGTIDsAnOperatorSaysWhereTheNewSourceContinues(t *testing.T) {
 		lagging.Replicate(t, old.Endpoint, start)
 		lagging.WaitApplied(t, old.End(t))
 		promote(t, lagging)
+		lagging.Exec(t, "FLUSH BINARY LOGS", "FLUSH BINARY LOGS") // Only an earlier file shows that it lagged.
 		old.Exec(t, "SET timestamp = UNIX_TIMESTAMP() + 2", insertRow(2))
 		next.Replicate(t, old.Endpoint, start)
 		next.WaitApplied(t, old.End(t))

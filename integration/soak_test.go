@@ -3,10 +3,8 @@ package integration
 import (
 	"flag"
 	"fmt"
-	"io"
 	"maps"
 	"math/rand/v2"
-	"net/http"
 	"regexp"
 	"slices"
 	"strconv"
@@ -23,53 +21,56 @@ func TestSoak(t *testing.T) {
 		t.Skip("`make soak` runs it")
 	}
 	binlogdOnly(t)
-	harness.TheseVersions(t, oneOfEachFlavour, func(t *testing.T, v harness.Version) {
-		f, random, struck := newFleet(t, v), seeded(t), map[string]int{}
-		// A leak shows only in a process that lives, so binlogd is killed in the first part alone.
-		f.endure(t, random, *soakTime*2/5, slices.Concat(soakFaults, soakKills), struck)
-		usages := f.endure(t, random, *soakTime*3/5, soakFaults, struck)
-		f.stopLoad(t)
-		f.catchUp(t)
-		requireEndsAs(t, f.primary, f.standby, f.byGTID, f.byPosition)
-		t.Logf("faults: %v; history: %s", struck, f.primary.GTIDs(t))
-		f.near.WaitUploaded(t)
-		for name, relay := range f.relays() {
-			if metric(t, relay, "binlogd_retention_purged_files_total") == 0 {
-				t.Errorf("%s has purged nothing", name)
-			}
-			relay.Stop(t)
-			harness.MustRun(t, harness.BinlogdCommand(t, "verify", relay.Dir))
+	s, random, struck := newSoak(t), seeded(t), map[string]int{}
+	// A leak shows only in a process that lives, so binlogd is killed in the first part alone.
+	start := time.Now()
+	s.endure(t, random, start.Add(*soakTime/4), slices.Concat(soakFaults, soakKills), struck)
+	usages := s.endure(t, random, start.Add(*soakTime), soakFaults, struck)
+	t.Logf("faults: %v", struck)
+	for _, name := range slices.Sorted(maps.Keys(usages)) {
+		usages[name].requireFlat(t, name)
+	}
+	for _, c := range s.clusters {
+		c.finish(t)
+	}
+	s.near.Stop(t)
+	s.far.Stop(t)
+	for _, c := range s.clusters {
+		for _, archive := range []string{c.near.Dir, c.far.Dir, c.bucket.URL} {
+			harness.MustRun(t, harness.BinlogdCommand(t, "verify", archive, s.key))
 		}
-		harness.MustRun(t, harness.BinlogdCommand(t, "verify", f.bucket.URL))
-		for _, name := range slices.Sorted(maps.Keys(usages)) {
-			usages[name].requireFlat(t, name)
-		}
-	})
+	}
 }
 
 // endure strikes with each fault in turn, in a new order each round. Faults overlap
 // with the recovery from earlier ones; only after a round must all have caught up.
-func (f *fleet) endure(t *testing.T, random *rand.Rand, span time.Duration, faults []soakFault, struck map[string]int) map[string]*usage {
+func (s *soak) endure(t *testing.T, random *rand.Rand, end time.Time, faults []soakFault, struck map[string]int) map[string]*usage {
 	t.Helper()
 	usages := map[string]*usage{}
-	for end := time.Now().Add(span); time.Now().Before(end); {
+	for round := 1; time.Now().Before(end); round++ {
+		c := s.clusters[round%len(s.clusters)]
 		for _, i := range random.Perm(len(faults)) {
-			pauseUpTo(random, 2*time.Second)
-			faults[i].strike(f, t, random)
+			pauseUpTo(random, 4*time.Second)
+			faults[i].strike(c, t, random)
 			struck[faults[i].name]++
 		}
-		f.catchUp(t)
-		f.bucketLink.Cut() // The S3 client keeps a pool of idle connections, which fills and empties by chance.
+		for _, c := range s.clusters {
+			c.catchUp(t)
+		}
+		s.bucketLink.Cut() // The S3 client keeps a pool of idle connections, which fills and empties by chance.
 		pauseUpTo(random, time.Second)
-		for name, relay := range f.relays() {
+		var sampled []string
+		for name, fleet := range s.fleets() {
 			for resource, slack := range watchedResources {
 				key := name + " " + resource
 				if usages[key] == nil {
 					usages[key] = &usage{slack: slack}
 				}
-				usages[key].samples = append(usages[key].samples, metric(t, relay, resource))
+				value := metric(t, fleet.Binlogd, resource)
+				usages[key].samples, sampled = append(usages[key].samples, value), append(sampled, fmt.Sprintf("%s %.0f", key, value))
 			}
 		}
+		t.Logf("round %d: %s", round, slices.Sorted(slices.Values(sampled)))
 	}
 	return usages
 }
@@ -92,7 +93,8 @@ func (u *usage) requireFlat(t *testing.T, name string) {
 	t.Helper()
 	third := len(u.samples) / 3
 	if third == 0 {
-		t.Fatalf("%d rounds show no trend; soak for longer", len(u.samples))
+		t.Errorf("%d rounds show no trend; soak for longer", len(u.samples))
+		return
 	}
 	median := func(samples []float64) float64 { return slices.Sorted(slices.Values(samples))[len(samples)/2] }
 	early, late := median(u.samples[:third]), median(u.samples[len(u.samples)-third:])
@@ -102,18 +104,14 @@ func (u *usage) requireFlat(t *testing.T, name string) {
 	}
 }
 
+// metric returns the value of a name, with its labels if it has any.
 func metric(t *testing.T, relay *harness.Binlogd, name string) float64 {
 	t.Helper()
-	response, err := http.Get("http://" + relay.HTTPAddr(t) + "/metrics")
-	harness.Check(t, err)
-	defer response.Body.Close()
-	text, err := io.ReadAll(response.Body)
-	harness.Check(t, err)
-	match := regexp.MustCompile(fmt.Sprintf(`(?m)^%s (\S+)$`, name)).FindSubmatch(text)
+	match := regexp.MustCompile(fmt.Sprintf(`(?m)^%s (\S+)$`, regexp.QuoteMeta(name))).FindStringSubmatch(httpGet(t, relay, "/metrics"))
 	if match == nil {
 		t.Fatalf("there is no metric %s", name)
 	}
-	value, err := strconv.ParseFloat(string(match[1]), 64)
+	value, err := strconv.ParseFloat(match[1], 64)
 	harness.Check(t, err)
 	return value
 }

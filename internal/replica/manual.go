@@ -2,6 +2,7 @@ package replica
 
 import (
 	"errors"
+	"math"
 
 	"github.com/binlogd/binlogd/binlogstore"
 	"github.com/binlogd/binlogd/internal/mysql/client"
@@ -52,6 +53,8 @@ type joinCheck struct {
 	match, older binlog.Position
 	// lags is whether the last transaction before at that comes from the same server as last is older than that.
 	lags bool
+	// hasEarlier is whether any transaction comes before at, and compared whether one from the same server as last does.
+	hasEarlier, compared bool
 }
 
 func (a *attempt) checkJoin(at binlog.Position) error {
@@ -61,9 +64,8 @@ func (a *attempt) checkJoin(at binlog.Position) error {
 		return archiveFault(err, a.writer.End().File)
 	}
 	c := joinCheck{at: at, last: last}
-	feed, err := a.dump(binlog.Position{File: at.File, Offset: binlog.FirstOffset}, forReading)
-	if err == nil {
-		err = c.read(feed)
+	if err = c.read(a); err == nil && c.boundary && a.server.logsReplicated {
+		err = c.readEarlier(a)
 	}
 	refusal, refused := asRefusal(err, protocol.CodeFatal)
 	switch {
@@ -87,8 +89,31 @@ func (a *attempt) checkJoin(at binlog.Position) error {
 	return nil
 }
 
-// read goes through the feed's first file.
-func (c *joinCheck) read(feed *dumpReader) error {
+// readEarlier goes back through the server's files until one has a transaction to compare with, or none is left.
+func (c *joinCheck) readEarlier(a *attempt) error {
+	name, _ := binlog.ParseFileName(c.at.File)
+	for number := name.Number; number > 1 && !c.compared && c.match.File == ""; number-- {
+		earlier := joinCheck{at: binlog.Position{File: name.WithNumber(number - 1), Offset: math.MaxInt64}, last: c.last}
+		err := earlier.read(a)
+		if _, purged := asRefusal(err, protocol.CodeFatal); purged {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		c.match, c.lags, c.compared = earlier.match, earlier.lags, earlier.compared
+		if !c.hasEarlier {
+			c.follows, c.hasEarlier = earlier.follows, earlier.hasEarlier
+		}
+	}
+	return nil
+}
+
+// read goes through the file of c.at.
+func (c *joinCheck) read(a *attempt) error {
+	feed, err := a.dump(binlog.Position{File: c.at.File, Offset: binlog.FirstOffset}, forReading)
+	if err != nil {
+		return err
+	}
 	if err := feed.open(nil); err != nil {
 		return err
 	}
@@ -139,8 +164,8 @@ func (c *joinCheck) end(t binlogstore.Fingerprint, at binlog.Position) {
 		c.match = at
 	}
 	if at.Offset <= c.at.Offset {
-		if c.follows = t == c.last; t.ServerID == c.last.ServerID {
-			c.lags = t.Committed < c.last.Committed
+		if c.follows, c.hasEarlier = t == c.last, true; t.ServerID == c.last.ServerID {
+			c.lags, c.compared = t.Committed < c.last.Committed, true
 		}
 	}
 }

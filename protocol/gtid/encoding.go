@@ -24,7 +24,7 @@ const (
 // dump requests hold it. The tagged encoding, which servers before 8.3 cannot
 // read, is used only if s has tags.
 func (s Set) AppendMySQL(dst []byte) []byte {
-	runs, tagged := s.mysql.byOrigin(), s.HasTags()
+	runs, tagged := s.intervals().byOrigin(), s.HasTags()
 	count := uint64(len(runs))
 	if tagged {
 		count = taggedEncoding<<56 | count<<8 | taggedEncoding
@@ -119,7 +119,7 @@ func DecodeMariaDB(data []byte) (Set, error) {
 //	origins   each  uuid:16 length tag n   n × (first-previous last, last-first)
 //	binlogState      each  domain server number
 func (s Set) AppendBinary(dst []byte) ([]byte, error) {
-	runs := s.mysql.byOrigin()
+	runs := s.intervals().byOrigin()
 	dst = binary.AppendUvarint(dst, uint64(len(runs)))
 	for _, run := range runs {
 		dst = codec.AppendPrefixed(append(dst, run[0].uuid[:]...), run[0].tag)

@@ -17,7 +17,7 @@ func (s Set) Reached(g GTID) bool {
 // does not take a higher number from another MariaDB server as proof.
 func (s Set) Unreached(history Set) Set {
 	rest := s.WithoutTips(history.Reached)
-	rest.mysql = s.mysql.subtract(history.mysql)
+	rest.mysql, rest.shared = s.intervals().subtract(history.intervals()), nil
 	return rest
 }
 
@@ -25,7 +25,7 @@ func (s Set) Unreached(history Set) Set {
 // each domain's last number, whichever server wrote it. For MySQL it is Subtract.
 func (s Set) Beyond(history Set) Set {
 	rest := s.Position().WithoutTips(func(g GTID) bool { return g.Number <= history.LastNumber(g.Domain) })
-	rest.mysql = s.mysql.subtract(history.mysql)
+	rest.mysql, rest.shared = s.intervals().subtract(history.intervals()), nil
 	return rest
 }
 
@@ -39,7 +39,7 @@ func (s Set) WithoutSuperseded(history Set) Set {
 // SharesTransactions reports whether s and other have a transaction in common. For MariaDB
 // that takes a server that both list in the same domain.
 func (s Set) SharesTransactions(other Set) bool {
-	return slices.ContainsFunc(other.mysql, s.mysql.touch) || slices.ContainsFunc(other.mariadb, func(t stateEntry) bool {
+	return slices.ContainsFunc(other.intervals(), s.intervals().touch) || slices.ContainsFunc(other.mariadb, func(t stateEntry) bool {
 		_, found := s.mariadb.find(t.domain, t.server)
 		return found
 	})
@@ -72,7 +72,7 @@ func (s Set) HasApplied(part, through Set) bool {
 
 // Count returns the number of transactions in s. For MariaDB it adds up each domain's last number.
 func (s Set) Count() (count uint64) {
-	for _, v := range s.mysql {
+	for _, v := range s.intervals() {
 		count += v.last - v.first + 1
 	}
 	for _, end := range s.DomainEnds() {
@@ -93,12 +93,12 @@ func (s Set) Describe() string {
 // OfServer returns the MySQL transactions of s that were first committed by the
 // server with the given UUID, under any tag.
 func OfServer(s Set, id [16]byte) Set {
-	return Set{mysql: slices.DeleteFunc(slices.Clone(s.mysql), func(v interval) bool { return v.uuid != id })}
+	return Set{mysql: slices.DeleteFunc(slices.Clone(s.intervals()), func(v interval) bool { return v.uuid != id })}
 }
 
 // Preceding returns, for each MySQL server and tag in s, the GTIDs before its first.
 func Preceding(s Set) (earlier Set) {
-	for _, run := range s.mysql.byOrigin() {
+	for _, run := range s.intervals().byOrigin() {
 		if run[0].first > 1 {
 			earlier.mysql = append(earlier.mysql, interval{run[0].origin, 1, run[0].first - 1})
 		}
@@ -110,7 +110,7 @@ func Preceding(s Set) (earlier Set) {
 // from each MariaDB domain and server.
 func LastOfEach(s Set) []GTID {
 	gtids := s.Tips()
-	for _, run := range s.mysql.byOrigin() {
+	for _, run := range s.intervals().byOrigin() {
 		gtids = append(gtids, run[0].gtid(run[len(run)-1].last))
 	}
 	return gtids

@@ -96,7 +96,7 @@ func (s Set) Tips() []GTID {
 // MariaDB that is the last GTID of each domain, as in gtid_binlog_pos; for
 // MySQL it is s.
 func (s Set) Position() Set {
-	position := Set{mysql: slices.Clone(s.mysql)}
+	position := Set{mysql: slices.Clone(s.intervals())}
 	for i, t := range s.mariadb {
 		if i+1 == len(s.mariadb) || s.mariadb[i+1].domain != t.domain {
 			position.mariadb = append(position.mariadb, t)

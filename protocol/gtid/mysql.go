@@ -154,14 +154,14 @@ func (s intervals) texts() []string {
 
 // HasTags reports whether s holds a tagged MySQL GTID.
 func (s Set) HasTags() bool {
-	return slices.ContainsFunc(s.mysql, func(v interval) bool { return v.tag != "" })
+	return slices.ContainsFunc(s.intervals(), func(v interval) bool { return v.tag != "" })
 }
 
 // Intervals yields the first and last GTID of each run of MySQL transactions in s,
 // in the order in which they print. For MariaDB, see Tips.
 func (s Set) Intervals() iter.Seq2[GTID, GTID] {
 	return func(yield func(first, last GTID) bool) {
-		for _, v := range s.mysql {
+		for _, v := range s.intervals() {
 			if !yield(v.gtid(v.first), v.gtid(v.last)) {
 				return
 			}
@@ -174,6 +174,7 @@ func (s Set) Intervals() iter.Seq2[GTID, GTID] {
 func (s *Set) AddInterval(first GTID, last uint64) {
 	if v := intervalOf(first); first.Flavor == MySQL && last >= v.first {
 		v.last = last
+		s.unshare()
 		s.mysql = s.mysql.add(v)
 	}
 }

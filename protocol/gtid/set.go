@@ -11,8 +11,9 @@ import (
 // Add and AddSet change a Set in place: Clone one that may have been copied
 // before adding to it. Sets are compared with Equal.
 type Set struct {
-	mysql   intervals
-	mariadb binlogState
+	// A MySQL set's intervals are in mysql, but for those that a Sharer has put in shared, which never changes.
+	mysql, shared intervals
+	mariadb       binlogState
 }
 
 // SetOf returns the set of the given transactions, in that order.
@@ -29,7 +30,7 @@ func (s Set) Flavor() Flavor {
 	switch {
 	case len(s.mariadb) > 0:
 		return MariaDB
-	case len(s.mysql) > 0:
+	case len(s.mysql) > 0 || len(s.shared) > 0:
 		return MySQL
 	default:
 		return 0
@@ -39,15 +40,16 @@ func (s Set) Flavor() Flavor {
 // IsEmpty reports whether s holds no transaction.
 func (s Set) IsEmpty() bool { return s.Flavor() == 0 }
 
-// Clone returns a copy that shares no memory with s.
+// Clone returns a copy that can be changed without changing s.
 func (s Set) Clone() Set {
-	return Set{mysql: slices.Clone(s.mysql), mariadb: slices.Clone(s.mariadb)}
+	return Set{mysql: slices.Clone(s.mysql), shared: s.shared, mariadb: slices.Clone(s.mariadb)}
 }
 
 // Add records g as the newest transaction. The zero GTID changes nothing.
 func (s *Set) Add(g GTID) {
 	switch g.Flavor {
 	case MySQL:
+		s.unshare()
 		s.mysql = s.mysql.add(intervalOf(g))
 	case MariaDB:
 		s.mariadb = s.mariadb.add(stateEntryOf(g))
@@ -56,7 +58,8 @@ func (s *Set) Add(g GTID) {
 
 // AddSet records the transactions of later as following those of s.
 func (s *Set) AddSet(later Set) {
-	s.mysql = s.mysql.addAll(later.mysql)
+	s.unshare()
+	s.mysql = s.mysql.addAll(later.intervals())
 	for _, t := range later.mariadb {
 		s.mariadb = s.mariadb.add(t)
 	}
@@ -75,7 +78,7 @@ func (s Set) Union(later Set) Set {
 func (s Set) Contains(g GTID) bool {
 	switch g.Flavor {
 	case MySQL:
-		return s.mysql.cover(intervalOf(g))
+		return s.mysql.cover(intervalOf(g)) || s.shared.cover(intervalOf(g))
 	case MariaDB:
 		return s.mariadb.cover(stateEntryOf(g))
 	default:
@@ -85,8 +88,8 @@ func (s Set) Contains(g GTID) bool {
 
 // Covers reports whether s holds every transaction of other.
 func (s Set) Covers(other Set) bool {
-	for _, v := range other.mysql {
-		if !s.mysql.cover(v) {
+	for _, v := range other.intervals() {
+		if !s.mysql.cover(v) && !s.shared.cover(v) {
 			return false
 		}
 	}
@@ -96,14 +99,14 @@ func (s Set) Covers(other Set) bool {
 // Overlaps reports whether s holds any GTID that other lists: for MySQL any at
 // all, for MariaDB any of those that other prints.
 func (s Set) Overlaps(other Set) bool {
-	return slices.ContainsFunc(other.mysql, s.mysql.touch) || slices.ContainsFunc(other.mariadb, s.mariadb.cover)
+	return slices.ContainsFunc(other.intervals(), s.intervals().touch) || slices.ContainsFunc(other.mariadb, s.mariadb.cover)
 }
 
 // Subtract returns the transactions of s that other lacks. For MariaDB that is
 // the last of them from each domain and server.
 func (s Set) Subtract(other Set) Set {
 	return Set{
-		mysql:   s.mysql.subtract(other.mysql),
+		mysql:   s.intervals().subtract(other.intervals()),
 		mariadb: slices.DeleteFunc(slices.Clone(s.mariadb), other.mariadb.cover),
 	}
 }
@@ -114,12 +117,12 @@ func (s Set) Intersect(other Set) Set { return s.Subtract(s.Subtract(other)) }
 
 // Equal reports whether s and other print alike.
 func (s Set) Equal(other Set) bool {
-	return slices.Equal(s.mysql, other.mysql) && slices.Equal(s.mariadb, other.mariadb)
+	return slices.Equal(s.intervals(), other.intervals()) && slices.Equal(s.mariadb, other.mariadb)
 }
 
 // String returns s on one line, in the order in which servers print it.
 func (s Set) String() string {
-	return strings.Join(append(s.mysql.texts(), s.mariadb.texts()...), ",")
+	return strings.Join(append(s.intervals().texts(), s.mariadb.texts()...), ",")
 }
 
 // MarshalText implements encoding.TextMarshaler.
@@ -137,7 +140,8 @@ func (s Set) Last() GTID {
 	case MariaDB:
 		return s.mariadb[len(s.mariadb)-1].gtid()
 	case MySQL:
-		v := s.mysql[len(s.mysql)-1]
+		all := s.intervals()
+		v := all[len(all)-1]
 		return v.gtid(v.last)
 	default:
 		return GTID{}

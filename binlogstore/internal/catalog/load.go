@@ -16,6 +16,7 @@ import (
 	"github.com/binlogd/binlogd/binlogstore/internal/index"
 	"github.com/binlogd/binlogd/binlogstore/internal/objstore"
 	"github.com/binlogd/binlogd/binlogstore/internal/seekable"
+	"github.com/binlogd/binlogd/protocol/gtid"
 )
 
 // atOnce is how many requests a catalog has under way.
@@ -110,6 +111,10 @@ func (p *Page) decode(stored []byte, _ string, errGet error) error {
 	}
 	if err != nil {
 		p.files = nil
+	}
+	var histories gtid.Sharer
+	for _, f := range p.files {
+		f.Summary.Previous = histories.Share(f.Summary.Previous)
 	}
 	return err
 }

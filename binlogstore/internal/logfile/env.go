@@ -11,6 +11,7 @@ import (
 	"github.com/binlogd/binlogd/binlogstore/internal/sidecar"
 	"github.com/binlogd/binlogd/internal/vfs"
 	"github.com/binlogd/binlogd/protocol/binlog"
+	"github.com/binlogd/binlogd/protocol/gtid"
 )
 
 // An Env is what the files of one archive share.
@@ -22,6 +23,8 @@ type Env struct {
 	// Sidecars is nil for an archive that is read from its bucket alone.
 	Sidecars *sidecar.Store
 	Owner    Owner
+	// Histories keeps the memory for the files' Previous_gtids from growing with files × servers.
+	Histories gtid.Sharer
 }
 
 // An Owner keeps the list of an archive's files.
@@ -41,7 +44,7 @@ type Owner interface {
 func (e *Env) OpenFile(found localdir.Entry) *File {
 	f := &File{FileName: found.FileName, env: e}
 	if summary, stamp, err := e.ReadSummary(f.Name); err == nil {
-		f.kept = stamp
+		f.kept, summary.Previous = stamp, e.Histories.Share(summary.Previous)
 		then := found.Stored
 		then.Size, then.Modified = stamp.StoredSize, stamp.Modified
 		f.view.Store(&View{Summary: summary, Location: f.OnDisk(then), Size: stamp.Size, Complete: true})

@@ -160,6 +160,7 @@ func (f *File) store() {
 	}
 	if !f.IsNewest() {
 		summary := *v.Summary
+		summary.Previous = f.env.Histories.Share(summary.Previous)
 		f.blocks = weak.Make(v.index)
 		f.view.Store(&View{Summary: &summary, Location: v.Location, Size: v.Size, Complete: true, Corruption: v.Corruption})
 	}

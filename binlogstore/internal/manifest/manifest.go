@@ -19,7 +19,7 @@ import (
 // earlier version, and refuses later ones.
 const FormatVersion = 1
 
-// extendedVersion is that of such a directory once it is encrypted, or has orphans or a manual join.
+// extendedVersion is that of such a directory once it is encrypted, or has orphans, a manual join or a run of origins.
 const extendedVersion = 2
 
 // A Source is a server from which binlogs are fetched.
@@ -99,15 +99,15 @@ func Read(fsys vfs.FS, path string) (*Manifest, error) {
 
 // Parse decodes a manifest. path is for error messages.
 func Parse(path string, content []byte) (*Manifest, error) {
-	var m Manifest
-	switch err := json.Unmarshal(content, &m); {
-	case m.Version > extendedVersion:
-		return nil, fmt.Errorf("%s has format version %d, and this binlogd knows %d; use a newer binlogd", path, m.Version, extendedVersion)
-	case err != nil || m.Version < 1:
+	var stored storedManifest
+	err := json.Unmarshal(content, &stored)
+	switch m, valid := stored.expand(); {
+	case stored.Version > extendedVersion:
+		return nil, fmt.Errorf("%s has format version %d, and this binlogd knows %d; use a newer binlogd", path, stored.Version, extendedVersion)
+	case err != nil || !valid || m.Version < 1:
 		return nil, fmt.Errorf(`%s is damaged; restore it or, at the cost of the files' origins and accepted gaps, replace it with {"version":%d}`, path, FormatVersion)
 	default:
-		m.Origins = inForce(m.Origins)
-		return &m, nil
+		return m, nil
 	}
 }
 
@@ -132,7 +132,7 @@ func originsBefore(origins []Origin, number uint64) int {
 }
 
 func (m *Manifest) Write(fsys vfs.FS, path string) error {
-	content, err := json.MarshalIndent(m, "", "  ")
+	content, err := json.MarshalIndent(m.stored(), "", "  ")
 	if err != nil {
 		return err
 	}

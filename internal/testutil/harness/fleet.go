@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -10,7 +11,7 @@ import (
 	"testing"
 )
 
-// A Fleet is one `binlogd serve --config` whose file lists archives.
+// A Fleet is one `binlogd serve --config` whose file lists archives. They are in Dir or, if that is empty, beside the file.
 type Fleet struct {
 	*Binlogd
 	// Config is the path of the file, and Defaults its top-level keys.
@@ -31,8 +32,8 @@ func NewFleet(t testing.TB) *Fleet {
 // Add lists an archive, with further keys as in "semi-sync: true". It has a source unless that is the zero value.
 func (f *Fleet) Add(t testing.TB, name string, source Endpoint, keys ...string) *Binlogd {
 	t.Helper()
-	a := &Binlogd{Endpoint: Endpoint{Port: FreePort(t), User: User, Password: Password}, Dir: filepath.Join(filepath.Dir(f.Config), name)}
-	keys = append(keys, "dir: "+name, fmt.Sprint("listen: ", a.Port))
+	a := &Binlogd{Endpoint: Endpoint{Port: FreePort(t), User: User, Password: Password}, Dir: filepath.Join(cmp.Or(f.Dir, filepath.Dir(f.Config)), name)}
+	keys = append(keys, "dir: "+filepath.Join(f.Dir, name), fmt.Sprint("listen: ", a.Port))
 	if source.Port != 0 {
 		keys = append(keys, fmt.Sprintf("source: 'mysql://%s@%s'", source.User, source.Addr()))
 	}
