@@ -1,9 +1,6 @@
 package dump
 
-import (
-	"container/list"
-	"sync"
-)
+import "sync"
 
 // A WakeQueue wakes the readers at the end of one archive one after another, and not all at once.
 // Go looks at the network only when it has nothing to run, so hundreds of runnable readers would keep
@@ -12,14 +9,15 @@ import (
 //
 // The zero value is ready for use.
 type WakeQueue struct {
-	mu      sync.Mutex
-	waiting list.List // of *waiter; the first watches the archive
+	mu sync.Mutex
+	// first watches the archive. The list is linked by hand, so that a wait allocates nothing.
+	first, last *waiter
 }
 
 // A waiter is one reader's place in a WakeQueue.
 type waiter struct {
-	isFirst chan struct{}
-	element *list.Element
+	isFirst        chan struct{}
+	previous, next *waiter
 }
 
 // join returns a channel that is ready once w is first in the queue. Only then need it watch changed,
@@ -33,7 +31,10 @@ func (q *WakeQueue) join(w *waiter, changed <-chan struct{}) (isFirst <-chan str
 	if w.isFirst == nil {
 		w.isFirst = make(chan struct{}, 1)
 	}
-	if w.element = q.waiting.PushBack(w); w.element == q.waiting.Front() {
+	if w.previous, q.last = q.last, w; w.previous != nil {
+		w.previous.next = w
+	} else {
+		q.first = w
 		w.isFirst <- struct{}{}
 	}
 	return w.isFirst
@@ -42,20 +43,26 @@ func (q *WakeQueue) join(w *waiter, changed <-chan struct{}) (isFirst <-chan str
 func (q *WakeQueue) leave(w *waiter) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if w.element == nil {
-		return
-	}
-	wasFirst := w.element == q.waiting.Front()
-	q.waiting.Remove(w.element)
-	w.element = nil
 	select {
 	case <-w.isFirst:
 	default:
 	}
-	if wasFirst && q.waiting.Len() > 0 {
-		next, _ := q.waiting.Front().Value.(*waiter)
-		next.isFirst <- struct{}{}
+	switch {
+	case w.previous != nil:
+		w.previous.next = w.next
+	case w != q.first:
+		return // it never had to wait
+	default:
+		if q.first = w.next; q.first != nil {
+			q.first.isFirst <- struct{}{}
+		}
 	}
+	if w.next != nil {
+		w.next.previous = w.previous
+	} else {
+		q.last = w.previous
+	}
+	w.previous, w.next = nil, nil
 }
 
 func isClosed(c <-chan struct{}) bool {
