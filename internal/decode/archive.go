@@ -142,7 +142,9 @@ func (r *spanReader) enterFile(span *binlogstore.Span) (err error) {
 
 func (r *spanReader) skips(span *binlogstore.Span) bool {
 	if continued := span.Kind == binlogstore.SpanTransaction && !span.Begins; !continued {
-		r.skipping = r.Skip != nil && r.Skip(span)
+		if r.skipping = r.Skip != nil && r.Skip(span); r.skipping {
+			r.iterator.beforeSkip()
+		}
 	}
 	return r.skipping
 }

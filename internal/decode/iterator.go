@@ -20,7 +20,7 @@ type Iterator struct {
 	unindexed               bool
 	eventsOnly, headersOnly bool
 	maxEvent                int
-	release                 func()
+	release, beforeSkip     func()
 
 	scanner          binlog.Scanner
 	format           binlog.Format
@@ -32,7 +32,7 @@ type Iterator struct {
 }
 
 func newIterator() *Iterator {
-	it := &Iterator{release: func() {}}
+	it := &Iterator{release: func() {}, beforeSkip: func() {}}
 	it.event.iterator = it
 	it.in.cutter.FirstPiece = it.bufferedSize
 	it.payload.events.cutter.FirstPiece = it.payload.checkHeader

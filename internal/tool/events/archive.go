@@ -20,7 +20,12 @@ func PrintRange(ctx context.Context, out io.Writer, archive *binlogstore.Archive
 		p.selects = func(t binlogstore.Transaction) bool { return bounds.Selects(t.GTID) }
 		read.Skip = func(span *binlogstore.Span) bool { return !bounds.MaySelect(span) }
 	}
-	return p.finish(p.printAll(ctx, decode.Events(ctx, archive, bounds.Start, read)))
+	it, err := decode.Archive(ctx, archive, bounds.Start, read)
+	if err != nil {
+		return err
+	}
+	defer it.Close()
+	return p.finish(p.printAll(ctx, it))
 }
 
 // PrintMatches prints the whole of each transaction that a filter finds in a range, and

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"iter"
 	"time"
 
 	"github.com/binlogd/binlogd/binlogstore"
@@ -64,7 +63,7 @@ type printer struct {
 	// printing is whether current is selected and has not ended.
 	printing bool
 
-	out    io.Writer
+	out    io.Writer // nil for a worker
 	buffer []byte
 }
 
@@ -72,7 +71,7 @@ type printer struct {
 // before its cause, and never in the middle of a line.
 func Print(ctx context.Context, out io.Writer, it *decode.Iterator, opts Options) error {
 	p := newPrinter(out, opts)
-	return p.finish(p.printAll(ctx, it.All()))
+	return p.finish(p.printAll(ctx, it))
 }
 
 func newPrinter(out io.Writer, opts Options) *printer {
@@ -95,16 +94,9 @@ func (p *printer) finish(err error) error {
 	return cmp.Or(p.flush(), err)
 }
 
-func (p *printer) printAll(ctx context.Context, events iter.Seq2[*decode.Event, error]) error {
-	for e, err := range events {
-		if err == nil {
-			err = p.take(ctx, e)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+func (p *printer) printAll(ctx context.Context, it *decode.Iterator) error {
+	newWorker := func() decode.Worker { return p.newWorker(ctx) }
+	return it.VisitAll(func(e *decode.Event) error { return p.take(ctx, e) }, newWorker)
 }
 
 // take follows the transaction that e is part of, and prints e if it is selected.
@@ -185,16 +177,20 @@ type writeError struct{ error }
 func (e writeError) Unwrap() error { return e.error }
 
 func (p *printer) flushIfFull() error {
-	if len(p.buffer) < writeSize {
+	if len(p.buffer) < writeSize || p.out == nil {
 		return nil
 	}
 	return p.flush()
 }
 
 func (p *printer) flush() error {
-	_, err := p.out.Write(p.buffer)
-	p.buffer = p.buffer[:0]
-	if err != nil {
+	output := p.buffer
+	p.buffer = output[:0]
+	return p.write(output)
+}
+
+func (p *printer) write(output []byte) error {
+	if _, err := p.out.Write(output); err != nil {
 		return writeError{err}
 	}
 	return nil

@@ -27,6 +27,11 @@ type textFormat struct {
 	// shown is the session that was last printed.
 	shown, scratch settings
 
+	// described has the columns that were last printed for each table. A worker cannot know them, so it defers.
+	described map[describedTable]string
+	defers    bool
+	deferred  []deferredDefinition
+
 	gtids gtidFormatter
 	times timeFormatter
 }

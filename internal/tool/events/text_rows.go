@@ -32,9 +32,36 @@ func (t *table) textLabels() [][]byte {
 func (f *textFormat) appendTable(dst []byte, t *table) []byte {
 	first := t.title == nil
 	dst = append(dst, t.textTitle()...)
-	if !first || !f.withColumns {
+	switch {
+	case !first || !f.withColumns:
+		return dst
+	case f.defers:
+		f.deferred = append(f.deferred, deferredDefinition{len(dst), t})
+		return dst
+	default:
+		return f.appendColumnsOnce(dst, t)
+	}
+}
+
+type describedTable struct {
+	id             uint64
+	database, name string
+}
+
+func (f *textFormat) appendColumnsOnce(dst []byte, t *table) []byte {
+	const maxDescribed = 1 << 12
+	key, columns := describedTable{t.ID, t.Database, t.Name}, appendColumns(nil, t)
+	if f.described[key] == string(columns) {
 		return dst
 	}
+	if f.described == nil || len(f.described) == maxDescribed {
+		f.described = map[describedTable]string{}
+	}
+	f.described[key] = string(columns)
+	return append(dst, columns...)
+}
+
+func appendColumns(dst []byte, t *table) []byte {
 	labels, separator := t.textLabels(), " ("
 	for i := range t.Columns {
 		dst = appendDefinition(append(append(append(dst, separator...), labels[i]...), ' '), &t.Columns[i])

@@ -7,8 +7,8 @@
 package find
 
 import (
+	"cmp"
 	"context"
-	"iter"
 	"regexp"
 
 	"github.com/binlogd/binlogd/binlogstore"
@@ -70,10 +70,7 @@ func (s Search) Archive(ctx context.Context, archive *binlogstore.Archive, bound
 	}
 	meter := archive.NewMeter(ctx, s.Progress, "searching", bounds.Start, bounds.End)
 	defer meter.Finish()
-	scan := newScanner(s.Filter)
-	if s.Grep != nil || len(s.Where) > 0 {
-		scan.decoder.History, scan.decoder.ChecksAll = s.Schema, len(s.Where) > 0
-	}
+	scan := s.newScanner()
 	version := binlog.ParseServerVersion(archive.State().ServerVersion)
 	index := rowindex.Search{Archive: archive, QueryFor: rowindex.ByConditions(ctx, s.Schema, version, s.Where, scan.selectsRowsOf)}
 	options := decode.Options{Until: bounds.Until(), Skip: func(span *binlogstore.Span) bool {
@@ -82,30 +79,25 @@ func (s Search) Archive(ctx context.Context, archive *binlogstore.Archive, bound
 		// Text and threads can be matched in a transaction that changes nothing, such as a SAVEPOINT's.
 		return !bounds.MaySelect(span) || s.hasChangeCondition() && index.Skips(ctx, span)
 	}}
-	return s.run(ctx, decode.Events(ctx, archive, bounds.Start, options), scan, bounds.Selects)
+	it, err := decode.Archive(ctx, archive, bounds.Start, options)
+	if err != nil {
+		return err
+	}
+	defer it.Close()
+	return s.run(ctx, it, scan, bounds.Selects)
 }
 
-func (s Search) run(ctx context.Context, events iter.Seq2[*decode.Event, error], scan *scanner, selects func(gtid.GTID) bool) error {
-	selected := false
-	for e, err := range events {
-		if err != nil {
-			return err
-		}
-		if e.Begins() {
-			selected = selects(e.Transaction().GTID)
-			scan.begin()
-		}
-		if !selected || !e.InTransaction() {
-			continue
-		}
-		if err := scan.read(ctx, e); err != nil {
-			return err
-		}
-		if e.Ends() {
-			if err := scan.end(e.Transaction(), s.Found); err != nil {
-				return err
-			}
-		}
+func (s Search) newScanner() *scanner {
+	scan := newScanner(s.Filter)
+	if s.Grep != nil || len(s.Where) > 0 {
+		scan.decoder.History, scan.decoder.ChecksAll = s.Schema, len(s.Where) > 0
 	}
-	return nil
+	return scan
+}
+
+func (s Search) run(ctx context.Context, it *decode.Iterator, scan *scanner, selects func(gtid.GTID) bool) error {
+	main := &worker{ctx: ctx, scan: scan, selects: selects, found: s.Found}
+	return it.VisitAll(func(e *decode.Event) error { return cmp.Or(main.Visit(e), main.Flush()) }, func() decode.Worker {
+		return &worker{ctx: ctx, scan: s.newScanner(), selects: selects, found: s.Found}
+	})
 }

@@ -61,7 +61,7 @@ func withoutIndex(t *testing.T, dir string, filter Filter) (matches []Match) {
 	for _, path := range paths {
 		it, err := decode.File(t.Context(), path)
 		binlogtest.Check(t, err)
-		binlogtest.Check(t, collect(filter, &matches).run(context.Background(), it.All(), newScanner(filter), func(gtid.GTID) bool { return true }))
+		binlogtest.Check(t, collect(filter, &matches).run(context.Background(), it, newScanner(filter), func(gtid.GTID) bool { return true }))
 		it.Close()
 	}
 	return matches
@@ -242,7 +242,7 @@ func FuzzSearch(f *testing.F) {
 			}
 			return nil
 		}}
-		if search.run(context.Background(), it.All(), newScanner(search.Filter), func(gtid.GTID) bool { return true }) == nil {
+		if search.run(context.Background(), it, newScanner(search.Filter), func(gtid.GTID) bool { return true }) == nil {
 			asJSON(t, summary.Report())
 		}
 		_ = summary.String()

@@ -22,7 +22,7 @@ func searchWith(t *testing.T, filter Filter, event []byte) (matches []Match) {
 	rows, commit := f.Events[len(f.Events)-2], f.Events[len(f.Events)-1]
 	it := decode.Reader(t.Context(), f.Name, bytes.NewReader(slices.Concat(f.Data[:rows], event, f.Data[commit:])))
 	defer it.Close()
-	binlogtest.Check(t, collect(filter, &matches).run(context.Background(), it.All(), newScanner(filter), func(gtid.GTID) bool { return true }))
+	binlogtest.Check(t, collect(filter, &matches).run(context.Background(), it, newScanner(filter), func(gtid.GTID) bool { return true }))
 	return matches
 }
 
