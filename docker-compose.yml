@@ -1,9 +1,10 @@
-# A demonstration: a primary under light load feeds binlogd, which feeds two replicas.
+# A demonstration, with a primary under light load:
 #
-#   docker compose up
+#   primary → binlogd → relay → replica
+#                     ↘ staging, with masked email addresses
 #
-# The status page is then at http://127.0.0.1:9307. The passwords are public, so ports are
-# published on loopback only. See docs/install.md.
+# `docker compose up` starts it, and the status page is then at http://127.0.0.1:9307. The passwords
+# are public, so ports are published on loopback only. docs/install.md has an accident to undo.
 name: binlogd-demo
 
 x-mysql: &mysql
@@ -18,6 +19,17 @@ x-mysql: &mysql
     interval: 2s
     start_period: 5m
 
+x-binlogd: &binlogd
+  build: .
+  healthcheck:
+    test: [CMD, /usr/local/bin/binlogd, status]
+    interval: 5s
+    start_period: 1m
+  read_only: true
+  tmpfs: [/tmp]
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+
 services:
   primary:
     <<: *mysql
@@ -28,47 +40,54 @@ services:
       - primary:/var/lib/mysql
 
   binlogd:
-    build: .
+    <<: *binlogd
     depends_on:
       primary: {condition: service_healthy}
     environment:
       BINLOGD_SOURCE_PASSWORD: demo-source
-      BINLOGD_PASSWORD: demo-replica
+      BINLOGD_PASSWORD: demo-relay
     volumes:
       - ./packaging/compose/binlogd.yaml:/etc/binlogd/binlogd.yaml:ro
+      - ./examples/mask.key:/etc/binlogd/mask.key:ro
       - binlogd:/var/lib/binlogd
     ports:
       - 127.0.0.1:3307:3307
       - 127.0.0.1:9307:9307
-    healthcheck:
-      test: [CMD, /usr/local/bin/binlogd, status]
-      interval: 5s
-      start_period: 1m
-    read_only: true
-    tmpfs: [/tmp]
-    cap_drop: [ALL]
-    security_opt: ["no-new-privileges:true"]
 
-  replica1:
+  relay:
+    <<: *binlogd
+    depends_on:
+      binlogd: {condition: service_healthy}
+    environment:
+      BINLOGD_SOURCE_PASSWORD: demo-relay
+      BINLOGD_PASSWORD: demo-replica
+    volumes:
+      - ./packaging/compose/relay.yaml:/etc/binlogd/binlogd.yaml:ro
+      - relay:/var/lib/binlogd
+
+  replica:
     <<: *mysql
     command: [--server-id=11, --read-only]
-    depends_on: [binlogd]
+    depends_on:
+      relay: {condition: service_healthy}
     volumes:
       - ./packaging/compose/mysql.cnf:/etc/mysql/conf.d/demo.cnf:ro
       - ./packaging/compose/replica.sql:/docker-entrypoint-initdb.d/replica.sql:ro
-      - replica1:/var/lib/mysql
+      - replica:/var/lib/mysql
 
-  replica2:
+  staging:
     <<: *mysql
     command: [--server-id=12, --read-only]
-    depends_on: [binlogd]
+    depends_on:
+      binlogd: {condition: service_healthy}
     volumes:
       - ./packaging/compose/mysql.cnf:/etc/mysql/conf.d/demo.cnf:ro
-      - ./packaging/compose/replica.sql:/docker-entrypoint-initdb.d/replica.sql:ro
-      - replica2:/var/lib/mysql
+      - ./packaging/compose/staging.sql:/docker-entrypoint-initdb.d/staging.sql:ro
+      - staging:/var/lib/mysql
 
 volumes:
   primary:
   binlogd:
-  replica1:
-  replica2:
+  relay:
+  replica:
+  staging:

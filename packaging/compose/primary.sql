@@ -9,7 +9,7 @@ SET sql_log_bin = 1;
 CREATE DATABASE shop;
 CREATE TABLE shop.orders (
   id       BIGINT AUTO_INCREMENT PRIMARY KEY,
-  customer INT NOT NULL,
+  email    VARCHAR(80) NOT NULL,
   total    DECIMAL(8, 2) NOT NULL,
   status   ENUM('new', 'shipped') NOT NULL DEFAULT 'new',
   placed   DATETIME(3) NOT NULL DEFAULT NOW(3)
@@ -20,6 +20,6 @@ DELIMITER //
 CREATE EVENT shop.trade ON SCHEDULE EVERY 1 SECOND DO
 BEGIN
   UPDATE shop.orders SET status = 'shipped' WHERE status = 'new';
-  INSERT INTO shop.orders (customer, total) VALUES (1 + RAND() * 99, ROUND(RAND() * 500, 2));
-  DELETE FROM shop.orders WHERE placed < NOW() - INTERVAL 10 MINUTE;
+  INSERT INTO shop.orders (email, total) VALUES (CONCAT('customer', FLOOR(RAND() * 99), '@shop.test'), ROUND(RAND() * 500, 2));
+  DELETE FROM shop.orders WHERE placed < NOW() - INTERVAL 1 HOUR LIMIT 2;
 END//
