@@ -48,8 +48,8 @@ func printRows(b *testing.B) []figure {
 		return figure{name: name, unit: megabytesPerSecond, binlogd: rate(binlogd), rival: "`mysqlbinlog -vv`", theirs: rate(ms[0]), target: target}
 	}
 	return []figure{
-		against("`events --rows` of a file", ms[1], times(5)),
-		against("The same of its directory", ms[2], times(5)),
+		against("`events --rows` of a file", ms[1], times(12)),
+		against("The same of its directory", ms[2], times(12)),
 		{name: "The same with column names", unit: milliseconds, binlogd: ms[4], rival: "without", theirs: ms[2], target: times(0.85)},
 		against("`events --rows --json`", ms[3], nil),
 		{name: "Peak memory of `events`", unit: megabytes, binlogd: peak / mb, target: reaches(100)},

@@ -61,7 +61,7 @@ func findRareTable(b *testing.B) []figure {
 		return figure{name: name, unit: milliseconds, binlogd: binlogd, rival: "`mysqlbinlog -vv`", theirs: ms[0], target: target}
 	}
 	return []figure{
-		against("`find` for a rarely touched table", ms[1], times(200)),
+		against("`find` for a rarely touched table", ms[1], times(1000)),
 		against("The same with no index yet", ms[2], nil),
 		against("`find --summary`", ms[3], nil),
 		{name: "Peak memory of `find`", unit: megabytes, binlogd: peak / mb, target: reaches(100)},

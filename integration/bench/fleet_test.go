@@ -23,7 +23,7 @@ func startIdleFleet(b *testing.B, idle *harness.Server, size int, more func(*har
 	return fleet
 }
 
-func fleets(b *testing.B) []figure {
+func tenTimesTheArchives(b *testing.B) []figure {
 	idle := harness.Start(b, harness.MySQL84, "--max-connections=4000")
 	createTicks(b, idle)
 	measure := func(size int) (memory, share float64) {
@@ -37,6 +37,17 @@ func fleets(b *testing.B) []figure {
 	memory, share := measure(40)
 	moreMemory, moreShare := measure(400)
 
+	return []figure{
+		{name: "40 idle archives: peak memory", unit: megabytes, binlogd: memory / 1e6, target: reaches(150)},
+		{name: "40 idle archives: share of a core", unit: percent, binlogd: 100 * share, target: reaches(2)},
+		{name: "400 idle archives: peak memory", unit: megabytes, binlogd: moreMemory / 1e6, rival: "ten times that of 40", theirs: 10 * memory / 1e6, target: times(1)},
+		{name: "400 idle archives: share of a core", unit: percent, binlogd: 100 * moreShare, rival: "ten times that of 40", theirs: 1000 * share, target: times(1)},
+	}
+}
+
+func semiSyncInAFleet(b *testing.B) []figure {
+	idle := harness.Start(b, harness.MySQL84)
+	createTicks(b, idle)
 	primary := startSemiSyncPrimary(b)
 	commits := func(beside int) trial {
 		return func() float64 {
@@ -48,10 +59,6 @@ func fleets(b *testing.B) []figure {
 	}
 	rates := interleave(b, 5, commits(39), commits(0))
 	return []figure{
-		{name: "40 idle archives: peak memory", unit: megabytes, binlogd: memory / 1e6, target: reaches(150)},
-		{name: "40 idle archives: share of a core", unit: percent, binlogd: 100 * share, target: reaches(2)},
-		{name: "400 idle archives: peak memory", unit: megabytes, binlogd: moreMemory / 1e6, rival: "ten times that of 40", theirs: 10 * memory / 1e6, target: times(1)},
-		{name: "400 idle archives: share of a core", unit: percent, binlogd: 100 * moreShare, rival: "ten times that of 40", theirs: 1000 * share, target: times(1)},
 		{name: "Semi-sync commits of one archive, beside 39 idle ones", unit: commitsPerSecond, binlogd: rates[0], rival: "alone", theirs: rates[1], target: times(0.9)},
 	}
 }

@@ -49,9 +49,12 @@ var benchmarks = []struct {
 	{"flashback", flashbacks},
 	{"cascade", flashbackOfACascade},
 	{"apply", applyFlashbacks},
-	{"fleet", fleets},
-	{"gtidset", tenTimesTheGTIDSet},
+	{"fleet", semiSyncInAFleet},
 	{"scale", atTenTimes},
+	{"scale-gtids", tenTimesTheGTIDSet},
+	{"scale-schema", tenTimesTheSchema},
+	{"scale-failover", tenTimesTheRotations},
+	{"scale-archives", tenTimesTheArchives},
 	{"baseline", againstBaseline},
 }
 

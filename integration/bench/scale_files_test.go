@@ -22,31 +22,6 @@ func tenTimesTheFiles(b *testing.B) []figure {
 	return compareCases(b, "20,000 files", "2,000", newShelf(b, growth*files).measure, newShelf(b, files).measure)
 }
 
-// tenTimesTheGTIDSet has archives whose history began on many servers.
-func tenTimesTheGTIDSet(b *testing.B) []figure {
-	const files, servers = 2000, 20
-	polled := func(servers int) func(meter) {
-		var purged []gtid.GTID
-		for i := range servers {
-			purged = append(purged, binlogtest.MySQLGTID(byte(0x20+i), "", 1))
-		}
-		s := newShelf(b, files, purged...)
-		return func(note meter) {
-			binlogd := harness.NewBinlogd(s, s.dir)
-			binlogd.StateDir = s.stateDir
-			binlogd.Start(s)
-			defer binlogd.Stop(s)
-			binlogd.Query(s, "SHOW BINARY LOGS") // which waits for every file's index
-			binlogd.Query(s, "SHOW DATABASES")
-			health := "http://" + binlogd.HTTPAddr(s) + "/healthz"
-			fetch(b, health)
-			note(cost{"a health check", microseconds, steady}, costOfEach(b, binlogd, 20, func(int) { fetch(b, health) }))
-			note(cost{"peak memory", megabytes, steady}, peakMemory(b, binlogd.PID())/mb)
-		}
-	}
-	return compareCases(b, "2,000 files with GTIDs of 200 servers", "20", polled(growth*servers), polled(servers))
-}
-
 // A shelf is an indexed directory of files with one transaction each, in which the benchmark
 // plays the server. Each round adds to it.
 type shelf struct {
