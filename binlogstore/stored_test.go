@@ -65,7 +65,7 @@ func TestStoredArchivesStillOpen(t *testing.T) {
 func TestPromisedStoredFields(t *testing.T) {
 	var names []string
 	for name, stored := range map[string]any{
-		localdir.ManifestName: manifest.Manifest{}, remote.BindingName: remote.Binding{}, rewrite.CheckpointName: rewrite.Checkpoint{}, "head.json": catalog.Head{}, "page": catalog.File{},
+		localdir.ManifestName: manifest.Stored{}, remote.BindingName: remote.Binding{}, rewrite.CheckpointName: rewrite.Checkpoint{}, "head.json": catalog.Head{}, "page": catalog.File{},
 	} {
 		names = append(names, promised.Fields(name+" ", reflect.TypeOf(stored))...)
 	}

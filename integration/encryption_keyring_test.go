@@ -40,7 +40,11 @@ func TestTheEncryptedBinlogsOfADeadServerAreRead(t *testing.T) {
 		want := primary.Checksums(t)
 		primary.Kill()
 
-		requireMentions(t, runCommand(t, "events", primary.DataDir).Stderr, "--keyring")
+		for _, command := range []string{"events", "verify"} {
+			if result := runCommand(t, command, primary.DataDir); strings.Contains(result.Stdout, "DAMAGE") || !strings.Contains(result.Stderr, "--keyring") {
+				t.Errorf("without the keyring, %s gives %+v", command, result)
+			}
+		}
 		requireMentions(t, runCommand(t, "verify", primary.DataDir, "--keyring", saved(t, "1;"+strings.Repeat("00", 32))).Stderr, "give the key file that its server had")
 		cache, ring := t.TempDir(), "--keyring="+keyring
 		requireMentions(t, runCommand(t, "events", primary.DataDir, ring, "--rows", "--state-dir", cache).Stdout, marker+"_column")

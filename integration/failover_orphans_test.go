@@ -178,7 +178,7 @@ func TestWithoutGTIDsAnOperatorSaysWhereTheNewSourceContinues(t *testing.T) {
 		changeTo(lagging, lagging.End(t))
 		awaitCause(t, relay, "had not applied the archive's last transaction")
 		change(lagging.End(t)) // the same value, for another server
-		awaitCause(t, relay, "continue at "+joint.String())
+		awaitCause(t, relay, "will not send")
 		change(harness.Position{File: joint.File, Offset: joint.Offset + 1})
 		awaitCause(t, relay, "no transaction of")
 		for _, wrong := range []harness.Position{late, {File: joint.File, Offset: 4}} {

@@ -89,6 +89,7 @@ func TestCheckRefusesArchivesThatShareSomething(t *testing.T) {
 	requireExit(t, check("dir: b, listen: 3308, source: 'mysql://u@127.0.0.1:2'"), 0)
 	for _, second := range []string{
 		"dir: b, listen: 'localhost:3307', source: 'mysql://u@127.0.0.1:2'",
+		"dir: b, listen: ':3307', source: 'mysql://u@127.0.0.1:2'",
 		"dir: link, listen: 3308, source: 'mysql://u@127.0.0.1:2'",
 		"dir: ., listen: 3308, state-dir: a/.binlogd",
 	} {

@@ -25,6 +25,9 @@ type binlogState []stateEntry
 
 // newBinlogState turns a list in log order into a set, in place.
 func newBinlogState(list []stateEntry) binlogState {
+	if len(list) < 2 {
+		return list
+	}
 	last := make(map[[2]uint32]int, len(list))
 	for i, t := range list {
 		last[[2]uint32{t.domain, t.server}] = i

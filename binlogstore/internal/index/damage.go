@@ -26,7 +26,7 @@ type Damage struct {
 }
 
 func newDamage(offset, at int64, cause error) *Damage {
-	wholeFile := []error{ErrNotBinlog, ErrInnoDB, ErrPacked, errEncrypted, errVersion3, ErrRelayLog, errExcerpt, decompress.ErrUnsupported}
+	wholeFile := []error{ErrNotBinlog, ErrInnoDB, ErrPacked, ErrEncrypted, errVersion3, ErrRelayLog, errExcerpt, decompress.ErrUnsupported}
 	unusable := slices.ContainsFunc(wholeFile, func(reason error) bool { return errors.Is(cause, reason) })
 	return &Damage{Offset: offset, At: at, Cause: cause, Unusable: unusable}
 }

@@ -19,7 +19,7 @@ var (
 		"use mariadb-binlog for it")
 	// ErrPacked matches the error for a container, or for compression that the name does not announce.
 	ErrPacked    = errors.New("not a plain binlog")
-	errEncrypted = errors.New("it is an encrypted binlog; give --keyring with the key file of its server or, for another kind of keyring, " +
+	ErrEncrypted = errors.New("it is an encrypted binlog; give --keyring with the key file of its server or, for another kind of keyring, " +
 		"pull it from that server with mysqlbinlog --read-from-remote-server --raw, which gives a plain-text copy")
 	errVersion3 = errors.New("it is in the binlog format of MySQL 4.1 or older, which no current replica can replay; " +
 		"apply it with the mysqlbinlog of MySQL 5.7 and a client")
@@ -50,7 +50,7 @@ func checkMagic(start []byte) error {
 	case binlog.Magic:
 		return nil
 	case binlog.EncryptedMagic:
-		return errEncrypted
+		return ErrEncrypted
 	case binlog.InnoDBMagic:
 		return ErrInnoDB
 	}
@@ -98,7 +98,7 @@ func (s *Summary) readHead(e binlog.Event, format binlog.Format) (err error) {
 	}
 	switch e.Type() {
 	case binlog.TypeStartEncryption, binlog.TypePerconaStartEncryption:
-		return errEncrypted
+		return ErrEncrypted
 	case binlog.TypeRotate:
 		// Before 5.5 nothing marks a relay log but the source's artificial Rotate.
 		if e.EndPosition() == 0 {

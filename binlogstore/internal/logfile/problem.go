@@ -62,7 +62,11 @@ type Problem struct { //nolint:errname // as often listed and shown as returned
 
 	// objectLost is whether the problem ends once the file's object is back in the bucket.
 	objectLost bool
+	needsKey   bool
 }
+
+// NeedsKeyring reports whether the file is encrypted by its server, so that nothing may be wrong with it.
+func (p *Problem) NeedsKeyring() bool { return p.needsKey }
 
 // Error says where the problem is, what it is, and what to do about it.
 func (p *Problem) Error() string {
@@ -82,7 +86,7 @@ const restoreFile = "restore this file from the source or a backup"
 func (f *File) DamageProblem(d index.Damage) *Problem {
 	p := &Problem{Kind: ProblemDamage, Position: f.At(d.Offset), Resume: f.At(d.End)}
 	if d.Unusable {
-		p.Message = fmt.Sprintf("%s cannot be served: %v", f.Name, d.Cause)
+		p.Message, p.needsKey = fmt.Sprintf("%s cannot be served: %v", f.Name, d.Cause), errors.Is(d.Cause, index.ErrEncrypted)
 	} else {
 		p.Message, p.Hint = fmt.Sprintf("%s is damaged at %d: %v", f.Name, d.At, d.Cause), restoreFile
 	}

@@ -99,7 +99,7 @@ func Read(fsys vfs.FS, path string) (*Manifest, error) {
 
 // Parse decodes a manifest. path is for error messages.
 func Parse(path string, content []byte) (*Manifest, error) {
-	var stored storedManifest
+	var stored Stored
 	err := json.Unmarshal(content, &stored)
 	switch m, valid := stored.expand(); {
 	case stored.Version > extendedVersion:

@@ -17,8 +17,8 @@ type storedOrigin struct {
 	Files int `json:"files,omitempty"`
 }
 
-// A storedManifest is a Manifest as it is written.
-type storedManifest struct {
+// A Stored is a Manifest as it is written.
+type Stored struct {
 	Manifest
 	Origins []storedOrigin `json:"origins,omitempty"`
 }
@@ -30,8 +30,8 @@ func (o Origin) next() Origin {
 	return Origin{FirstFile: first.WithNumber(first.Number + 1), Source: o.Source, File: file.WithNumber(file.Number + 1)}
 }
 
-func (m *Manifest) stored() storedManifest {
-	s := storedManifest{Manifest: *m}
+func (m *Manifest) stored() Stored {
+	s := Stored{Manifest: *m}
 	for rest := m.Origins; len(rest) > 0; {
 		n := 1
 		for n < len(rest) && rest[n] == rest[n-1].next() {
@@ -50,7 +50,7 @@ func (m *Manifest) stored() storedManifest {
 }
 
 // expand reports false if the counts are impossible.
-func (s storedManifest) expand() (_ *Manifest, valid bool) {
+func (s Stored) expand() (_ *Manifest, valid bool) {
 	m := s.Manifest
 	for _, run := range s.Origins {
 		if run.Files < 0 || run.Files > maxOrigins-len(m.Origins) {

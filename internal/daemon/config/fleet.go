@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -124,17 +125,25 @@ func LoadFleet(commandLine *pflag.FlagSet) (fleet Fleet, err error) {
 // checkDistinct refuses two archives that would use the same thing.
 func checkDistinct(archives []Config) error {
 	owners := map[[2]string]string{}
+	everywhere := map[string]bool{} // the ports that some archive takes on all addresses
+	for _, a := range archives {
+		if host, port, _ := net.SplitHostPort(a.Server.Listen); host == "" || net.ParseIP(host).IsUnspecified() {
+			everywhere[port] = true
+		}
+	}
 	for _, a := range archives {
 		used := [][2]string{{"bucket", a.Archive.Bucket}}
 		if a.Archive.StateDir == "" || a.Writes() {
 			used = append(used, [2]string{"dir", canonicalPath(a.Dir) + " " + a.Archive.BaseName})
 		}
 		if a.Archive.StateDir == "" && a.Writes() {
-			used = append(used, [2]string{"state-dir", filepath.Join(canonicalPath(a.Dir), ".binlogd")})
+			used = append(used, [2]string{"state-dir", binlogstore.StateDirOf(canonicalPath(a.Dir))})
 		} else {
 			used = append(used, [2]string{"state-dir", canonicalPath(a.Archive.StateDir)})
 		}
-		if !strings.HasSuffix(a.Server.Listen, ":0") {
+		if _, port, _ := net.SplitHostPort(a.Server.Listen); everywhere[port] && port != "0" {
+			used = append(used, [2]string{"listen", ":" + port})
+		} else if port != "0" {
 			used = append(used, [2]string{"listen", strings.Replace(a.Server.Listen, "localhost:", "127.0.0.1:", 1)})
 		}
 		for _, use := range used {

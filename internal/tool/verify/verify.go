@@ -44,6 +44,9 @@ func Archive(ctx context.Context, archive *binlogstore.Archive, options Options)
 	if err != nil {
 		return Report{}, err
 	}
+	if i := slices.IndexFunc(problems, (*binlogstore.Problem).NeedsKeyring); i >= 0 {
+		return Report{}, binlogstore.KeyError{Message: problems[i].Message}
+	}
 	r.OK, r.Windows, r.Problems = len(problems) == 0, windowsBetween(start, end, problems), status.Problems(problems)
 	if options.After != nil {
 		r.noteUnknownGTIDs(archive, *options.After)

@@ -1,0 +1,81 @@
+package dump_test
+
+import (
+	"bytes"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/binlogd/binlogd/internal/testutil/binlogtest"
+	"github.com/binlogd/binlogd/protocol"
+	"github.com/binlogd/binlogd/protocol/binlog"
+	"github.com/binlogd/binlogd/server/internal/dump"
+)
+
+func TestReadersThatShareBlocksEachGetTheirOwnStream(t *testing.T) {
+	for seed, server := range []binlogtest.Server{binlogtest.MySQL, binlogtest.MariaDB} {
+		t.Run(server.String(), func(t *testing.T) {
+			log := binlogtest.Generate(binlogtest.Options{Seed: uint64(seed), Server: server, Transactions: 2500, RowBytes: 600, Large: 0.002, Oversized: 0.001})
+			source, random := serve(t, log.Dir(t), false), rand.New(rand.NewPCG(uint64(seed), 0))
+			readers, wanted := make([]*reader, dump.MaxReservations+12), map[*reader][]byte{}
+			for i := range readers {
+				// Few starts, so that some readers have the same sequence numbers and some do not.
+				start := log.Transactions[random.IntN(3)].Position()
+				r := fromPosition(start.File, start.Offset).asMariaDB()
+				if i%5 == 0 {
+					r = r.with("rpl_semi_sync_slave=1")
+				}
+				if i%7 == 0 {
+					r.Flags &^= protocol.DumpAnnotateRows
+				}
+				readers[i] = startDump(t, source, r)
+				for _, e := range binlog.Events(log.Files[0].Data[start.Offset:]) {
+					if e.Type() != binlog.TypeAnnotateRows || i%7 != 0 {
+						wanted[readers[i]] = append(wanted[readers[i]], e...)
+					}
+				}
+			}
+
+			cached := 0
+			for running := slices.Clone(readers); len(running) > 0; {
+				i := random.IntN(len(running))
+				for range random.IntN(400) {
+					running[i].next()
+				}
+				if running[i].end != "" {
+					running = slices.Delete(running, i, i+1)
+				}
+				blocks, _ := dump.SharedMemory()
+				cached = max(cached, blocks)
+			}
+			for i, r := range readers {
+				var got []byte
+				for _, e := range r.wantEnd("EOF").received[2:] { // after the Rotate and the Format_description
+					got = append(got, e.Event...)
+				}
+				if !bytes.Equal(got, wanted[r]) {
+					t.Errorf("reader %d got %d bytes that differ from the file's %d", i, len(got), len(wanted[r]))
+				}
+			}
+			if cached == 0 {
+				t.Error("no block was shared")
+			}
+		})
+	}
+	if blocks, reserved := dump.SharedMemory(); blocks != 0 || reserved != 0 {
+		t.Errorf("%d blocks and %d reservations outlive their readers", blocks, reserved)
+	}
+}
+
+func TestAReplicaIsRefusedItsOwnEventsFromTheCacheToo(t *testing.T) {
+	source := serve(t, binlogtest.Generate(binlogtest.Options{Transactions: 3000, RowBytes: 600}).Dir(t), false)
+	stalled := startDump(t, source, fromOldest())
+	stalled.next()
+	for range 2 {
+		startDump(t, source, fromOldest()).wantEnd("EOF")
+	}
+	own := fromOldest()
+	own.isServer, own.ServerID = true, binlogtest.ServerID
+	startDump(t, source, own).wantEnd(fmt.Sprint("server id ", binlogtest.ServerID))
+}
