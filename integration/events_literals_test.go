@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/binlogd/binlogd/binlogstore"
 	"github.com/binlogd/binlogd/internal/decode"
 	"github.com/binlogd/binlogd/internal/decode/rows"
 	"github.com/binlogd/binlogd/internal/testutil/harness"
@@ -39,7 +40,7 @@ func requireLiteralsReadBack(t *testing.T, s *harness.Server, tables []harness.R
 
 // literalsFromLog returns the rows that the log leaves as lists of SQL values, by table and id.
 func literalsFromLog(t *testing.T, s *harness.Server, tables []harness.RandomTable) map[string]map[string]string {
-	it, err := decode.File(t.Context(), filepath.Join(s.DataDir, s.End(t).File))
+	it, err := decode.File(t.Context(), filepath.Join(s.DataDir, s.End(t).File), binlogstore.Options{})
 	harness.Check(t, err)
 	defer it.Close()
 	literals := map[string]map[string]string{}

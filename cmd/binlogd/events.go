@@ -70,7 +70,7 @@ func (f *eventsFlags) printFile(cmd *cobra.Command, path string) error {
 	if err != nil {
 		return err
 	}
-	file, err := decode.EncryptedFile(cmd.Context(), path, settings.Options)
+	file, err := decode.File(cmd.Context(), path, settings.Options)
 	if err != nil {
 		return err
 	}

@@ -12,13 +12,8 @@ import (
 	"github.com/binlogd/binlogd/protocol/binlog"
 )
 
-// File opens one file, plain or compressed, and reads it as [Reader] does.
-func File(ctx context.Context, path string) (*Iterator, error) {
-	return EncryptedFile(ctx, path, binlogstore.Options{})
-}
-
-// EncryptedFile is File for one that the keys or the keyring in options may have to decrypt.
-func EncryptedFile(ctx context.Context, path string, options binlogstore.Options) (*Iterator, error) {
+// File opens one file, and reads it as [Reader] does. It may be compressed, or encrypted with a key that options have.
+func File(ctx context.Context, path string, options binlogstore.Options) (*Iterator, error) {
 	f, err := binlogstore.OpenFile(path, options)
 	if err != nil {
 		return nil, err

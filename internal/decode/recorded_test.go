@@ -68,7 +68,7 @@ func TestYieldsWhatTheServerLists(t *testing.T) {
 		binlogtest.Check(t, drain(it, func(e *decode.Event) { indexed = append(indexed, positionOf(e)) }))
 		files, _ := filepath.Glob(filepath.Join(dir, "logs", "*.0*"))
 		for _, file := range files {
-			it, err := decode.File(t.Context(), file)
+			it, err := decode.File(t.Context(), file, binlogstore.Options{})
 			binlogtest.Check(t, err)
 			binlogtest.Check(t, drain(it, func(e *decode.Event) { unindexed = append(unindexed, positionOf(e)) }))
 		}

@@ -5,11 +5,6 @@ import (
 	"github.com/binlogd/binlogd/protocol/binlog"
 )
 
-// Compare orders two positions of one archive, in which file 1000000 follows 999999.
-func Compare(a, b binlog.Position) int {
-	return a.Compare(b)
-}
-
 // sameSeries reports whether the server that wrote known could have written file.
 func sameSeries(file, known string) bool {
 	name, _ := binlog.ParseFileName(file)

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/binlogd/binlogd/binlogstore"
 	"github.com/binlogd/binlogd/internal/decode"
 	"github.com/binlogd/binlogd/internal/decode/rows"
 	"github.com/binlogd/binlogd/internal/printable"
@@ -21,7 +22,7 @@ func eachRecordedChange(f testing.TB, visit func(e *decode.Event, changes *rows.
 	paths, _ := filepath.Glob("../../../testdata/recorded/*/logs/*.0*")
 	seen := map[string]bool{}
 	for _, path := range paths {
-		w, err := decode.File(f.Context(), path)
+		w, err := decode.File(f.Context(), path, binlogstore.Options{})
 		binlogtest.Check(f, err)
 		var d rows.Decoder
 		for e, err := w.Next(); !errors.Is(err, io.EOF); e, err = w.Next() {

@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/binlogd/binlogd/binlogstore"
 	"github.com/binlogd/binlogd/internal/decode"
 	"github.com/binlogd/binlogd/internal/printable"
 	"github.com/binlogd/binlogd/internal/testutil/binlogtest"
@@ -139,7 +140,7 @@ func samples(f *testing.F) (start []byte, transactions [][]byte) {
 	paths, _ := filepath.Glob("../../../testdata/recorded/*/logs/*.0*")
 	shapes := map[string]bool{}
 	for _, path := range paths {
-		it, err := decode.File(f.Context(), path)
+		it, err := decode.File(f.Context(), path, binlogstore.Options{})
 		if err != nil {
 			f.Fatal(err)
 		}

@@ -59,7 +59,7 @@ func withoutIndex(t *testing.T, dir string, filter Filter) (matches []Match) {
 	paths, err := filepath.Glob(filepath.Join(dir, "*.0*"))
 	binlogtest.Check(t, err)
 	for _, path := range paths {
-		it, err := decode.File(t.Context(), path)
+		it, err := decode.File(t.Context(), path, binlogstore.Options{})
 		binlogtest.Check(t, err)
 		binlogtest.Check(t, collect(filter, &matches).run(context.Background(), it, newScanner(filter), func(gtid.GTID) bool { return true }))
 		it.Close()
@@ -229,7 +229,7 @@ func FuzzSearch(f *testing.F) {
 	path := filepath.Join(f.TempDir(), "binlog.000001")
 	f.Fuzz(func(t *testing.T, data []byte) {
 		binlogtest.Check(t, os.WriteFile(path, data, 0o600))
-		it, err := decode.File(t.Context(), path)
+		it, err := decode.File(t.Context(), path, binlogstore.Options{})
 		if err != nil {
 			return
 		}

@@ -6,13 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"time"
 
 	"github.com/binlogd/binlogd/binlogstore"
-	"github.com/binlogd/binlogd/protocol"
 	"github.com/binlogd/binlogd/protocol/binlog"
-	"github.com/binlogd/binlogd/protocol/gtid"
 )
 
 // errDone ends a dump that has sent all that was asked for.
@@ -142,60 +139,6 @@ func (s *Sender) step(ctx context.Context) error {
 	return s.advance(span, c)
 }
 
-func (s *Sender) send(ctx context.Context, span *binlogstore.Span) error {
-	s.selector.reportSkips()
-	s.noteSending(span)
-	if err := s.sendStored(ctx, span); err != nil {
-		return err
-	}
-	return s.flushFirst(span)
-}
-
-func (s *Sender) noteSending(span *binlogstore.Span) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.progress.Last = span.EndPosition(); s.progress.First.File == "" && span.Kind != binlogstore.SpanEvent {
-		s.progress.First = span.Position
-	}
-}
-
-// flushFirst flushes after the first transaction, so that a reader need not wait for a full batch.
-func (s *Sender) flushFirst(span *binlogstore.Span) error {
-	if s.sentFirst || span.Kind == binlogstore.SpanEvent {
-		return nil
-	}
-	s.sentFirst = true
-	return s.out.flush()
-}
-
-// destination returns where the bytes of a span go.
-func (s *Sender) destination(span *binlogstore.Span) io.Writer {
-	if s.afterGTID == nil || !span.Begins {
-		return &s.out
-	}
-	return afterGTIDWriter{s, span.Position.Offset}
-}
-
-// An afterGTIDWriter calls afterGTID between the first event of a transaction, which
-// is at offset, and the rest.
-type afterGTIDWriter struct {
-	s      *Sender
-	offset int64
-}
-
-func (w afterGTIDWriter) Write(data []byte) (int, error) {
-	afterGTID, size := w.s.afterGTID, 0
-	if afterGTID != nil {
-		w.s.afterGTID, size = nil, min(binlog.Event(data).Size(), len(data))
-		if _, err := w.s.out.Write(data[:size]); err != nil {
-			return 0, err
-		}
-		afterGTID(w.offset + int64(size))
-	}
-	n, err := w.s.out.Write(data[size:])
-	return size + n, err
-}
-
 func (s *Sender) skipCorruption(err error) error {
 	problem, ok := errors.AsType[*binlogstore.Problem](err)
 	if !ok || problem.Kind != binlogstore.ProblemDamage || !s.selector.canSkip(problem) {
@@ -248,69 +191,4 @@ func (s *Sender) keepAlive(c choice) error {
 		return s.out.flush()
 	}
 	return nil
-}
-
-// beginFile sends the artificial Rotate and the Format_description of a file.
-func (s *Sender) beginFile(ctx context.Context, span *binlogstore.Span) error {
-	if s.head != nil {
-		if err := s.waitIfAtStop(ctx); err != nil {
-			return err
-		}
-	}
-	head := span.Head
-	if s.at.File == "" {
-		s.begin(span.Position)
-	}
-	resumed, err := s.selector.enterFile(head)
-	if err != nil {
-		return err
-	}
-	s.out.event(binlog.NewRotate(s.format, s.source.ServerID, cmp.Or(s.resume, span.Position)))
-	if err := s.checkClientSupports(head.Format, span.Position.File); err != nil {
-		return err
-	}
-	s.head, s.format, s.drifted = head, head.Format, false
-	s.sendFormatDescription(span.Position.Offset > binlog.FirstOffset && s.dump.GTIDs == nil, resumed)
-	s.moveTo(span.EndPosition())
-	return nil
-}
-
-// sendFormatDescription sends the file's Format_description, in a form that lets a reader which has
-// applied something of the file keep its temporary tables.
-func (s *Sender) sendFormatDescription(midFile, resumed bool) {
-	description := slices.Clone(s.head.Description)
-	if midFile {
-		description.SetEndPosition(0) // or the reader would move back to it
-	}
-	if midFile || resumed {
-		binlog.ClearCreated(description)
-		s.format.Seal(description)
-	}
-	s.out.event(description)
-}
-
-func (s *Sender) checkClientSupports(format binlog.Format, file string) error {
-	switch {
-	case format.Checksum && !s.client.knowsChecksums:
-		return refuse("Replica can not handle replication events with the checksum that source is configured to log, "+
-			"in %s; a client that supports checksums must SET @source_binlog_checksum", file)
-	case format.Version.MariaDBAtLeast(10, 0, 0) && s.client.mariadbCapability < gtidCapability:
-		return refuse("%s is a MariaDB binlog, and this client has not declared that it understands MariaDB's events; "+
-			"use a MariaDB replica or mariadb-binlog, or have the client SET @mariadb_slave_capability=4", file)
-	default:
-		return nil
-	}
-}
-
-func (s *Sender) sendHeartbeat() {
-	if s.drifted {
-		s.drifted = false
-		s.reposition(s.at)
-	}
-	s.silentSince = time.Time{}
-	if s.client.flavor() == gtid.MySQL && s.dump.Flags&protocol.DumpHeartbeatV2 != 0 {
-		s.out.event(binlog.NewHeartbeatV2(s.format, s.source.ServerID, s.at))
-	} else {
-		s.out.event(binlog.NewHeartbeat(s.format, s.source.ServerID, s.at, s.client.flavor()))
-	}
 }

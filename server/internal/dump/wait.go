@@ -8,7 +8,9 @@ import (
 	"time"
 
 	"github.com/binlogd/binlogd/binlogstore"
+	"github.com/binlogd/binlogd/protocol"
 	"github.com/binlogd/binlogd/protocol/binlog"
+	"github.com/binlogd/binlogd/protocol/gtid"
 	"github.com/binlogd/binlogd/server/internal/replay"
 )
 
@@ -162,4 +164,17 @@ func (s *Sender) setAhead(ahead bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.progress.Ahead = ahead
+}
+
+func (s *Sender) sendHeartbeat() {
+	if s.drifted {
+		s.drifted = false
+		s.reposition(s.at)
+	}
+	s.silentSince = time.Time{}
+	if s.client.flavor() == gtid.MySQL && s.dump.Flags&protocol.DumpHeartbeatV2 != 0 {
+		s.out.event(binlog.NewHeartbeatV2(s.format, s.source.ServerID, s.at))
+	} else {
+		s.out.event(binlog.NewHeartbeat(s.format, s.source.ServerID, s.at, s.client.flavor()))
+	}
 }
