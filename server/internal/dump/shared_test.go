@@ -21,33 +21,20 @@ func TestReadersThatShareBlocksEachGetTheirOwnStream(t *testing.T) {
 			readers, wanted := make([]*reader, dump.MaxReservations+12), map[*reader][]byte{}
 			for i := range readers {
 				// Few starts, so that some readers have the same sequence numbers and some do not.
-				start := log.Transactions[random.IntN(3)].Position()
+				start, annotated := log.Transactions[random.IntN(3)].Position(), i%7 != 0
 				r := fromPosition(start.File, start.Offset).asMariaDB()
 				if i%5 == 0 {
 					r = r.with("rpl_semi_sync_slave=1")
 				}
-				if i%7 == 0 {
+				if !annotated {
 					r.Flags &^= protocol.DumpAnnotateRows
 				}
 				readers[i] = startDump(t, source, r)
-				for _, e := range binlog.Events(log.Files[0].Data[start.Offset:]) {
-					if e.Type() != binlog.TypeAnnotateRows || i%7 != 0 {
-						wanted[readers[i]] = append(wanted[readers[i]], e...)
-					}
-				}
+				wanted[readers[i]] = eventBytes(log.Files[0].Data[start.Offset:], annotated)
 			}
 
-			cached := 0
-			for running := slices.Clone(readers); len(running) > 0; {
-				i := random.IntN(len(running))
-				for range random.IntN(400) {
-					running[i].next()
-				}
-				if running[i].end != "" {
-					running = slices.Delete(running, i, i+1)
-				}
-				blocks, _ := dump.SharedMemory()
-				cached = max(cached, blocks)
+			if readInRandomTurns(random, readers) == 0 {
+				t.Error("no block was shared")
 			}
 			for i, r := range readers {
 				var got []byte
@@ -58,14 +45,36 @@ func TestReadersThatShareBlocksEachGetTheirOwnStream(t *testing.T) {
 					t.Errorf("reader %d got %d bytes that differ from the file's %d", i, len(got), len(wanted[r]))
 				}
 			}
-			if cached == 0 {
-				t.Error("no block was shared")
-			}
 		})
 	}
 	if blocks, reserved := dump.SharedMemory(); blocks != 0 || reserved != 0 {
 		t.Errorf("%d blocks and %d reservations outlive their readers", blocks, reserved)
 	}
+}
+
+func eventBytes(data []byte, annotated bool) (kept []byte) {
+	for _, e := range binlog.Events(data) {
+		if annotated || e.Type() != binlog.TypeAnnotateRows {
+			kept = append(kept, e...)
+		}
+	}
+	return kept
+}
+
+// readInRandomTurns takes all readers to their end, and returns the most blocks that the cache held.
+func readInRandomTurns(random *rand.Rand, readers []*reader) (cached int) {
+	for running := slices.Clone(readers); len(running) > 0; {
+		i := random.IntN(len(running))
+		for range random.IntN(400) {
+			running[i].next()
+		}
+		if running[i].end != "" {
+			running = slices.Delete(running, i, i+1)
+		}
+		blocks, _ := dump.SharedMemory()
+		cached = max(cached, blocks)
+	}
+	return cached
 }
 
 func TestAReplicaIsRefusedItsOwnEventsFromTheCacheToo(t *testing.T) {
