@@ -275,5 +275,9 @@ func (c *Cursor) Release() {
 	c.view, c.data, c.splitter = &view, nil, splitter{}
 }
 
+// IsInFrames reports whether the current file is compressed, encrypted or in a bucket. After Release, reading
+// on in such a file repeats work.
+func (c *Cursor) IsInFrames() bool { return c.reader.Framed() }
+
 // Close releases the cursor's file and memory.
 func (c *Cursor) Close() { c.reader.Close() }

@@ -55,11 +55,24 @@ func (a *Archive) fingerprintAt(ctx context.Context, at binlog.Position) (Finger
 		return Fingerprint{}, err
 	}
 	scanner := binlog.NewScanner(head.Format)
-	_, err = scanner.Scan(opening)
-	if err == nil && head.Format.Flavor() == gtid.MySQL && a.isViewChange(ctx, at, opening) {
+	if _, err = scanner.Scan(opening); err != nil || !scanner.InTransaction() {
+		return FingerprintOf(opening, &scanner), err
+	}
+	if head.Format.Flavor() == gtid.MySQL && a.isViewChange(ctx, at, opening) {
 		return Fingerprint{Local: true}, nil
 	}
-	return rewrite.FingerprintOf(opening, &scanner), err
+	at.Offset += int64(opening.Size())
+	second, _, err := a.eventAt(ctx, at)
+	if err != nil {
+		return Fingerprint{}, err
+	}
+	return FingerprintOf(opening, &scanner).WithSecond(second), nil
+}
+
+// FingerprintOf takes a transaction's first event and the scanner that has just seen it.
+// If the transaction has a second event, WithSecond completes the result.
+func FingerprintOf(opening binlog.Event, s *binlog.Scanner) Fingerprint {
+	return rewrite.FingerprintOf(opening, s)
 }
 
 // isViewChange reports whether a transaction is one of Group Replication's: a Gtid event, BEGIN and a View_change event.
@@ -96,16 +109,10 @@ func (a *Archive) eventAt(ctx context.Context, at binlog.Position) (binlog.Event
 	return nil, nil, logfile.NotFound("the archive has no event at %s", at)
 }
 
-// HoldsTransaction reports whether a Gtid event from another server opens the
-// archive's own transaction of that GTID, going by what replication leaves unchanged:
-// the server that committed it, and when.
-func (a *Archive) HoldsTransaction(ctx context.Context, format binlog.Format, opening binlog.Event) (bool, error) {
-	scanner := binlog.NewScanner(format)
-	if _, err := scanner.Scan(opening); err != nil {
-		return false, err
-	}
-	ours, err := searcher{a}.Fingerprint(ctx, scanner.GTID())
-	return err == nil && ours.Matches(rewrite.FingerprintOf(opening, &scanner)), err
+// HoldsTransaction reports whether another server's transaction is the archive's own of that GTID.
+func (a *Archive) HoldsTransaction(ctx context.Context, g gtid.GTID, theirs Fingerprint) (bool, error) {
+	ours, err := searcher{a}.Fingerprint(ctx, g)
+	return err == nil && ours.Matches(theirs), err
 }
 
 // A searcher answers the questions that rewriting and importing have about an archive's transactions.

@@ -54,7 +54,7 @@ type Span struct {
 
 	// begun is where a SpanTransaction's transaction begins, or 0 if the cursor started inside it.
 	begun int64
-	// times bounds the commit times, where the span is indexed or split.
+	// times bounds the commit times.
 	times index.Times
 	// block is the span's entry in index. Both are nil unless it came from one.
 	block *index.Block
@@ -161,7 +161,7 @@ func (p *splitter) next(s *Span) (offset int64, data []byte) {
 }
 
 // MayHoldStatements reports whether the span may change tables that Tables does
-// not list: by statements, in compressed payloads, or because it is not indexed.
+// not list, by statements or in compressed payloads. A span that has no block of the index always may.
 func (s *Span) MayHoldStatements() bool { return s.block == nil || s.block.Has(index.Statements) }
 
 // MayBeAnonymous reports whether the span may hold a transaction that has no GTID.

@@ -32,7 +32,7 @@ type (
 	BeginOptions = appender.BeginOptions
 	// A Rewriter continues the archive from a server whose files are not the archive's.
 	Rewriter = rewrite.Rewriter
-	// A Fingerprint is what replication leaves unchanged of a transaction.
+	// A Fingerprint is what replication preserves of a transaction.
 	Fingerprint = rewrite.Fingerprint
 	// A CacheMemory bounds what several archives keep, in all, of what they have read from buckets.
 	CacheMemory = objstore.Memory

@@ -44,6 +44,20 @@ func TestFailoverNeverGuessesBetweenTwoPrimaries(t *testing.T) {
 	})
 }
 
+func TestFailoverAfterATransactionThatCommittedLate(t *testing.T) {
+	binlogdOnly(t)
+	t.Parallel()
+	harness.TheseVersions(t, []harness.Version{harness.MySQL57, harness.MariaDB}, func(t *testing.T, v harness.Version) {
+		h := newHandover(t, harness.Borrow(t, v), harness.Borrow(t, v))
+		h.write(t, commitLate(0, insertRow(1))...)
+		h.candidate.WaitGTIDs(t, h.primary.GTIDs(t))
+		promote(t, h.candidate)
+		h.candidate.Exec(t, insertRow(2))
+		h.list(t, h.candidate.Endpoint)
+		h.start(t).awaitHistory(t, h.candidate)
+	})
+}
+
 func TestSwitchoverAndBack(t *testing.T) {
 	t.Parallel()
 	harness.TheseVersions(t, oneOfEachFlavour, func(t *testing.T, v harness.Version) {

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -65,7 +66,8 @@ func TestOrphansAreSetAsideAndTheArchiveContinues(t *testing.T) {
 	t.Parallel()
 	harness.TheseVersions(t, oneOfEachFlavour, func(t *testing.T, v harness.Version) {
 		old, next, lagging, applied := borrowWithTable(t, v), harness.Borrow(t, v), harness.Borrow(t, v), harness.Borrow(t, v)
-		old.Exec(t, insertRow(1), insertRow(2))
+		old.Exec(t, insertRow(1))
+		old.Exec(t, commitLate(0, insertRow(2))...)
 		standBy(t, next, old)
 		bucket, key := harness.NewBucket(t), harness.NewKey(t)
 		relay := harness.NewRelay(t, old.Endpoint, "", append(alsoFrom(next.Endpoint), "--bucket", bucket.URL, "--upload-every=50ms", "--compress-after=0", "--keep-local=0", key)...)
@@ -159,17 +161,23 @@ func TestWithoutGTIDsAnOperatorSaysWhereTheNewSourceContinues(t *testing.T) {
 		lagging.Replicate(t, old.Endpoint, start)
 		lagging.WaitApplied(t, old.End(t))
 		promote(t, lagging)
-		lagging.Exec(t, "FLUSH BINARY LOGS", "FLUSH BINARY LOGS") // Only an earlier file shows that it lagged.
-		old.Exec(t, "SET timestamp = UNIX_TIMESTAMP() + 2", insertRow(2))
+		lagging.Exec(t, slices.Repeat([]string{"FLUSH BINARY LOGS"}, 4)...) // Only an earlier file shows that it lagged.
+		old.Exec(t, commitLate(2, insertRow(2))...)
+		early := next.End(t)
+		next.Exec(t, "FLUSH BINARY LOGS")
 		next.Replicate(t, old.Endpoint, start)
 		next.WaitApplied(t, old.End(t))
 		relay := harness.Relay(t, old.Endpoint, adminConfig(t)...)
 		relay.WaitEnd(t, old.End(t))
 		replica.Replicate(t, relay.Endpoint, start)
-		promote(t, next)
 		joint := next.End(t)
+		relay.Exec(t, "STOP REPLICA")
+		next.Exec(t, "FLUSH BINARY LOGS") // Only an earlier file shows that it is ahead.
+		old.Exec(t, commitLate(6, "UPDATE d.t SET v = 'not fetched'")...)
+		next.WaitApplied(t, old.End(t))
+		promote(t, next)
+		promoted := next.End(t)
 		next.Exec(t, insertRow(3))
-		late := next.End(t)
 
 		changeTo := func(s *harness.Server, at harness.Position) {
 			relay.Exec(t, "STOP REPLICA", fmt.Sprintf("CHANGE MASTER TO MASTER_PORT=%d, MASTER_LOG_FILE='%s', MASTER_LOG_POS=%d", s.Port, at.File, at.Offset), "START REPLICA")
@@ -181,9 +189,9 @@ func TestWithoutGTIDsAnOperatorSaysWhereTheNewSourceContinues(t *testing.T) {
 		awaitCause(t, relay, "will not send")
 		change(harness.Position{File: joint.File, Offset: joint.Offset + 1})
 		awaitCause(t, relay, "no transaction of")
-		for _, wrong := range []harness.Position{late, {File: joint.File, Offset: 4}} {
+		for _, wrong := range []harness.Position{early, {File: joint.File, Offset: 4}, promoted, next.End(t)} {
 			change(wrong)
-			awaitCause(t, relay, "continue at "+joint.String())
+			awaitCause(t, relay, fmt.Sprintf("ends at %s on %s, so continuing at %s", joint, next.Addr(), wrong))
 		}
 		change(joint)
 		awaitCause(t, relay, "following")

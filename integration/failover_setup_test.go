@@ -19,6 +19,12 @@ func alsoFrom(source harness.Endpoint) []string {
 	return []string{"--source", address.String(), "--failover-after", "1s"}
 }
 
+// commitLate returns a transaction that begins in so many seconds, and commits two seconds after its statement.
+// A replica of MariaDB or MySQL 5.7 logs it with another time than the primary.
+func commitLate(seconds int, statement string) []string {
+	return []string{fmt.Sprint("SET timestamp = UNIX_TIMESTAMP() + ", seconds), "BEGIN", statement, "SET timestamp = @@timestamp + 2", "COMMIT", "SET timestamp = DEFAULT"}
+}
+
 // standBy makes replica a read-only replica of primary, and waits for it to catch up.
 func standBy(t *testing.T, replica, primary *harness.Server) {
 	t.Helper()

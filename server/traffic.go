@@ -76,12 +76,17 @@ func (m *trafficMeter) Write(data []byte) (int, error) {
 }
 
 func (m *trafficMeter) WriteBuffers(data net.Buffers) error {
+	size := 0
 	for _, slice := range data {
-		m.account.sent.Add(int64(len(slice)))
+		size += len(slice)
 	}
 	m.writingSince.Store(int64(time.Since(m.created)))
-	defer m.writingSince.Store(0)
-	return wire.WriteBuffers(m.out, data)
+	err := wire.WriteBuffers(m.out, data)
+	m.writingSince.Store(0)
+	if err == nil {
+		m.account.sent.Add(int64(size))
+	}
+	return err
 }
 
 func (m *trafficMeter) blocked() time.Duration {

@@ -19,6 +19,10 @@ const (
 	maxWorkers = 8
 )
 
+// ErrWorkerFull is what a Worker's Visit returns if it cannot keep more results. The Worker
+// is then dropped, and its whole batch is visited again on the caller's goroutine.
+var ErrWorkerFull = errors.New("the worker's results are too large to keep")
+
 // A Worker visits batches of whole transactions on another goroutine, and keeps its results until Flush.
 type Worker interface {
 	Visit(*Event) error
@@ -123,9 +127,15 @@ func (d *dispatcher) dispatch() {
 func (d *dispatcher) flushOldest() {
 	b := d.running[0]
 	b.working.Wait()
-	if d.err == nil {
+	switch {
+	case d.err != nil:
+	case errors.Is(b.err, ErrWorkerFull):
+		b.worker = nil
+		d.err = b.replay(d.visit)
+	default:
 		d.err = cmp.Or(b.worker.Flush(), b.err)
 	}
+	b.data = b.data[:0]
 	d.running, d.idle = d.running[1:], append(d.idle, b)
 }
 
@@ -136,6 +146,7 @@ func (d *dispatcher) drain() {
 	}
 	if d.collecting = false; d.err == nil && len(d.next.data) > 0 {
 		d.err = d.next.replay(d.visit)
+		d.next.data = d.next.data[:0]
 	}
 }
 
@@ -145,11 +156,10 @@ func (d *dispatcher) wait() {
 	}
 }
 
-// replay visits the batch's events, and empties it.
 func (b *batch) replay(visit func(*Event) error) error {
 	it := newIterator()
 	it.at, it.format, it.scanner = b.start, b.format, binlog.NewScanner(b.format)
-	it.in.chunk, b.data = b.data, b.data[:0]
+	it.in.chunk = b.data
 	for len(it.in.chunk) > 0 {
 		e, err := it.Next()
 		if err == nil {

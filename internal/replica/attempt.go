@@ -118,6 +118,9 @@ func (a *attempt) follow() error {
 	if err := a.checkLogging(); err != nil {
 		return err
 	}
+	if err := a.refuseOrphansAgain(); err != nil {
+		return err
+	}
 	if err := a.followSetAside(); err != nil {
 		return err
 	}

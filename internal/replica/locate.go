@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/binlogd/binlogd/binlogstore"
 	"github.com/binlogd/binlogd/internal/mysql/client"
 	"github.com/binlogd/binlogd/protocol"
 	"github.com/binlogd/binlogd/protocol/binlog"
@@ -115,14 +116,19 @@ func (a *attempt) awaitTransaction(feed *dumpReader, wanted gtid.GTID) error {
 				return feed.invalid(errors.Join(err, format.Verify(e)))
 			}
 			if scanner.GTID() == wanted {
-				return a.compareOpening(format, e, wanted)
+				return a.compareOpening(feed, wanted, binlogstore.FingerprintOf(e, &scanner))
 			}
 		}
 	}
 }
 
-func (a *attempt) compareOpening(format binlog.Format, opening binlog.Event, g gtid.GTID) error {
-	same, err := a.archive.HoldsTransaction(a.ctx, format, opening)
+// compareOpening is called with a feed that has just sent the Gtid event.
+func (a *attempt) compareOpening(feed *dumpReader, g gtid.GTID, opened binlogstore.Fingerprint) error {
+	second, err := feed.stream.Next()
+	if err != nil {
+		return err
+	}
+	same, err := a.archive.HoldsTransaction(a.ctx, g, opened.WithSecond(second.Bytes))
 	if err != nil {
 		return archiveFault(err, a.archive.State().End.File)
 	} else if !same {

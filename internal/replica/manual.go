@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"cmp"
 	"errors"
 	"math"
 
@@ -43,34 +44,43 @@ func (a *attempt) mayJoinByHand() bool {
 		!a.server.isMariaDB() && refusal != nil && refusal.Kind == Unsafe
 }
 
-// A joinCheck compares a position with where the archive's last transaction is in the server's file, if it has logged that.
+// A joinCheck compares a position with where the archive's last transaction is in the server's files, if it has logged that.
 type joinCheck struct {
 	at   binlog.Position
 	last binlogstore.Fingerprint
-	// boundary is whether at lies between two transactions, and follows whether the one before it matches last.
-	boundary, follows bool
-	// match is the end of the last transaction that does, and older the start of one after at that is older than last.
-	match, older binlog.Position
-	// lags is whether the last transaction before at that comes from the same server as last is older than that.
-	lags bool
-	// hasEarlier is whether any transaction comes before at, and compared whether one from the same server as last does.
-	hasEarlier, compared bool
+	// opened is whether the server has the file of at, and nextFile is the one after it, if any.
+	opened   bool
+	nextFile string
+	// boundary is whether at lies between two transactions, and hasEarlier whether any comes before it.
+	boundary, hasEarlier bool
+	// follows is whether the transaction before at matches last, and match is the end of the last one that does.
+	follows bool
+	match   binlog.Position
+
+	// The rest is about the other transactions from the same server as last.
+	// lags is whether the last of them before at is older than last, and leads whether one there is newer.
+	lags, leads bool
+	// older is the start of one after at that is older than last, and continues is whether one there is newer.
+	older     binlog.Position
+	continues bool
 }
 
 func (a *attempt) checkJoin(at binlog.Position) error {
-	const hint = "give the position that SHOW MASTER STATUS showed on it before its first write as the primary"
+	const hint = "give the position that SHOW BINARY LOG STATUS or SHOW MASTER STATUS showed on it before its first write as the primary"
 	last, err := a.archive.LastFingerprint(a.ctx)
 	if err != nil {
 		return archiveFault(err, a.writer.End().File)
 	}
 	c := joinCheck{at: at, last: last}
 	if err = c.read(a); err == nil && c.boundary && a.server.logsReplicated {
-		err = c.readEarlier(a)
+		if err = c.readEarlier(a); err == nil {
+			err = c.readLater(a)
+		}
 	}
 	refusal, refused := asRefusal(err, protocol.CodeFatal)
 	switch {
 	case refused:
-		return faultf(BadStart, hint, "%s will not send %s (%v)", a.server.Address, at.File, refusal)
+		return faultf(BadStart, hint, "%s will not send the files around %s (%v)", a.server.Address, at, refusal)
 	case err != nil:
 		return err
 	case !c.boundary:
@@ -78,6 +88,9 @@ func (a *attempt) checkJoin(at binlog.Position) error {
 	case c.match.File != "" && !c.follows:
 		return faultf(BadStart, "continue at "+c.match.String(), "the archive's last transaction ends at %s on %s, so continuing at %s would lose or repeat transactions",
 			c.match, a.server.Address, at)
+	case c.leads && c.match.File == "":
+		return faultf(Gap, "keep this directory, and fetch into a new one",
+			"before %s, %s has transactions that come after the archive's last, and that one is not in its binlogs, so continuing would lose some", at, a.server.Address)
 	case c.lags && c.match.File == "":
 		return faultf(Ahead, "unless it has taken writes, let it catch up from this binlogd first; otherwise keep this directory, and fetch into a new one",
 			"at %s, %s had not applied the archive's last transaction, so its history contradicts the archive's", at, a.server.Address)
@@ -89,21 +102,33 @@ func (a *attempt) checkJoin(at binlog.Position) error {
 	return nil
 }
 
-// readEarlier goes back through the server's files until one has a transaction to compare with, or none is left.
+// readEarlier goes back through the server's files until it has come to the archive's last transaction or an older one.
 func (c *joinCheck) readEarlier(a *attempt) error {
 	name, _ := binlog.ParseFileName(c.at.File)
-	for number := name.Number; number > 1 && !c.compared && c.match.File == ""; number-- {
+	for number := name.Number; number > 1 && !c.lags && c.match.File == ""; number-- {
 		earlier := joinCheck{at: binlog.Position{File: name.WithNumber(number - 1), Offset: math.MaxInt64}, last: c.last}
 		err := earlier.read(a)
-		if _, purged := asRefusal(err, protocol.CodeFatal); purged {
-			return nil
+		if _, refused := asRefusal(err, protocol.CodeFatal); refused && !earlier.opened {
+			return nil // purged
 		} else if err != nil {
 			return err
 		}
-		c.match, c.lags, c.compared = earlier.match, earlier.lags, earlier.compared
+		c.match, c.lags, c.leads = earlier.match, earlier.lags, c.leads || earlier.leads
 		if !c.hasEarlier {
 			c.follows, c.hasEarlier = earlier.follows, earlier.hasEarlier
 		}
+	}
+	return nil
+}
+
+// readLater goes on through the server's files until it has come to the archive's last transaction or a newer one.
+func (c *joinCheck) readLater(a *attempt) error {
+	for file := c.nextFile; file != "" && c.match.File == "" && !c.leads && !c.continues; {
+		later := joinCheck{at: binlog.Position{File: file}, last: c.last}
+		if err := later.read(a); err != nil {
+			return err
+		}
+		file, c.match, c.older, c.continues = later.nextFile, later.match, cmp.Or(c.older, later.older), later.continues
 	}
 	return nil
 }
@@ -117,55 +142,82 @@ func (c *joinCheck) read(a *attempt) error {
 	if err := feed.open(nil); err != nil {
 		return err
 	}
-	var events binlog.Cutter
-	var opened binlogstore.Fingerprint
-	scanner, at := binlog.NewScanner(feed.format), feed.at
-	c.boundary = c.at.Offset == binlog.FirstOffset || c.at == at
+	r := fingerprintReader{scanner: binlog.NewScanner(feed.format), at: feed.at}
+	c.opened, c.boundary = true, c.at.Offset == binlog.FirstOffset || c.at == feed.at
 	for {
 		p, err := feed.next()
-		if errors.Is(err, client.ErrEnded) || err == nil && p.kind != stored {
+		switch {
+		case errors.Is(err, client.ErrEnded), err == nil && p.kind == heartbeat:
 			return nil
-		} else if err != nil {
+		case err != nil:
 			return err
+		case p.kind == opening:
+			c.nextFile = feed.at.File
+			return nil
 		}
-		for piece, err := range events.Cut(p.bytes) {
-			var step binlog.Step
-			if err == nil && piece.Begins {
-				step, err = scanner.Scan(piece.Data)
-			}
-			if err != nil {
-				return feed.invalid(err)
-			}
-			if step&binlog.Begins != 0 {
-				opened = binlogstore.Fingerprint{ServerID: binlog.Event(piece.Data).ServerID(), Committed: scanner.CommitUnixMicro()}
-				c.begin(opened, at)
-			}
-			if at.Offset += int64(len(piece.Data)); piece.Ends && !scanner.InTransaction() {
-				c.end(opened, at)
-				opened = binlogstore.Fingerprint{}
-			}
+		if err := r.read(p.bytes, c.compare); err != nil {
+			return feed.invalid(err)
 		}
 	}
 }
 
-func (c *joinCheck) begin(t binlogstore.Fingerprint, at binlog.Position) {
-	if at.Offset >= c.at.Offset && t.ServerID == c.last.ServerID && t.Committed < c.last.Committed && c.older.File == "" {
-		c.older = at
-	}
-}
-
-// end is called at each boundary. t is the transaction that ends there, if any.
-func (c *joinCheck) end(t binlogstore.Fingerprint, at binlog.Position) {
-	c.boundary = c.boundary || at == c.at
+// compare takes a transaction or, if t is zero, an event that is in none.
+func (c *joinCheck) compare(t binlogstore.Fingerprint, start, end binlog.Position) {
+	c.boundary = c.boundary || end == c.at
 	if t == (binlogstore.Fingerprint{}) {
 		return
 	}
-	if t == c.last {
-		c.match = at
+	// Without a GTID, times that only overlap say too little.
+	matches, isOlder, isBefore := t.Begun == c.last.Begun && c.last.Matches(t), t.Committed < c.last.Committed, end.Offset <= c.at.Offset
+	if isBefore {
+		c.follows, c.hasEarlier = matches, true
 	}
-	if at.Offset <= c.at.Offset {
-		if c.follows, c.hasEarlier = t == c.last, true; t.ServerID == c.last.ServerID {
-			c.lags, c.compared = t.Committed < c.last.Committed, true
+	switch {
+	case matches:
+		c.match = end
+	case t.ServerID != c.last.ServerID:
+	case isBefore:
+		c.lags, c.leads = isOlder, c.leads || !isOlder
+	case isOlder:
+		c.older = cmp.Or(c.older, start)
+	default:
+		c.continues = true
+	}
+}
+
+// A fingerprintReader finds the transactions in a file's bytes.
+type fingerprintReader struct {
+	events    binlog.Cutter
+	scanner   binlog.Scanner
+	start, at binlog.Position
+	// current is that of the transaction under way, of which seen events have begun.
+	current binlogstore.Fingerprint
+	seen    int
+}
+
+// read visits each transaction that ends in data, and with a zero Fingerprint each event between them.
+func (r *fingerprintReader) read(data []byte, visit func(t binlogstore.Fingerprint, start, end binlog.Position)) error {
+	for piece, err := range r.events.Cut(data) {
+		if err == nil && piece.Begins {
+			err = r.begin(piece.Data)
+		}
+		if err != nil {
+			return err
+		}
+		if r.at.Offset += int64(len(piece.Data)); piece.Ends && !r.scanner.InTransaction() {
+			visit(r.current, r.start, r.at)
+			r.current, r.seen = binlogstore.Fingerprint{}, 0
 		}
 	}
+	return nil
+}
+
+func (r *fingerprintReader) begin(e binlog.Event) error {
+	step, err := r.scanner.Scan(e)
+	if r.seen++; step&binlog.Begins != 0 {
+		r.current, r.start = binlogstore.FingerprintOf(e, &r.scanner), r.at
+	} else if r.seen == 2 {
+		r.current = r.current.WithSecond(e)
+	}
+	return err
 }

@@ -113,6 +113,22 @@ func (a *attempt) leaveOrphans(refusal error) error {
 	return a.setAside(theirs)
 }
 
+// refuseOrphansAgain keeps the old primary from sending them back if the new one fails just after the cut.
+func (a *attempt) refuseOrphansAgain() error {
+	if !a.writer.EndsAtCut() || !a.server.ReadOnly || a.server.isBinlogd() || len(a.config.Sources) == 1 {
+		return nil
+	}
+	if err := a.reconnect(); err != nil {
+		return err
+	}
+	theirs, err := a.askHistory()
+	if err != nil || a.archive.CheckOrphansIn(theirs.logged) == nil {
+		return err
+	}
+	return faultf(NoPrimary, "binlogd continues with the new primary once that answers; to take the orphans back, make this server writable",
+		"%s is read-only, and has the orphans that were just set aside", a.server.Address)
+}
+
 // followSetAside repeats what a source that is a binlogd has done about orphans.
 func (a *attempt) followSetAside() error {
 	if !a.server.hasOrphans {

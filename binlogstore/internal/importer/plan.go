@@ -262,7 +262,7 @@ func (p *importPlan) checkOverlap(ctx context.Context, in *input) error {
 			return err
 		}
 		for _, g := range shared[f] {
-			if ours[g] != theirs[g] && ours[g] != (rewrite.Fingerprint{}) && theirs[g] != (rewrite.Fingerprint{}) {
+			if !ours[g].Matches(theirs[g]) && ours[g] != (rewrite.Fingerprint{}) && theirs[g] != (rewrite.Fingerprint{}) {
 				return errForked("%s names one transaction in %s and another in %s", g, in, f)
 			}
 		}

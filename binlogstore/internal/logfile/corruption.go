@@ -13,7 +13,7 @@ import (
 
 // KeepsIndex reports whether the index says more about a mismatch than a new one would.
 func (f *File) KeepsIndex(r *Reader, mismatch error) bool {
-	if r.framed() && errors.Is(mismatch, localdir.ErrDecompress) {
+	if r.Framed() && errors.Is(mismatch, localdir.ErrDecompress) {
 		return true // a new index would end at this frame, and so lose the valid ones after it
 	}
 	// The index has the only checksums, or was made from the bytes as they arrived.

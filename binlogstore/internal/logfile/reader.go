@@ -61,8 +61,8 @@ func (r *Reader) Within(ctx context.Context) *Reader {
 	return r
 }
 
-// framed reports whether damage to the stored bytes stays within its frame.
-func (r *Reader) framed() bool {
+// Framed reports whether damage to the stored bytes stays within its frame.
+func (r *Reader) Framed() bool {
 	_, ok := r.content.(localdir.Framer)
 	return ok
 }

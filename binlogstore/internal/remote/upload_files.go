@@ -109,7 +109,7 @@ func (u *Uploader) upload(ctx context.Context, c *catalog.Catalog, f *logfile.Fi
 		return false, err
 	}
 	summary := x.Summary
-	summary.Previous = f.View().Previous // which shares its memory with other files
+	summary.Previous = v.Previous // which shares its memory with other files
 	return true, u.publisher.Stage(func(c *catalog.Catalog) *catalog.Catalog {
 		whole := &catalog.File{Name: f.Name, Number: f.Number, Object: object, Summary: catalog.Summary{Summary: &summary}}
 		if u.bucket.isOrphaned(whole) {

@@ -71,20 +71,35 @@ func (n *gtidDeduper) passed(g gtid.GTID, kept bool) {
 	}
 }
 
-// A Fingerprint is what replication leaves unchanged of a transaction. Two that
-// share a GTID and differ in it are not the same.
+// A Fingerprint is what replication preserves of a transaction. Two that share a
+// GTID and do not match in it are not the same.
 type Fingerprint struct {
 	ServerID uint32
-	// Committed is in Unix microseconds.
-	Committed int64
+	// Begun and Committed are in Unix microseconds. Where the log has the original commit time, both are that.
+	Begun, Committed int64
 	// Local marks a view change of Group Replication, which each member logs with its own id and time.
 	Local bool
 }
 
 // Matches reports whether another server's transaction can be the one that has f.
-func (f Fingerprint) Matches(other Fingerprint) bool { return f.Local || f == other }
+//
+// Their times need only overlap: a replica of MariaDB or MySQL 5.7 stamps the Gtid event with
+// the time of the last statement, and the primary with that of the COMMIT.
+func (f Fingerprint) Matches(other Fingerprint) bool {
+	return f.Local || f.ServerID == other.ServerID && f.Begun <= other.Committed && other.Begun <= f.Committed
+}
 
-// FingerprintOf takes a Gtid event and the scanner that has just seen it.
+// FingerprintOf takes a transaction's first event and the scanner that has just seen it.
+// If the transaction has a second event, WithSecond completes the result.
 func FingerprintOf(opening binlog.Event, s *binlog.Scanner) Fingerprint {
-	return Fingerprint{ServerID: opening.ServerID(), Committed: s.CommitUnixMicro()}
+	return Fingerprint{ServerID: opening.ServerID(), Begun: s.CommitUnixMicro(), Committed: s.CommitUnixMicro()}
+}
+
+// WithSecond adds the time of the first statement, which is in the header of the second event.
+func (f Fingerprint) WithSecond(e binlog.Event) Fingerprint {
+	if inSeconds := f.Committed%1e6 == 0; inSeconds {
+		stated := int64(e.Timestamp()) * 1e6
+		f.Begun, f.Committed = min(f.Begun, stated), max(f.Committed, stated)
+	}
+	return f
 }

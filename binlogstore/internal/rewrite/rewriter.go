@@ -52,6 +52,8 @@ type Rewriter struct {
 	keep  bool
 	began binlog.Position
 	hash  uint32
+	// repeated is set from the first to the second event of a transaction with the GTID newest.
+	repeated *Fingerprint
 	// stated is the end position in the header of its latest event.
 	stated uint32
 	out    []byte
@@ -176,6 +178,11 @@ func (r *Rewriter) beginEvent(piece binlog.Piece) error {
 		if err := r.beginTransaction(e); err != nil {
 			return err
 		}
+	case r.repeated != nil:
+		if !r.newestPrint.Matches(r.repeated.WithSecond(e)) {
+			return r.diverged(fmt.Sprintf("its %s is another transaction than the archive's", r.newest))
+		}
+		r.repeated = nil
 	}
 	r.stated = e.EndPosition()
 	r.large.Begin(r.scanner.Format(), e.Size(), r.outAt)
@@ -204,7 +211,7 @@ func (r *Rewriter) continueEvent(piece binlog.Piece) (err error) {
 
 func (r *Rewriter) beginTransaction(opening binlog.Event) (err error) {
 	g := r.scanner.GTID()
-	r.began, r.hash = r.at, 0
+	r.began, r.hash, r.repeated = r.at, 0, nil
 	switch {
 	case r.isManual():
 		r.keep, err = r.keepsManual(g)
@@ -223,8 +230,8 @@ func (r *Rewriter) beginTransaction(opening binlog.Event) (err error) {
 		return r.openFile()
 	}
 	r.skipped = r.skipped || !r.keep
-	if !r.keep && !g.IsZero() && g == r.newest && !r.newestPrint.Matches(FingerprintOf(opening, &r.scanner)) {
-		return r.diverged(fmt.Sprintf("its %s is another transaction than the archive's", g))
+	if !r.keep && !g.IsZero() && g == r.newest {
+		r.repeated = new(FingerprintOf(opening, &r.scanner))
 	}
 	return err
 }

@@ -45,8 +45,12 @@ type transaction struct {
 	uncertainty string
 }
 
-// writeSize is how much output is buffered for one write.
-const writeSize = 64 << 10
+const (
+	// writeSize is how much output is buffered for one write.
+	writeSize = 64 << 10
+	// maxWorkerOutput bounds a worker's buffer. A row of NULLs prints a hundred times as large as it is logged.
+	maxWorkerOutput = 2 << 20
+)
 
 type printer struct {
 	Options
@@ -177,10 +181,14 @@ type writeError struct{ error }
 func (e writeError) Unwrap() error { return e.error }
 
 func (p *printer) flushIfFull() error {
-	if len(p.buffer) < writeSize || p.out == nil {
+	switch {
+	case p.out != nil && len(p.buffer) >= writeSize:
+		return p.flush()
+	case len(p.buffer) >= maxWorkerOutput:
+		return decode.ErrWorkerFull
+	default:
 		return nil
 	}
-	return p.flush()
 }
 
 func (p *printer) flush() error {

@@ -10,8 +10,8 @@ const (
 	batchSize = 256 << 10
 	// blockBufferSize fits the packets of nearly every block of the index.
 	blockBufferSize = 80 << 10
-	// maxReservations is how many readers of the process may hold a full batch and their
-	// cursor's read-ahead while they write. Any others send one block at a time.
+	// maxReservations is how many full batches the process may hold; a reader in a backlog takes
+	// up to three. A reader that gets none sends one block at a time.
 	maxReservations = 24
 )
 

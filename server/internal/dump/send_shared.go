@@ -3,13 +3,18 @@ package dump
 import (
 	"context"
 	"runtime"
+	"time"
 
 	"github.com/binlogd/binlogd/binlogstore"
 	"github.com/binlogd/binlogd/protocol/binlog"
 )
 
-// minSharedBlock keeps the small, growing block at the live end out of the cache.
-const minSharedBlock = 32 << 10
+const (
+	// minSharedBlock keeps the small, growing block at the live end out of the cache.
+	minSharedBlock = 32 << 10
+	// stallTime is how long a write may take before its reader gives up the frames that it has unpacked.
+	stallTime = 250 * time.Millisecond
+)
 
 // sendStored sends a span unchanged, and through the shared cache where that saves work.
 func (s *Sender) sendStored(ctx context.Context, span *binlogstore.Span) error {
@@ -102,6 +107,15 @@ func (s *Sender) limitMemory() error {
 	if len(s.out.buffer) != blockBufferSize || s.out.used < blockBufferSize/8 {
 		return nil
 	}
-	s.cursor.Release()
-	return s.out.flush()
+	if !s.cursor.IsInFrames() {
+		s.cursor.Release()
+		return s.out.flush()
+	}
+	released := make(chan struct{})
+	stalled := time.AfterFunc(stallTime, func() { s.cursor.Release(); close(released) })
+	err := s.out.flush()
+	if !stalled.Stop() {
+		<-released
+	}
+	return err
 }
