@@ -110,6 +110,16 @@ func TestToolsFindBinlogdAndItsReplicas(t *testing.T) {
 	}
 }
 
+func TestDoctorDoesNotTurnSemiSyncOnForAStandby(t *testing.T) {
+	binlogdOnly(t)
+	t.Parallel()
+	standby := harness.Start(t, harness.MySQL84, "--read-only")
+	printed := runCommand(t, "doctor", "--source", standby.URL(), "--semi-sync").Stdout
+	if !strings.Contains(printed, "INSTALL PLUGIN") || strings.Contains(printed, "_enabled=ON") {
+		t.Errorf("its applier would wait for acknowledgments after this advice:\n%s", printed)
+	}
+}
+
 func TestDoctorsFixesCureWhatItFinds(t *testing.T) {
 	binlogdOnly(t)
 	t.Parallel()

@@ -11,7 +11,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/binlogd/binlogd/binlogstore"
 	"github.com/binlogd/binlogd/internal/testutil/harness"
+	"github.com/binlogd/binlogd/protocol/gtid"
 )
 
 type orphansStatus struct {
@@ -146,6 +148,42 @@ func TestOrphansAreSetAsideAndTheArchiveContinues(t *testing.T) {
 		applied.Replicate(t, node.Endpoint, harness.AutoPosition)
 		requireEndsAs(t, next, applied)
 	})
+}
+
+func TestOrphansAreNotFetchedAgainFromTheOldPrimary(t *testing.T) {
+	binlogdOnly(t)
+	t.Parallel()
+	v := harness.MySQL84
+	old, next := borrowWithTable(t, v), harness.Borrow(t, v)
+	standBy(t, next, old)
+	detach(t, next)
+	old.Exec(t, insertRow(1))
+	relay := harness.Relay(t, old.Endpoint)
+	awaitGTIDs(t, relay.Endpoint, old)
+	relay.Stop(t)
+	old.SetGlobal(t, "read_only", 1)
+
+	// The archive is as after a cut at which the new primary went away.
+	archive, writer, err := binlogstore.OpenForWriting(t.Context(), relay.Dir, binlogstore.Options{})
+	harness.Check(t, err)
+	kept, err := gtid.ParseSet(next.GTIDs(t))
+	harness.Check(t, err)
+	_, err = writer.SetAside(t.Context(), binlogstore.SetAsideRequest{
+		Lacks: func(g gtid.GTID) bool { return !kept.Contains(g) }, HasAll: kept.Covers, Check: func(gtid.Set) error { return nil },
+	})
+	harness.Check(t, errors.Join(err, archive.Close()))
+
+	relay.Args = append(relay.Args, alsoFrom(next.Endpoint)...)
+	relay.Start(t)
+	harness.Eventually(t, func() error {
+		if !strings.Contains(relay.Stderr(), "has the orphans that were just set aside") {
+			return errors.New("it has not refused the old primary")
+		}
+		return nil
+	})
+	next.SetGlobal(t, "read_only", 0)
+	next.Exec(t, insertRow(2))
+	awaitGTIDs(t, relay.Endpoint, next)
 }
 
 func TestWithoutGTIDsAnOperatorSaysWhereTheNewSourceContinues(t *testing.T) {

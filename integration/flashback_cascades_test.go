@@ -108,6 +108,8 @@ func undoCascadesInATree(r undoFixture) {
 
 func undoCascadesFromBackup(r undoFixture) {
 	r.exec(familyOfOrders...)
+	stale := saved(r.T, dumpShop(r.T, r.server, true, "--single-transaction"))
+	r.exec("UPDATE items SET qty = qty + 1")
 	r.purge()
 	dump := dumpShop(r.T, r.server, true, "--single-transaction")
 	partial, empty := saved(r.T, dumpShop(r.T, r.server, true, "--where=1 LIMIT 1")), saved(r.T, dumpShop(r.T, r.server, true, "--no-data"))
@@ -125,6 +127,7 @@ func undoCascadesFromBackup(r undoFixture) {
 		r.requireContains(report, "Warning: rows of shop.orders that a foreign key deleted or changed may be missing")
 	}
 	r.refused(append(accident, "--backup", saved(r.T, dumpShop(r.T, r.server, true))), "use an older backup")
+	r.refused(append(accident, "--backup", stale, "--schema-at", "start"), "its rows cannot be rolled forward")
 	want, _ := r.script(accident, "--backup", saved(r.T, dump))
 	for _, file := range [][]byte{
 		binlogtest.Compress([]byte(dump), ".gz"), binlogtest.Compress([]byte(dump), ".zst"), []byte("\ufeff" + strings.ReplaceAll(dump, "\n", "\r\n")),

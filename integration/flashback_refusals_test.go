@@ -182,6 +182,8 @@ func conflictWithMinimalImage(r undoFixture) {
 	later := r.commit("SET binlog_row_image = 'MINIMAL'", "UPDATE orders SET c = 'mine' WHERE id = 2")
 	r.requireContains(r.refused(accident, "1 later change"), at(later))
 	r.refused(append(accident, "--on-conflict", "overwrite"), "cannot overwrite", at(later))
+	script, _ := r.script(accident, "--on-conflict", "skip")
+	r.requireContains(script, "undoes 2 row changes")
 	r.undo(accident, "--on-conflict", "skip")
 	r.requireRows(allOrders, "1 a1 c1, 2 x mine, 3 a3 c3")
 }

@@ -232,6 +232,9 @@ func (e *examination) checkSemiSync() {
 	}
 	switch {
 	case e.cluster != "" || e.ReadOnly && e.hasSemiSync:
+	case !e.hasSemiSync && e.ReadOnly: // Enabled on a replica, it would make the applier wait.
+		e.add(e.config.SemiSync, "semi_sync", "the semi-sync plugin is not installed", loses,
+			fmt.Sprintf("INSTALL PLUGIN %s SONAME 'semisync_%s.so'; -- and enable it only when you promote this server", prefix, side))
 	case !e.hasSemiSync:
 		e.add(e.config.SemiSync, "semi_sync", "the semi-sync plugin is not installed", loses,
 			fmt.Sprintf("INSTALL PLUGIN %s SONAME 'semisync_%s.so'; %s", prefix, side, e.set(prefix+"_enabled=ON")))
@@ -240,7 +243,7 @@ func (e *examination) checkSemiSync() {
 	case !e.waitsForAcks:
 		e.add(e.config.SemiSync, "semi_sync", "semi-sync is off", loses, e.set(prefix+"_enabled=ON"))
 	case !e.config.SemiSync:
-		e.add(false, "semi_sync", "it waits for acknowledgments, and binlogd sends none", loses, "add --semi-sync to binlogd serve")
+		e.add(false, "semi_sync", "semi-sync is on, and binlogd sends no acknowledgments", loses, "add --semi-sync to binlogd serve")
 	case waitFirst != "":
 		e.add(false, "semi_sync", "other clients see a commit before it is acknowledged", "having every commit that a client has seen", e.set(waitFirst))
 	}

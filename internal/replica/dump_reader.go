@@ -232,6 +232,9 @@ func (f *dumpReader) invalid(err error) error {
 }
 
 func (f *dumpReader) unreadable(refusal *protocol.Error) *Fault {
+	if f.transformed {
+		return faultf(Invalid, "do as that error says, on the source", "the source will not send what comes after %s (%v)", f.position(), refusal)
+	}
 	return faultf(Invalid, f.hint(), "the source cannot send what comes after %s (%v)", f.position(), refusal)
 }
 

@@ -147,7 +147,8 @@ func (s *Supplied) locate(ctx context.Context, archive *binlogstore.Archive) (pl
 	case s.isOfTarget():
 		withoutPosition.At.Position, withoutPosition.Basis, withoutPosition.Since, withoutPosition.Complete = s.targetAt, s.targetAt, binlog.Position{}, true
 		return withoutPosition, nil
-	case s.at != "":
+	// A backup has rows too, so nothing may move it from where its own GTIDs put it.
+	case s.at != "" && (!s.IsBackup() || taken.At.GTIDs.IsEmpty() || !taken.isOf(ctx, archive, s.dump.ServerVersion)):
 		withoutPosition.At.Position, err = resolveAt(ctx, archive, s.at)
 		return withoutPosition, err
 	case !taken.isOf(ctx, archive, s.dump.ServerVersion):
@@ -158,6 +159,12 @@ func (s *Supplied) locate(ctx context.Context, archive *binlogstore.Archive) (pl
 		}
 	}
 	switch {
+	case s.IsBackup() && (errors.Is(err, errAhead) || errors.Is(err, errBehind)):
+		err = fmt.Errorf("%w, so its rows cannot be rolled forward; add the binlogs in between, or use another backup", err)
+	case s.IsBackup() && err != nil && ctx.Err() == nil && !taken.At.GTIDs.IsEmpty() && !errors.Is(err, errUnplaced):
+		err = fmt.Errorf("%w; use another backup", err)
+	case s.IsBackup() && errors.Is(err, errUnplaced):
+		err = errors.New("it has no position in this archive, so its rows cannot be rolled forward; if you know exactly where it was taken, give that point as --schema-at")
 	case errors.Is(err, errAhead):
 		err = fmt.Errorf("%w, so a table may have changed in between; add the later binlogs or, if none has, give --schema-at end", err)
 	case errors.Is(err, errBehind):

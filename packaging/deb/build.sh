@@ -32,7 +32,7 @@ completion fish usr/share/fish/vendor_completions.d/binlogd.fish
 
 # The manual keeps the checkout's layout, so that the links between its pages hold and its examples run.
 doc=usr/share/doc/binlogd
-put 0644 $doc README.md "$release/third-party-licenses.txt"
+put 0644 $doc README.md CHANGELOG.md "$release/third-party-licenses.txt"
 put 0644 $doc/packaging/monitoring packaging/monitoring/{alerts.yaml,dashboard.json}
 find docs examples -type f | while read -r file; do put 0644 "$doc/${file%/*}" "$file"; done
 

@@ -2,6 +2,7 @@ package events
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"testing"
@@ -31,6 +32,31 @@ func mostlyRows(random *rand.Rand, server binlogtest.Server) []byte {
 	return b.Files()[0].Data
 }
 
+// A smallWorker is full after so many events.
+type smallWorker struct {
+	*worker
+	room int
+}
+
+func (w *smallWorker) Visit(e *decode.Event) error {
+	if w.room--; w.room < 0 {
+		return decode.ErrWorkerFull
+	}
+	return w.worker.Visit(e)
+}
+
+func TestAWorkersOutputIsBounded(t *testing.T) {
+	data := mostlyRows(rand.New(rand.NewPCG(1, 0)), binlogtest.MySQL)
+	w := newPrinter(nil, Options{Rows: true, Zone: time.UTC}).newWorker(t.Context())
+	for e, err := range decode.Reader(t.Context(), "binlog.000001", bytes.NewReader(data)).All() {
+		binlogtest.Check(t, err)
+		if before := len(w.own.buffer); errors.Is(w.Visit(e), decode.ErrWorkerFull) && before < maxWorkerOutput {
+			return
+		}
+	}
+	t.Errorf("the worker has kept %d bytes", len(w.own.buffer))
+}
+
 func TestWorkersPrintWhatOnePrinterDoes(t *testing.T) {
 	for seed := range uint64(12) {
 		random := rand.New(rand.NewPCG(seed, 0))
@@ -43,7 +69,10 @@ func TestWorkersPrintWhatOnePrinterDoes(t *testing.T) {
 		}
 		opts := Options{Rows: true, JSON: seed%4 == 3, Zone: time.UTC}
 		var got, want bytes.Buffer
-		gotErr := Print(t.Context(), &got, decode.Reader(t.Context(), "binlog.000001", bytes.NewReader(data)), opts)
+		main := newPrinter(&got, opts)
+		gotErr := main.finish(decode.Reader(t.Context(), "binlog.000001", bytes.NewReader(data)).VisitAll(
+			func(e *decode.Event) error { return main.take(t.Context(), e) },
+			func() decode.Worker { return &smallWorker{main.newWorker(t.Context()), random.IntN(3000)} }))
 
 		p := newPrinter(&want, opts)
 		var wantErr error

@@ -48,7 +48,7 @@ type transaction struct {
 const (
 	// writeSize is how much output is buffered for one write.
 	writeSize = 64 << 10
-	// maxWorkerOutput bounds a worker's buffer. A row of NULLs prints a hundred times as large as it is logged.
+	// maxWorkerOutput bounds a worker's buffer. A row of NULLs prints about eighty times as large as it is logged.
 	maxWorkerOutput = 2 << 20
 )
 

@@ -55,6 +55,7 @@ func (p *Plan) resolveConflicts(ctx context.Context) error {
 	case undone == 0:
 		return errors.New("nothing to undo: every row of the range was changed again later, or a key that it needs was")
 	}
+	p.skipped = p.selected - undone
 	return nil
 }
 

@@ -82,8 +82,8 @@ type Plan struct {
 	// the server end its transaction.
 	description binlog.Event
 	format      binlog.Format
-	// selected counts the range's changes, with their cascades.
-	selected int64
+	// selected counts the range's changes, with their cascades, and skipped those that a conflict leaves in place.
+	selected, skipped int64
 	// regained has the claims on parent keys that the range removes and then creates again. The undo leaves those in place.
 	regained hashmap.Set
 	// blocked has the claims of the parents and cascades that are left alone, each with its transaction.

@@ -128,8 +128,11 @@ func appendMessage(dst, text []byte) []byte {
 func (p *Plan) WriteScript(ctx context.Context, out io.Writer) error {
 	buffered, s := bufio.NewWriterSize(out, 256<<10), p.newScript()
 	s.out = buffered
-	s.comment("binlogd flashback: undoes " + plural(p.selected, "row change") + " in one transaction. Apply it once, " +
-		"with the mysql or mariadb client.")
+	changes := plural(p.selected-p.skipped, "row change")
+	if p.OnConflict == Overwrite && p.conflicts.rows > 0 {
+		changes += " and " + plural(p.conflicts.rows, "later change")
+	}
+	s.comment("binlogd flashback: undoes " + changes + " in one transaction. Apply it once, with the mysql or mariadb client.")
 	s.comment(p.checkedRange() + ".")
 	if p.Format != SQL {
 		s.putDescription()
