@@ -51,13 +51,14 @@ power-cut: servers
 	unshare --mount go test -count=1 -timeout 0 -v -run '^TestPowerCut' $(TESTFLAGS) ./integration -power-cuts $(CUTS)
 
 # The linter's cache records findings under their checkout's path, and looks there for the comments
-# that excuse them. A cache shared with a checkout that has since been deleted reports them all.
-lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
+# that excuse them. Every checkout is therefore copied to one path, so that all can share the cache.
+lint: COPY := $(BINLOGD_TEST_CACHE)/lint/checkout
+lint: export GOLANGCI_LINT_CACHE := $(BINLOGD_TEST_CACHE)/lint/cache
 lint:
 	@unformatted=$$(gofmt -l .) && [ -z "$$unformatted" ] || { echo "gofmt would change: $$unformatted"; exit 1; }
-	go vet ./...
 	@$(INSTALL) $(LINTER)
-	"$(BINLOGD_TEST_CACHE)/$(LINTER)/bin/golangci-lint" run
+	@rm -rf "$(COPY)" && mkdir -p "$(COPY)" && tar -cf - --exclude ./.git --exclude ./bin --exclude ./dist . | tar -xf - -C "$(COPY)"
+	cd "$(COPY)" && go vet ./... && "$(BINLOGD_TEST_CACHE)/$(LINTER)/bin/golangci-lint" run
 
 fuzz:
 	scripts/fuzz.sh $(FUZZTIME)

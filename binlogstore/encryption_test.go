@@ -17,6 +17,7 @@ import (
 
 	"github.com/binlogd/binlogd/binlogstore/internal/localdir"
 	"github.com/binlogd/binlogd/internal/testutil/binlogtest"
+	"github.com/binlogd/binlogd/internal/testutil/harness"
 	"github.com/binlogd/binlogd/internal/vfs"
 	"github.com/binlogd/binlogd/internal/vfs/vfstest"
 	"github.com/binlogd/binlogd/protocol/binlog"
@@ -37,9 +38,13 @@ func TestEncryptedCrashOrFailureAtEveryStepLosesNothingServed(t *testing.T) {
 	for seed, source := range simSources(t) {
 		source.keys, _ = newKeys(t, "")
 		r := simulation{simSource: source, seed: uint64(seed)}
-		if err := errors.Join(r.crashEverywhere(), r.failEverywhere(syscall.EIO, false), r.failEverywhere(syscall.ENOSPC, true)); err != nil {
-			t.Errorf("%s: %v", source.name, err)
-		}
+		t.Run(source.name+"/crash", func(t *testing.T) { binlogtest.Check(t, r.crashEverywhere()) })
+		t.Run(source.name+"/failure", func(t *testing.T) {
+			if seed > 0 {
+				harness.Long(t)
+			}
+			binlogtest.Check(t, errors.Join(r.failEverywhere(syscall.EIO, false), r.failEverywhere(syscall.ENOSPC, true)))
+		})
 	}
 }
 

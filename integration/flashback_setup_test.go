@@ -29,6 +29,16 @@ func eachUndoServer(t *testing.T, test func(undoFixture)) {
 	})
 }
 
+// eachRandomServer is eachUndoServer for the tests with random schemas, which take longer.
+func eachRandomServer(t *testing.T, test func(undoFixture)) {
+	harness.EachVersion(t, func(t *testing.T, v harness.Version) {
+		if !slices.Contains(oneOfEachFlavour, v) {
+			harness.Long(t)
+		}
+		test(undoFixture{T: t, server: harness.Borrow(t, v), format: "binlog"})
+	})
+}
+
 // run runs a case on an empty database shop, with the server's default metadata.
 func (r undoFixture) run(name string, test func(undoFixture)) {
 	r.Run(name, func(t *testing.T) {

@@ -102,6 +102,21 @@ func TestAReplicaHoldsItsFilesUntilItIsForgotten(t *testing.T) {
 	r.wantOldest(t, policy, 5)
 }
 
+func TestAClientWithANewUUIDForEachConnectionHoldsOnlyItsLastFiles(t *testing.T) {
+	r, policy := newFixture(t, 6), Policy{KeepWithin: time.Second, Remember: day}
+	connect := func(host string, file int) {
+		r.clock = r.clock.Add(time.Second)
+		stream := r.reader(7, file)
+		stream.Host, stream.ServerUUID = host, r.clock.String()
+		r.StreamEnded(stream)
+	}
+	connect("indexer", 1)
+	connect("clone", 2)
+	r.wantOldest(t, policy, 1)
+	connect("indexer", 4)
+	r.wantOldest(t, policy, 2)
+}
+
 func TestFilesWithDataInFlightAreKept(t *testing.T) {
 	r := newFixture(t, 6)
 	reader := r.reader(7, 1)

@@ -47,6 +47,14 @@ func (r replica) identity() identity {
 	return identity{account: r.Account, serverID: r.ServerID}
 }
 
+// A client is what stays the same for go-mysql and the tools built on it, which make up a UUID for each connection.
+type client struct {
+	account, host string
+	serverID      uint32
+}
+
+func (r replica) client() client { return client{r.Account, r.Host, r.ServerID} }
+
 // holdsSameFiles reports whether two entries hold the same files for the same replica.
 func (r replica) holdsSameFiles(other replica) bool {
 	return r.identity() == other.identity() && r.Needs == other.Needs && r.SentFile == other.SentFile &&
@@ -185,10 +193,11 @@ func (t *tracker) update(streams func() []Stream, now time.Time, remember time.D
 		}
 	}
 	var disconnected []replica
+	newest := t.newestConnections()
 	for id, r := range t.known {
 		switch {
 		case connected[id]:
-		case r.isPurged(files) || now.Sub(r.LastSeen) >= remember:
+		case r.isPurged(files) || now.Sub(r.LastSeen) >= remember || newest[r.client()].After(r.since):
 			t.forget(r)
 		default:
 			r.Connected = false
@@ -205,6 +214,17 @@ func (t *tracker) update(streams func() []Stream, now time.Time, remember time.D
 	}
 	slices.SortFunc(holders, compareHolders)
 	return holders
+}
+
+// newestConnections returns when each client last connected.
+func (t *tracker) newestConnections() map[client]time.Time {
+	newest := map[client]time.Time{}
+	for _, r := range t.known {
+		if r.since.After(newest[r.client()]) {
+			newest[r.client()] = r.since
+		}
+	}
+	return newest
 }
 
 func (t *tracker) forget(r replica) {

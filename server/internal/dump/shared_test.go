@@ -37,11 +37,7 @@ func TestReadersThatShareBlocksEachGetTheirOwnStream(t *testing.T) {
 				t.Error("no block was shared")
 			}
 			for i, r := range readers {
-				var got []byte
-				for _, e := range r.wantEnd("EOF").received[2:] { // after the Rotate and the Format_description
-					got = append(got, e.Event...)
-				}
-				if !bytes.Equal(got, wanted[r]) {
+				if got := r.wantEnd("EOF").storedBytes(); !bytes.Equal(got, wanted[r]) {
 					t.Errorf("reader %d got %d bytes that differ from the file's %d", i, len(got), len(wanted[r]))
 				}
 			}
@@ -50,6 +46,14 @@ func TestReadersThatShareBlocksEachGetTheirOwnStream(t *testing.T) {
 	if blocks, reserved := dump.SharedMemory(); blocks != 0 || reserved != 0 {
 		t.Errorf("%d blocks and %d reservations outlive their readers", blocks, reserved)
 	}
+}
+
+// storedBytes returns what came after the Rotate and the Format_description.
+func (r *reader) storedBytes() (all []byte) {
+	for _, e := range r.received[2:] {
+		all = append(all, e.Event...)
+	}
+	return all
 }
 
 func eventBytes(data []byte, annotated bool) (kept []byte) {
