@@ -6,10 +6,15 @@ import (
 	"context"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
-// maxFetches bounds the requests that a Cache has under way.
-const maxFetches = 64
+const (
+	// maxFetches bounds the requests that a Cache has under way.
+	maxFetches = 64
+	// maxIdle is how long an unused range is kept. Otherwise the memory would fill up with deleted objects.
+	maxIdle = 5 * time.Minute
+)
 
 // A Cache keeps the ranges last read in memory, and fetches each once however many
 // ask for it. It is safe for concurrent use.
@@ -37,6 +42,8 @@ type Memory struct {
 	mu     sync.Mutex
 	recent list.List // of *fetch, the last used first
 	size   int64
+	// expiring is whether a call of expire is due.
+	expiring bool
 }
 
 // A Range is a part of an object.
@@ -50,6 +57,7 @@ type Range struct {
 type fetch struct {
 	Range
 	owner *Cache
+	used  time.Time // guarded by the Memory's lock
 	done  chan struct{}
 	data  []byte
 	err   error
@@ -102,9 +110,10 @@ func (c *Cache) begin(r Range) *fetch {
 	defer c.mu.Unlock()
 	if element := c.ranges[r]; element != nil {
 		c.recent.MoveToFront(element)
+		fetchIn(element).used = time.Now()
 		return fetchIn(element)
 	}
-	f := &fetch{Range: r, owner: c, done: make(chan struct{})}
+	f := &fetch{Range: r, owner: c, used: time.Now(), done: make(chan struct{})}
 	if f.err = c.ctx.Err(); f.err != nil {
 		close(f.done)
 		return f
@@ -113,8 +122,24 @@ func (c *Cache) begin(r Range) *fetch {
 	for c.size += r.Size; c.size > c.capacity && c.recent.Len() > 1; {
 		c.drop(c.recent.Back())
 	}
+	if !c.expiring {
+		c.expiring = true
+		time.AfterFunc(maxIdle, c.expire)
+	}
 	c.fetching.Go(func() { c.run(f) })
 	return f
+}
+
+// expire drops the ranges that have been idle for too long, and runs again while any are left.
+func (m *Memory) expire() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for m.recent.Len() > 0 && time.Since(fetchIn(m.recent.Back()).used) >= maxIdle {
+		m.drop(m.recent.Back())
+	}
+	if m.expiring = m.recent.Len() > 0; m.expiring {
+		time.AfterFunc(maxIdle/10, m.expire)
+	}
 }
 
 func fetchIn(element *list.Element) *fetch {

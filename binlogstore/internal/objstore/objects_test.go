@@ -6,6 +6,8 @@ import (
 	"math/rand/v2"
 	"sync"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/binlogd/binlogd/binlogstore/internal/objstore"
 	"github.com/binlogd/binlogd/binlogstore/internal/objstore/objstoretest"
@@ -43,4 +45,31 @@ func TestCacheSharesRequestsAndKeepsToItsSize(t *testing.T) {
 	if requests, _ := small.Traffic(); requests != 2*chunks {
 		t.Errorf("two skips %d chunks, of which 8 fit, made %d requests", chunks, requests)
 	}
+}
+
+func TestCacheKeepsOnlyWhatIsStillRead(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var store objstoretest.Store
+		cache := objstore.NewCache(&store, nil)
+		defer cache.Close()
+		requestsFor := func(key string) int64 {
+			store.Set(key, []byte("x"))
+			before, _ := cache.Traffic()
+			if _, err := cache.Get(t.Context(), objstore.Range{Key: key, Size: 1}); err != nil {
+				t.Fatal(err)
+			}
+			after, _ := cache.Traffic()
+			return after - before
+		}
+		requestsFor("idle")
+		requestsFor("busy")
+		for range 6 {
+			if time.Sleep(time.Minute); requestsFor("busy") != 0 {
+				t.Error("a range that is read each minute was fetched again")
+			}
+		}
+		if requestsFor("idle") != 1 {
+			t.Error("a range was kept for six idle minutes")
+		}
+	})
 }
