@@ -8,7 +8,7 @@ FUZZTIME  ?= 10s
 SOAKTIME  ?= 30m
 CUTS      ?= 7
 BENCH     ?= .
-RACESKIP  ?= AtEvery|EverySync|OverEveryBlock
+RACESKIP  ?= AtEvery|EverySync|OverEveryBlock|OverlappingCuts|ManyFilesOpen|SeekInTheBucket|RecordsBehave|StatementsComeBack|CutOffAtAnyByte|UnpackToTheOriginals|HoweverTheBytesArrive|TheIndexChangesNoResult
 RACE      ?= ^TestRelayDoesEverythingAtOnce$$
 TESTFLAGS ?=
 PREFIX    ?= /usr/local
@@ -32,8 +32,8 @@ test: export RAPID_SEED ?= 1
 test: servers
 	go test -count=1 -timeout 20m $(TESTFLAGS) ./...
 
-# The detector needs cgo, and so a C compiler. The simulations that repeat one scenario at every step
-# or byte would take it a quarter of an hour; `make race RACESKIP=` runs them too.
+# The detector needs cgo, and so a C compiler. The tests that repeat one scenario at every step or byte,
+# or for much data, would take it a quarter of an hour; `make race RACESKIP=` runs them too.
 race: export RAPID_SEED ?= 1
 race: export GORACE ?= atexit_sleep_ms=0
 race: servers

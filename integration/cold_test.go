@@ -94,17 +94,8 @@ func (r *coldFixture) awaitDirectory(t *testing.T, want ...string) {
 	})
 }
 
-func eachColdVersion(t *testing.T, test func(*testing.T, harness.Version)) {
-	harness.EachVersion(t, func(t *testing.T, v harness.Version) {
-		if v != harness.MySQL84 && !v.IsMariaDB() {
-			harness.Long(t)
-		}
-		test(t, v)
-	})
-}
-
 func TestLostDiskIsReplacedFromTheBucket(t *testing.T) {
-	eachColdVersion(t, func(t *testing.T, v harness.Version) {
+	eachMainVersion(t, func(t *testing.T, v harness.Version) {
 		r := newColdFixture(t, v)
 		r.commit(t, 3)
 		r.awaitUpload(t)
@@ -139,7 +130,7 @@ func TestLostDiskIsReplacedFromTheBucket(t *testing.T) {
 }
 
 func TestArchiveThatHasChangedSourceIsTakenOver(t *testing.T) {
-	eachColdVersion(t, func(t *testing.T, v harness.Version) {
+	eachMainVersion(t, func(t *testing.T, v harness.Version) {
 		r, promoted := newColdFixture(t, v), harness.Borrow(t, v)
 		promoted.Replicate(t, r.primary.Endpoint, harness.AutoPosition)
 		r.commit(t, 2)
@@ -208,7 +199,7 @@ func TestFiveThousandObjectsOpenWithFewRequests(t *testing.T) {
 }
 
 func TestOneReplicaCrossesFromBucketToCompressedToPlainToLive(t *testing.T) {
-	eachColdVersion(t, func(t *testing.T, v harness.Version) {
+	eachMainVersion(t, func(t *testing.T, v harness.Version) {
 		r := newColdFixture(t, v, "--keep-local", "0")
 		r.commit(t, 2)
 		r.awaitDirectory(t, "binlog.000003")

@@ -78,10 +78,7 @@ func TestFindCountsRowsAsTheStockToolsDo(t *testing.T) {
 }
 
 func TestFindNamesAMassDeleteAmidLoad(t *testing.T) {
-	harness.EachVersion(t, func(t *testing.T, v harness.Version) {
-		if v != harness.MySQL84 && !v.IsMariaDB() {
-			harness.Long(t)
-		}
+	eachMainVersion(t, func(t *testing.T, v harness.Version) {
 		primary := harness.Borrow(t, v)
 		sysbench := func(args ...string) {
 			harness.MustRun(t, primary.SysbenchCommand(t, "oltp_write_only", append([]string{"--tables=2", "--table-size=12000"}, args...)...))

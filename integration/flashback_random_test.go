@@ -20,7 +20,7 @@ var accidents = flag.Int("accidents", 10, "how many random accidents TestFlashba
 
 // The database twin gets the same statements as shop, but for the accident, and is not logged.
 func TestFlashbackEqualsAServerWithoutTheAccident(t *testing.T) {
-	eachRandomServer(t, func(r undoFixture) {
+	eachUndoServer(t, func(r undoFixture) {
 		outcomes := map[string]int{}
 		for n := range *accidents {
 			r.run(fmt.Sprint(n), func(r undoFixture) { outcomes[newTwinDatabases(r).undoRandomAccident()]++ })

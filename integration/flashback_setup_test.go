@@ -21,20 +21,7 @@ type undoFixture struct {
 
 // eachUndoServer gives each version's test one server, which its cases use in turn.
 func eachUndoServer(t *testing.T, test func(undoFixture)) {
-	harness.EachVersion(t, func(t *testing.T, v harness.Version) {
-		if v != harness.MySQL84 && !v.IsMariaDB() {
-			harness.Long(t)
-		}
-		test(undoFixture{T: t, server: harness.Borrow(t, v), format: "binlog"})
-	})
-}
-
-// eachRandomServer is eachUndoServer for the tests with random schemas, which take longer.
-func eachRandomServer(t *testing.T, test func(undoFixture)) {
-	harness.EachVersion(t, func(t *testing.T, v harness.Version) {
-		if !slices.Contains(oneOfEachFlavour, v) {
-			harness.Long(t)
-		}
+	eachMainVersion(t, func(t *testing.T, v harness.Version) {
 		test(undoFixture{T: t, server: harness.Borrow(t, v), format: "binlog"})
 	})
 }

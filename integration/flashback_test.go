@@ -11,7 +11,12 @@ import (
 )
 
 func TestFlashbackRestoresEveryColumnType(t *testing.T) {
-	eachUndoServer(t, func(r undoFixture) { r.runBoth("random changes", undoRandomChanges) })
+	harness.EachVersion(t, func(t *testing.T, v harness.Version) {
+		if v != harness.MySQL84 && !v.IsMariaDB() {
+			harness.Long(t)
+		}
+		undoFixture{T: t, server: harness.Borrow(t, v), format: "binlog"}.runBoth("random changes", undoRandomChanges)
+	})
 }
 
 func undoRandomChanges(r undoFixture) {

@@ -54,8 +54,6 @@ func TestLiveDirectoryGrowsRotatesAndIsPurged(t *testing.T) {
 	})
 }
 
-var oneOfEachFlavour = []harness.Version{harness.MySQL84, harness.MariaDB}
-
 func TestLiveDirectoryIsFollowedThroughItsServersCrash(t *testing.T) {
 	binlogdOnly(t)
 	t.Parallel()

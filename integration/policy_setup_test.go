@@ -19,10 +19,7 @@ func eachPolicyVersion(t *testing.T, test func(*testing.T, harness.Version)) {
 	t.Helper()
 	binlogdOnly(t)
 	t.Parallel()
-	harness.EachVersion(t, func(t *testing.T, v harness.Version) {
-		if v != harness.MySQL84 && !v.IsMariaDB() {
-			harness.Long(t)
-		}
+	eachMainVersion(t, func(t *testing.T, v harness.Version) {
 		test(t, v)
 	})
 }

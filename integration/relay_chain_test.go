@@ -26,7 +26,7 @@ func TestRelayChainLosesNothingToManyKills(t *testing.T) {
 
 func testChains(t *testing.T, rounds int) {
 	binlogdOnly(t)
-	harness.EachVersion(t, func(t *testing.T, v harness.Version) { testChain(t, newChain(t, v, true), rounds) })
+	eachMainVersion(t, func(t *testing.T, v harness.Version) { testChain(t, newChain(t, v, true), rounds) })
 	t.Run("without GTIDs", func(t *testing.T) {
 		harness.Parallel(t)
 		testChain(t, newChain(t, harness.MySQL80, false), rounds)

@@ -56,7 +56,7 @@ func stateOf(t *testing.T, s *harness.Server) []string {
 }
 
 func TestAFastRestoreEqualsAnOrdinaryOne(t *testing.T) {
-	eachRandomServer(t, func(r undoFixture) {
+	eachUndoServer(t, func(r undoFixture) {
 		ordinary, fast := harness.Borrow(r, r.server.Version), harness.Borrow(r, r.server.Version)
 		for n := range (*accidents + 2) / 3 {
 			r.run(fmt.Sprint(n), func(r undoFixture) {

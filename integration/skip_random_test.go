@@ -11,7 +11,7 @@ import (
 )
 
 func TestASkipEqualsAServerWithoutTheAccident(t *testing.T) {
-	eachRandomServer(t, func(r undoFixture) {
+	eachUndoServer(t, func(r undoFixture) {
 		target, exact := harness.Borrow(r, r.server.Version), 0
 		for n := range *accidents {
 			r.run(fmt.Sprint(n), func(r undoFixture) {
