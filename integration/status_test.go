@@ -112,6 +112,34 @@ func requireReplicaStatus(t *testing.T, b *harness.Binlogd, replica *harness.Ser
 	}
 }
 
+func TestReplicaStatusShowsTheTLSSettingsAsAReplicaDoes(t *testing.T) {
+	binlogdOnly(t)
+	harness.Parallel(t)
+	authority := issue(t, "authority", nil)
+	theirs, ours := issue(t, harness.Host, authority), issue(t, "replica", authority)
+	primary := harness.Start(t, harness.MariaDB, "--ssl-ca="+authority.certFile, "--ssl-cert="+theirs.certFile, "--ssl-key="+theirs.keyFile)
+	relay, replica := harness.Relay(t, primary.Endpoint, adminConfig(t)...), harness.Borrow(t, harness.MariaDB)
+	relay.WaitEnd(t, primary.End(t))
+
+	options := fmt.Sprintf("SOURCE_SSL=1, SOURCE_SSL_VERIFY_SERVER_CERT=1, SOURCE_SSL_CA='%s', SOURCE_SSL_CERT='%s', SOURCE_SSL_KEY='%s'",
+		authority.certFile, ours.certFile, ours.keyFile)
+	replica.ChangeSource(t, primary.Endpoint, harness.AutoPosition, options)
+	relay.Exec(t, "STOP REPLICA")
+	awaitCause(t, relay, "an administrator has stopped it")
+	relay.Exec(t, "CHANGE REPLICATION SOURCE TO "+options, "START REPLICA")
+	awaitStatus(t, relay, func(s statusJSON) bool { return s.Source.State == "streaming" })
+	want := map[string]string{}
+	for column, value := range replica.ReplicaStatus(t) {
+		if setting, ok := strings.CutPrefix(column, "Source_SSL_"); ok {
+			want["Master_SSL_"+setting] = value
+		}
+	}
+	if want["Master_SSL_CA_File"] != authority.certFile {
+		t.Fatalf("the real replica shows %v", want)
+	}
+	requireReplicaStatus(t, relay, replica, want)
+}
+
 func TestStatusFollowsTheSource(t *testing.T) {
 	harness.EachVersion(t, func(t *testing.T, v harness.Version) {
 		primary, replica := harness.Borrow(t, v), harness.Borrow(t, v)

@@ -5,6 +5,7 @@ import (
 	"net"
 
 	"github.com/binlogd/binlogd/binlogstore"
+	"github.com/binlogd/binlogd/internal/mysql/client"
 	"github.com/binlogd/binlogd/internal/replica"
 	"github.com/binlogd/binlogd/internal/status"
 )
@@ -55,6 +56,9 @@ func describeSource(s replica.Status) *status.Source {
 		TLS: from.TLS, Compression: from.Compression, SemiSync: s.SemiSync,
 		LastHeard: s.LastContact.UTC(), LagBytes: ifKnown(s.BytesBehind), LagSeconds: ifKnown(s.SecondsBehind),
 		Reconnects: s.Reconnects, FetchedBytes: s.BytesFetched, Syncs: s.Syncs, Changes: s.Changes,
+	}
+	if url, err := client.ParseURL(from.URL); err == nil {
+		source.CAFile, source.CertFile, source.KeyFile, source.VerifiesIdentity = url.CA, url.Cert, url.Key, url.TLS == client.TLSVerifyIdentity
 	}
 	source.Fault, source.Failover = describeFault(s.Cause), describeFault(s.Failover)
 	source.Suspended, source.Findings = s.Cause != nil && s.Cause.Kind == replica.Suspended, []status.Finding{}

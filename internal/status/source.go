@@ -25,6 +25,9 @@ type Source struct {
 	// Suspended is whether STOP REPLICA is the Fault, and ApplierStopped whether that was meant for both of a replica's threads.
 	Suspended      bool `json:"-"`
 	ApplierStopped bool `json:"-"`
+	// These are the TLS settings that SHOW REPLICA STATUS has columns for.
+	CAFile, CertFile, KeyFile string `json:"-"`
+	VerifiesIdentity          bool   `json:"-"`
 	// InForce is "configuration", or "sql" if the account SetBy has changed the source by a statement.
 	InForce string    `json:"in_force"`
 	SetBy   string    `json:"set_by,omitempty"`

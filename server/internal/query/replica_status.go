@@ -105,6 +105,7 @@ func (st *statement) replicaStatus(source *status.Source) map[string]value {
 		"Slave_IO_State": text(string(source.State)), "Slave_IO_Running": text(receiverRunning(source.State)),
 		"Slave_SQL_Running":  text("Yes"),
 		"Master_SSL_Allowed": text("No"), "Master_SSL_Verify_Server_Cert": text("No"),
+		"Master_SSL_CA_File": text(source.CAFile), "Master_SSL_Cert": text(source.CertFile), "Master_SSL_Key": text(source.KeyFile),
 		"Until_Condition": text("None"), "Using_Gtid": text("No"), "Parallel_Mode": text("none"),
 		"Seconds_Behind_Master": sqltypes.NULL, "SQL_Remaining_Delay": sqltypes.NULL, "Last_IO_Errno": integer(0),
 	}
@@ -113,6 +114,9 @@ func (st *statement) replicaStatus(source *status.Source) map[string]value {
 	}
 	if source.TLS {
 		known["Master_SSL_Allowed"] = text("Yes")
+	}
+	if source.VerifiesIdentity {
+		known["Master_SSL_Verify_Server_Cert"] = text("Yes")
 	}
 	if source.State == status.Streaming && source.LagSeconds != nil {
 		known["Seconds_Behind_Master"] = integer(*source.LagSeconds)
