@@ -109,6 +109,10 @@ func TestAnArchiveIsEncryptedInPlaceAndHoldsNoPlainText(t *testing.T) {
 			harness.Tool(t, "age", "age"), keyPath(key), filepath.Join(objects, "files", name+".zst.age"), recovered))
 		requireMirrorFile(t, recovered, filepath.Join(r.primary.DataDir, name))
 
+		// The key does not help with a file that age itself has encrypted, so asking for it again would be no advice.
+		harness.MustRun(t, exec.Command(harness.Tool(t, "age", "age"), "-e", "-i", keyPath(key), "-o", recovered+".age", recovered))
+		requireMentions(t, runCommand(t, "events", recovered+".age", key).Stderr, "age -d")
+
 		// A lost disk is replaced from the encrypted bucket, and a relay of the result needs a key too.
 		r.relay.Dir = filepath.Join(t.TempDir(), "new")
 		r.relay.Start(t)

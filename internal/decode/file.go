@@ -63,8 +63,10 @@ func Reader(ctx context.Context, name string, r io.Reader) *Iterator {
 		it.err = fmt.Errorf("%s: %w", name, errEncrypted)
 	case magic == binlog.InnoDBMagic:
 		it.err = fmt.Errorf("%s: %w", name, errInnoDB)
-	case magic == "binl" || magic == "age-":
+	case magic == "binl":
 		it.err = fmt.Errorf("%s is encrypted; give --encryption-key-file", name)
+	case magic == "age-":
+		it.err = fmt.Errorf("%s is encrypted; give --encryption-key-file if binlogd wrote it, or else decrypt it with age -d", name)
 	case format != "":
 		it.err = fmt.Errorf("%s is %s; unpack it first", name, format)
 	case magic != binlog.Magic:
