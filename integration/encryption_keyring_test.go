@@ -40,8 +40,8 @@ func TestTheEncryptedBinlogsOfADeadServerAreRead(t *testing.T) {
 		want := primary.Checksums(t)
 		primary.Kill()
 
-		for _, command := range []string{"events", "verify"} {
-			if result := runCommand(t, command, primary.DataDir); strings.Contains(result.Stdout, "DAMAGE") || !strings.Contains(result.Stderr, "--keyring") {
+		for _, command := range []string{"events", "verify", "ls"} {
+			if result := runCommand(t, command, primary.DataDir); strings.Contains(result.Stdout, "DAMAGE") || !strings.Contains(result.Stdout+result.Stderr, "--keyring") {
 				t.Errorf("without the keyring, %s gives %+v", command, result)
 			}
 		}

@@ -83,6 +83,8 @@ type Problem struct {
 	Missing  gtid.Set                `json:"missing_gtids"`
 	Accepted bool                    `json:"accepted"`
 	Message  string                  `json:"message"`
+	// NeedsKeyring is whether the file is encrypted by its server, and so may be intact.
+	NeedsKeyring bool `json:"needs_keyring,omitzero"`
 }
 
 // String is one line that is safe for a terminal.
@@ -90,6 +92,8 @@ func (p Problem) String() string {
 	label := strings.ToUpper(string(p.Kind))
 	if p.Accepted {
 		label += " (accepted)"
+	} else if p.NeedsKeyring {
+		label = "ENCRYPTED"
 	}
 	return label + ": " + printable.Line(p.Message)
 }
@@ -98,7 +102,7 @@ func (p Problem) String() string {
 func Problems(found []*binlogstore.Problem) []Problem {
 	problems := make([]Problem, len(found))
 	for i, p := range found {
-		problems[i] = Problem{p.Kind, p.Position, p.Resume, p.Missing, p.Accepted, p.Error()}
+		problems[i] = Problem{p.Kind, p.Position, p.Resume, p.Missing, p.Accepted, p.Error(), p.NeedsKeyring()}
 	}
 	return problems
 }
