@@ -123,7 +123,7 @@ func TestDoctorDoesNotTurnSemiSyncOnForAStandby(t *testing.T) {
 func TestDoctorsFixesCureWhatItFinds(t *testing.T) {
 	binlogdOnly(t)
 	t.Parallel()
-	harness.EachVersion(t, func(t *testing.T, v harness.Version) {
+	eachMainVersion(t, func(t *testing.T, v harness.Version) {
 		options := []string{"--binlog-format=MIXED", "--binlog-row-image=MINIMAL", "--binlog-expire-logs-seconds=3600", "--gtid-mode=OFF"}
 		want := []string{"grants", "grants", "gtids", "retention", "row_format", "row_image", "semi_sync"}
 		if v == harness.MySQL57 {

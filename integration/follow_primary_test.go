@@ -50,7 +50,7 @@ func TestFollowerKeepsUpWithARunningPrimary(t *testing.T) {
 }
 
 func TestFollowerOutlastsRestartsAndCrashes(t *testing.T) {
-	harness.EachVersion(t, func(t *testing.T, v harness.Version) {
+	eachMainVersion(t, func(t *testing.T, v harness.Version) {
 		origin := harness.Start(t, v)
 		origin.Exec(t, createTable...)
 		f := newFetcher(t, origin.Endpoint).start(t)

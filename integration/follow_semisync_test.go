@@ -29,7 +29,7 @@ func waitForAcks(t *testing.T, origin *harness.Server) (prefix string) {
 }
 
 func TestFollowerAcknowledgesWhatItHasSynced(t *testing.T) {
-	harness.EachVersion(t, func(t *testing.T, v harness.Version) {
+	eachMainVersion(t, func(t *testing.T, v harness.Version) {
 		origin := harness.Start(t, v)
 		origin.Exec(t, createTable...)
 		f := newFetcher(t, origin.Endpoint)

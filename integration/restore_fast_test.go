@@ -131,6 +131,9 @@ func TestAKilledFastRestoreContinuesAfterTheTablesThatItCreated(t *testing.T) {
 
 func TestAFastRestoreGetsOverALinkThatBreaksWithinAWindow(t *testing.T) {
 	eachRestoreFixture(t, func(t *testing.T, r *restoreFixture) {
+		if !r.gtids { // each MySQL case takes a minute, which STOP REPLICA waits for the rest of a transaction
+			harness.Long(t)
+		}
 		r.backUp(t, "store", "d")
 		r.origin.Exec(t, storeTraffic(100)...)
 		r.load(t)
