@@ -54,11 +54,9 @@ func describeSource(s replica.Status) *status.Source {
 		ServerVersion: from.Version, ServerID: from.ServerID, ServerUUID: from.ServerUUID, GTIDMode: from.GTIDMode,
 		BinlogFormat: from.BinlogFormat, RowImage: from.RowImage, RowMetadata: from.RowMetadata, ReadOnly: from.ReadOnly,
 		TLS: from.TLS, Compression: from.Compression, SemiSync: s.SemiSync,
+		CAFile: from.URL.CA, CertFile: from.URL.Cert, KeyFile: from.URL.Key, VerifiesIdentity: from.URL.TLS == client.TLSVerifyIdentity,
 		LastHeard: s.LastContact.UTC(), LagBytes: ifKnown(s.BytesBehind), LagSeconds: ifKnown(s.SecondsBehind),
 		Reconnects: s.Reconnects, FetchedBytes: s.BytesFetched, Syncs: s.Syncs, Changes: s.Changes,
-	}
-	if url, err := client.ParseURL(from.URL); err == nil {
-		source.CAFile, source.CertFile, source.KeyFile, source.VerifiesIdentity = url.CA, url.Cert, url.Key, url.TLS == client.TLSVerifyIdentity
 	}
 	source.Fault, source.Failover = describeFault(s.Cause), describeFault(s.Failover)
 	source.Suspended, source.Findings = s.Cause != nil && s.Cause.Kind == replica.Suspended, []status.Finding{}

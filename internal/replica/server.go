@@ -75,7 +75,7 @@ func describe(conn *client.Conn, url client.URL) (server, error) {
 	}
 	semiSync := cmp.Or(values["rpl_semi_sync_source_enabled"], values["rpl_semi_sync_master_enabled"])
 	s := server{asked: asked, logsBinary: values["log_bin"] == "ON", Source: Source{
-		URL: url.String(), Address: url.Address, User: url.User,
+		URL: url, Address: url.Address, User: url.User,
 		Version: clip(conn.Version()), ServerID: uint32(id), ServerUUID: values["server_uuid"], GTIDMode: values["gtid_mode"],
 		BinlogFormat: values["binlog_format"], RowImage: values["binlog_row_image"], RowMetadata: values["binlog_row_metadata"],
 		ReadOnly: values["read_only"] != "OFF", TLS: conn.Encrypted(), Compression: string(conn.Compression()),

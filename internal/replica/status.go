@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/sirupsen/logrus"
+
+	"github.com/binlogd/binlogd/internal/mysql/client"
 )
 
 // A State is what a Follower is doing.
@@ -64,8 +66,9 @@ type Status struct {
 // Source describes the server that is followed. All but URL, Address and User are
 // from the last connection that got as far as asking, and empty before that.
 type Source struct {
-	// URL has no password. Address is its HOST:PORT.
-	URL, Address, User string
+	URL client.URL
+	// Address is its HOST:PORT.
+	Address, User string
 
 	Version  string
 	ServerID uint32
@@ -113,8 +116,8 @@ func (s *Status) enter(state State, cause *Fault) {
 func (b *statusTracker) connecting(to target) {
 	b.update(func(s *Status) {
 		s.enter(Connecting, nil)
-		if url := to.url.String(); s.Source.URL != url {
-			s.Source, s.Findings = Source{URL: url, Address: to.url.Address, User: to.url.User}, nil
+		if s.Source.URL.String() != to.url.String() { // a new password is not a new source
+			s.Source, s.Findings = Source{URL: to.url, Address: to.url.Address, User: to.url.User}, nil
 		}
 	})
 }
