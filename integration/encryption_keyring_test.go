@@ -88,3 +88,17 @@ func TestFetchingStopsWhenTheSourceBeginsToEncrypt(t *testing.T) {
 	r.relay.Start(t)
 	r.requireRebuilt(t, harness.AutoPosition)
 }
+
+// After the restart, only the list of binlogs shows that a server with a keyring component has encrypted some.
+func TestOlderEncryptedBinlogsAreNotFetchedAfterARestart(t *testing.T) {
+	harness.Parallel(t)
+	primary, _ := startWithKeyring(t, harness.MySQL84)
+	primary.Exec(t, "SET GLOBAL binlog_encryption = ON", "CREATE DATABASE "+marker)
+	primary.Restart(t)
+	relay := harness.Relay(t, primary.Endpoint)
+	relay.WaitLog(t, "has encrypted its")
+	relay.Stop(t)
+	if found := filesWithMarker(t, relay.Dir); found != nil {
+		t.Errorf("the marker is in %v", found)
+	}
+}
